@@ -1,0 +1,1 @@
+"""A local dashboard and job queue for overnight coding-agent runs."""

@@ -1,0 +1,5 @@
+"""The one error that is meant for the user's eyes."""
+
+
+class Problem(Exception):
+    """Something that the user can mend. The message is one line: what happened, and what to try."""

@@ -1,0 +1,1 @@
+"""From the baseline to the verdict: what code can show about the work."""
