@@ -1,0 +1,166 @@
+"""The Messages API, through the SDK's low-level calls: its typed ones walk the whole history on every turn."""
+
+import ipaddress
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import anthropic
+import httpx2
+
+from agentdesk.harness.model import body, failures
+from agentdesk.harness.model.flights import Flight, Flights
+from agentdesk.harness.model.protocol import Completion, Limits, ModelError, Request
+from agentdesk.harness.model.reply import Reply
+from agentdesk.harness.model.text import well_formed
+
+HOSTED_URL = "https://api.anthropic.com"
+PLACEHOLDER_KEY = "no-key"
+ROLE_HEADER = "x-agentdesk-role"
+CONNECT_S = 5
+LOOK_UP_S = 20
+LONGEST_MESSAGE = 600
+SHORTEST_SECRET = 8  # masking a local server's key of "x" would only garble the message
+
+
+class Client:
+    """A `Model`. A missing key or a malformed address is a "fatal" error at the first request."""
+
+    def __init__(self, api_key: str, base_url: str = "", silence_s: float = 300) -> None:
+        self._key = api_key.strip()
+        self._base_url = base_url.strip()
+        self._silence_s = silence_s
+        self._flights = Flights()
+
+    def complete(self, request: Request, on_text: Callable[[str], None]) -> Completion:
+        reply, content = Reply(on_text), b""
+        with self._flights.start() as flight:
+            try:
+                with self._as_model_errors(flight):
+                    content = body.encode(request)
+                    with closing(self._post(content, request.role)) as response:
+                        if request.max_tokens:
+                            for event in anthropic.Stream.raw_events(response):
+                                flight.billable &= event.event != "error"
+                                reply.add(event.event, event.data)
+                        else:
+                            reply.add("message", response.read().decode())
+                    return reply.completion()
+            except ModelError as error:
+                error.usage = reply.spent(len(content) if flight.billable else 0)
+                raise
+
+    def limits(self, model: str) -> Limits | None:
+        about = self._get(f"/v1/models/{quote(model, safe='')}")
+        match about:
+            case {"max_input_tokens": int(window)} if window > 0:
+                output = about.get("max_tokens")
+                return Limits(window, output if isinstance(output, int) and output > 0 else window)
+        match self._get("/v1/models"):
+            case {"data": list(listed)}:
+                return listed_limits(listed, model)
+        return None
+
+    def interrupt(self) -> None:
+        self._flights.interrupt()
+
+    def _post(self, content: bytes, role: str) -> httpx2.Response:
+        headers = {ROLE_HEADER: role, "content-type": "application/json"}
+        response: httpx2.Response = self._sdk.post(
+            "/v1/messages", cast_to=httpx2.Response, content=content, options={"headers": headers}, stream=True
+        )
+        return response
+
+    def _get(self, path: str) -> Any:
+        """None where the server has no such page."""
+        timeout = httpx2.Timeout(min(LOOK_UP_S, self._silence_s), connect=CONNECT_S)
+        with self._flights.start() as flight, self._as_model_errors(flight):
+            try:
+                return self._sdk.get(path, cast_to=httpx2.Response, options={"timeout": timeout}).json()
+            except anthropic.APIStatusError as error:
+                if error.status_code not in (400, 404, 405, 501):
+                    raise
+            except ValueError:
+                pass
+        return None
+
+    @cached_property
+    def _sdk(self) -> anthropic.Anthropic:
+        if not self._key and not self._base_url:
+            raise ModelError("fatal", "There is no API key. Set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL.")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ModelError("fatal", "ANTHROPIC_API_KEY holds a character that no key has. Copy it again.")
+        url, key = parse_url(self._base_url or HOSTED_URL), self._key or PLACEHOLDER_KEY
+        # A client that is given a transport takes no proxy from the environment.
+        direct: dict[str, Any] = {"transport": httpx2.HTTPTransport()} if is_loopback(url.host) else {}
+        try:
+            http = anthropic.DefaultHttpxClient(
+                follow_redirects=False, event_hooks={"request": [self._flights.watch]}, **direct
+            )
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            raise ModelError("fatal", f"Check your proxy and certificate settings: {error}") from None
+        return anthropic.Anthropic(
+            api_key=key,
+            base_url=url,
+            default_headers={"Authorization": f"Bearer {key}"},  # or one in ANTHROPIC_CUSTOM_HEADERS would win
+            http_client=http,
+            max_retries=0,
+            timeout=httpx2.Timeout(self._silence_s, connect=CONNECT_S),
+            open_telemetry=False,
+        )
+
+    @contextmanager
+    def _as_model_errors(self, flight: Flight) -> Iterator[None]:
+        try:
+            yield
+        except (ModelError, anthropic.APIError, httpx2.HTTPError, UnicodeDecodeError) as cause:
+            flight.billable &= not isinstance(cause, anthropic.APIStatusError)
+            error = ModelError("interrupted", "The request was interrupted.") if flight.interrupted else explain(cause)
+            # A server may quote the key back. The cause is dropped for the same reason.
+            message = error.message.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else error.message
+            line = textwrap.shorten(well_formed(message), LONGEST_MESSAGE)
+            raise ModelError(error.kind, line, error.retry_after) from None
+
+
+def explain(error: BaseException) -> ModelError:
+    if isinstance(error, ModelError):
+        return error
+    if isinstance(error, anthropic.APIStatusError):
+        return failures.from_response(error.status_code, error.body, error.response.headers)
+    cause = (error.__cause__ or error) if isinstance(error, anthropic.APIError) else error
+    if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        advice = "Check the network, and that the server at ANTHROPIC_BASE_URL, if it is set, is running."
+        return ModelError("transient", f"Could not reach the model server: {cause}. {advice}")
+    if isinstance(cause, httpx2.TimeoutException):
+        return ModelError("transient", "The model server was silent for too long.")
+    return ModelError("transient", f"The connection to the model server broke: {cause}")
+
+
+def listed_limits(listed: list[Any], model: str) -> Limits | None:
+    """llama.cpp lists the window that it was started with. With one model loaded, it answers to any name."""
+    for entry in listed:
+        match entry:
+            case {"id": name, "meta": {"n_ctx": int(window)}} if window > 0 and (name == model or len(listed) == 1):
+                return Limits(window, window)
+    return None
+
+
+def parse_url(text: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return url
+    except (httpx2.InvalidURL, ValueError):
+        pass
+    raise ModelError("fatal", "ANTHROPIC_BASE_URL is not an address. Write it like http://127.0.0.1:8080.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0, and people paste it

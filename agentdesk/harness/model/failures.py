@@ -1,0 +1,72 @@
+"""Sorts the API's errors by what the loop should do about them."""
+
+import math
+from collections.abc import Mapping
+
+from agentdesk.harness.model.protocol import ErrorKind, Json, ModelError
+
+# An error inside a stream comes after the status 200, so its type has to stand in for one.
+STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "exceed_context_size_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+SPEND_CAP = ("spend_limit_reached", "you have reached your specified", "credit balance is too low")
+OVERFLOW = (
+    "prompt is too long",
+    "exceed_context_size_error",  # llama.cpp
+    "maximum context length",  # vLLM
+    "request_json_values_limit_exceeded",
+)
+THINKING = ("`signature` in `thinking`", "bound to a different conversation", "assistant message cannot be modified")
+ADVICE = {
+    401: "Check ANTHROPIC_API_KEY.",
+    403: "Check that the key in ANTHROPIC_API_KEY may use this model.",
+    404: "Check the model's name, and that ANTHROPIC_BASE_URL, if set, has no /v1 at its end.",
+}
+GENERAL_ADVICE = "Check the run's model and effort, and ANTHROPIC_BASE_URL if it is set."
+SPEND_ADVICE = "Add credit or raise the limit with the provider."
+
+
+def from_response(status: int, body: object, headers: Mapping[str, str]) -> ModelError:
+    error = error_in(body)
+    kind = kind_of(status, f"{error.get('type')} {error.get('details')} {error.get('message')}".lower())
+    advice = {"fatal": ADVICE.get(status, GENERAL_ADVICE), "spend_cap": SPEND_ADVICE}.get(kind, "")
+    said = str(error.get("message") or "no reason given").rstrip(". \n")
+    return ModelError(kind, f"The model server answered {status}: {said}. {advice}", retry_after(headers))
+
+
+def from_event(event: Json) -> ModelError:
+    return from_response(STATUS_OF_TYPE.get(str(error_in(event).get("type")), 500), event, {})
+
+
+def error_in(body: object) -> Json:
+    """The API nests its error, llama.cpp's streams do not, and a gateway may answer in plain text."""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def kind_of(status: int, words: str) -> ErrorKind:
+    if status == 402 or any(sign in words for sign in SPEND_CAP):
+        return "spend_cap"
+    if status == 413 or any(sign in words for sign in OVERFLOW):
+        return "overflow"
+    if status == 400 and any(sign in words for sign in THINKING):
+        return "thinking"
+    if status == 529 or "overloaded_error" in words:
+        return "overloaded"
+    return "transient" if status in (408, 409, 429) or status >= 500 else "fatal"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    try:
+        seconds = float(headers.get("retry-after", ""))
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds < math.inf else None

@@ -1,0 +1,62 @@
+"""What the harness asks of a model, and what it gets back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from agentdesk.harness.usage import Usage
+
+Json = dict[str, Any]
+ErrorKind = Literal["transient", "overloaded", "overflow", "thinking", "spend_cap", "fatal", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    model: str
+    system: str
+    tools: Sequence[Json]
+    messages: Sequence[Json]  # each one's content is a list of blocks
+    max_tokens: int  # 0 only warms the cache
+    effort: str = ""
+
+
+@dataclass(frozen=True)
+class Completion:
+    content: list[Json]  # as the API sent it, since thinking is signed against it
+    stop_reason: str
+    usage: Usage
+    detail: str = ""  # a refusal's category
+
+
+@dataclass(frozen=True)
+class Limits:
+    window: int
+    output: int
+
+
+class ModelError(Exception):
+    """One attempt failed. `usage` is what it is known, or must be assumed, to have cost."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, retry_after: float | None = None, usage: Usage | None = None
+    ) -> None:
+        super().__init__(kind, message)
+        self.kind: ErrorKind = kind
+        self.message = message
+        self.retry_after = retry_after
+        self.usage = usage or Usage()
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Model(Protocol):
+    def complete(self, request: Request, on_text: Callable[[str], None]) -> Completion:
+        """Make one attempt, from any thread. The caller retries, since it reserves budget for each attempt."""
+
+    def limits(self, model: str) -> Limits | None:
+        """The model's limits in tokens, or None if the server does not tell."""
+
+    def interrupt(self) -> None:
+        """End every request in flight with the kind "interrupted". Later requests are not affected."""
