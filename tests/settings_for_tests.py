@@ -13,3 +13,6 @@ os.environ["AGENTDESK_HOME"] = tempfile.mkdtemp(prefix="agentdesk-test-")
 atexit.register(shutil.rmtree, os.environ["AGENTDESK_HOME"], ignore_errors=True)
 
 from agentdesk.settings import *  # noqa: E402, F403
+
+# A file and not memory, so that threads and their connections behave as they do for users.
+DATABASES["default"]["TEST"] = {"NAME": str(DATABASES["default"]["NAME"])}  # noqa: F405

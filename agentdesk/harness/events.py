@@ -1,0 +1,229 @@
+"""Everything that can happen in a run. The log of these is the only record; all else is derived from it.
+
+Events are stored for good: a new field needs a default, and no name changes.
+"""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from .results import Check
+from .usage import Usage
+
+Json = dict[str, Any]
+MAIN = "main"
+Ending = Literal["verified", "needs_review", "blocked", "stuck", "out_of_budget", "failed", "cancelled"]
+
+
+def kind_of(class_name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=kind_of, tag_field="kind"):
+    agent: str = MAIN
+    clock: float = 0  # seconds that the run has worked, not counting waits and sleep
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+# Before the model is asked anything
+
+
+class Based(Event, frozen=True):
+    """The commit that the run starts from."""
+
+    commit: str
+    name: str
+    committed_at: float
+    warnings: tuple[str, ...] = ()
+
+
+class Jailed(Event, frozen=True):
+    """A sandbox started. Whoever takes the run over kills it first."""
+
+    pid: int
+    started: float
+
+
+class SetUp(Event, frozen=True):
+    result: Check
+
+
+class Baselined(Event, frozen=True):
+    checks: tuple[Check, ...]
+    hosts: tuple[str, ...] = ()  # that setup and the checks used, and that the project may use from now on
+    cached: bool = False
+
+
+# The loop. Each of these ends a step, and selects the next in loop.TRANSITIONS.
+
+
+class Transition(Event, frozen=True):
+    pass
+
+
+class Opened(Transition, frozen=True):
+    """A fresh context. The prompt and tools are kept here, since thinking is signed against them."""
+
+    role: str
+    model: str
+    window: int
+    max_output: int
+    system: str
+    tools: tuple[Json, ...]
+    prompt: str
+
+
+class Requested(Transition, frozen=True):
+    role: str
+    model: str
+    max_tokens: int
+    reserved: float  # USD: the most that the request can cost
+    if_lost: float  # USD: what it is counted as, should a crash hide the reply
+
+
+class Replied(Transition, frozen=True):
+    role: str
+    model: str
+    content: list[Json]
+    stop_reason: str
+    usage: Usage
+    usd: float
+    saved: float = 0  # USD, by the cache
+    detail: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block["text"] for block in self.content if block["type"] == "text")
+
+
+class RequestFailed(Transition, frozen=True):
+    cause: str  # a ModelError's kind, or "lost"
+    message: str
+    usage: Usage = Usage()
+    usd: float = 0
+    retry_in: float = 0
+
+
+class Acted(Transition, frozen=True):
+    """Every call of the last reply has its result, but for a `finish`."""
+
+
+class Continued(Transition, frozen=True):
+    """The agent gets another turn."""
+
+
+class Claim(Struct, frozen=True, omit_defaults=True):
+    text: str
+    command: str = ""
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    requirement: str = ""
+
+
+class TestChange(Struct, frozen=True):
+    test: str
+    why: str
+
+
+class Finished(Transition, frozen=True):
+    """The agent says that it has finished. Nothing here is checked yet."""
+
+    outcome: Literal["done", "blocked"]
+    summary: str
+    claims: tuple[Claim, ...] = ()
+    test_changes: tuple[TestChange, ...] = ()
+    followups: tuple[str, ...] = ()
+    call: str = ""  # empty when it only stopped calling tools
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    text: str
+    path: str = ""
+    line: int = 0
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    status: str
+    added: int
+    removed: int
+
+
+class Ended(Transition, frozen=True):
+    status: Ending
+    reason: str  # one sentence
+    summary: str = ""  # the agent's own words
+    findings: tuple[Finding, ...] = ()
+    branch: str = ""
+    commit: str = ""
+    files: tuple[FileChange, ...] = ()
+    letter: int = 0
+
+
+# Within a step
+
+
+class Told(Event, frozen=True):
+    """Words for the agent: the user's, from a letter in the inbox, or else the harness's."""
+
+    text: str
+    letter: int = 0
+    topic: str = ""  # of the harness's words, so that each is said once
+
+
+class Called(Event, frozen=True):
+    id: str
+    name: str
+    title: str  # one line for the page
+
+
+class Returned(Event, frozen=True):
+    id: str
+    name: str
+    title: str
+    text: str  # what the model is shown
+    error: bool = False
+    diff: str = ""  # for the page alone
+    seconds: float = 0
+
+
+class Gated(Event, frozen=True):
+    """The checks ran in the workspace."""
+
+    green: bool
+    text: str  # what the agent is told
+    checks: tuple[Check, ...] = ()  # with the failed tests alone
+    passed: int = 0
+
+
+class Checkpointed(Event, frozen=True):
+    commit: str
+
+
+class Parked(Event, frozen=True):
+    """The worker lets go of a run that is still open."""
+
+    status: Literal["queued", "waiting", "paused"]
+    reason: str
+    until: float | None = None
+
+
+def kinds(base: type[Event] = Event) -> list[type[Event]]:
+    return [leaf for child in base.__subclasses__() for leaf in kinds(child) or [child]]
+
+
+KINDS = {kind_of(kind.__name__): kind for kind in kinds()}
+
+
+def encode(event: Event) -> str:
+    return msgspec.json.encode(event).decode()
+
+
+def decode(kind: str, data: str) -> Event:
+    return msgspec.json.decode(data, type=KINDS[kind])

@@ -1,0 +1,108 @@
+"""A run's options: the keys of a spec's front matter, which are also a project's defaults."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+import yaml
+from msgspec import Meta, Struct
+
+from .errors import Problem
+
+Count = Annotated[int, Meta(gt=0, lt=10**12)]
+Amount = Annotated[float, Meta(gt=0, lt=10**9)]
+Words = tuple[str, ...]
+MAX_NESTING = 10
+SWITCH = {"true": "on", "yes": "on", "false": "off", "no": "off"}
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    setup: str = ""
+    base: str = ""
+    model: str = ""
+    effort: Literal["", "low", "medium", "high", "xhigh", "max"] = ""
+    context_window: Annotated[int, Meta(ge=4096)] | None = None
+    max_usd: Amount = 15
+    max_turns: Count = 1000
+    max_minutes: Amount = 480
+    max_tokens: Count | None = None
+    scope: Words = ()
+    may_change_tests: Words = ()
+    known_failures: Words = ()
+    quick_check: str = ""
+    network: Words = ()
+    sandbox: Literal["on", "off"] = "on"
+
+
+FIELDS = {field.name: field.type for field in msgspec.structs.fields(Options)}
+
+
+def read_options(text: str, first_line: int = 1) -> dict[str, Any]:
+    """The options that a piece of YAML sets, checked and typed."""
+    found: dict[str, Any] = {}
+    for written, value in entries(text, first_line):
+        key = re.sub(r"[\s-]+", "_", written.strip().lower())
+        if key not in FIELDS:
+            nearest = difflib.get_close_matches(key, FIELDS, n=1, cutoff=0)[0]
+            raise Problem(f"Unknown option '{written}'. Did you mean '{nearest}'?")
+        if key in found:
+            raise Problem(f"The option '{key}' is set twice. Keep one.")
+        if value != "" or FIELDS[key] is str:
+            found[key] = typed(key, value)
+    return found
+
+
+def combine(*layers: Mapping[str, Any]) -> Options:
+    """Later layers win."""
+    return msgspec.convert({key: value for layer in layers for key, value in layer.items()}, Options)
+
+
+def entries(text: str, first_line: int) -> list[tuple[str, Any]]:
+    # Every scalar stays text until its key says what it is, so that `base: 1.10` is not a number.
+    loader = yaml.BaseLoader(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text))
+    try:
+        refuse_deep_nesting(text)
+        node = loader.get_single_node()
+        if node is None:
+            return []
+        if not isinstance(node, yaml.MappingNode):
+            raise Problem("Options are lines of `key: value`, with a space after the colon.")
+        return [(str(key.value), loader.construct_object(value, deep=True)) for key, value in node.value]
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        line = first_line + (mark.line if mark else 0)
+        raise Problem(f"Line {line} is not valid YAML: {error.problem}. Try quotes around the value.") from error
+
+
+def refuse_deep_nesting(text: str) -> None:
+    if re.search(rf"(?:[\[{{]\s*|- +){{{MAX_NESTING}}}", text):
+        raise Problem(f"Options nest more than {MAX_NESTING} deep.")
+
+
+def typed(key: str, value: Any) -> Any:
+    kind = FIELDS[key]
+    try:
+        return msgspec.to_builtins(msgspec.convert(tidy(key, kind, value), kind, strict=False))
+    except msgspec.ValidationError as error:
+        choices = ", ".join(filter(None, get_args(kind))) if get_origin(kind) is Literal else ""
+        wanted = f"Choose from {choices}" if choices else str(error)
+        shown = f"'{value}'" if isinstance(value, str) else "this value"
+        raise Problem(f"The option '{key}' cannot be {shown}. {wanted}.") from error
+
+
+def tidy(key: str, kind: Any, value: Any) -> Any:
+    """Reads a value as people type it: `$15`, `200,000`, `Off`, one pattern for a list, a list of commands."""
+    if isinstance(value, list) and key in ("setup", "quick_check") and all(isinstance(v, str) for v in value):
+        return " && ".join(value)
+    if not isinstance(value, str):
+        return value
+    value = value.strip()
+    if kind == Words:
+        return re.split(r",\s+", value)
+    if get_origin(kind) is Literal:
+        return SWITCH.get(value.lower(), value.lower())
+    if kind is not str and re.fullmatch(r"\$?(\d+|[1-9]\d{0,2}([,_]\d{3})+)(\.\d+)?", value):
+        return re.sub(r"[$,_]", "", value)
+    return value

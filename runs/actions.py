@@ -1,0 +1,85 @@
+"""What a user can do, from the dashboard or the command line alike. Bad input raises Problem."""
+
+import os
+import re
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.spec import Spec as Task
+from agentdesk.harness.spec import parse
+from agentdesk.harness.workspace import locate
+
+from . import bus, lease, scheduling
+from .models import Project, Run, Spec, Status
+
+MAX_MESSAGE = 20_000
+
+
+def find_project(typed: str) -> Project:
+    """The project at a path or URL, made if it is new."""
+    source = locate(typed)
+    name = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")[:200]
+    return Project.objects.get_or_create(source=source, defaults={"name": name, "path": os.environ.get("PATH", "")})[0]
+
+
+def read_spec(project: Project, text: str) -> Task:
+    return parse(text, {"model": settings.MODEL, **project.options}, project.checks)
+
+
+def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
+    title = read_spec(project, text).title
+    spec = spec or project.specs.filter(text=text).first() or Spec(project=project)
+    spec.title, spec.text = title, text
+    spec.save()
+    return spec
+
+
+def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
+    task = read_spec(project, text)
+    project.store.check_base(task.options.base)
+    return Run(
+        project=project,
+        spec=save_spec(project, text, spec),
+        title=task.title,
+        model=task.options.model,
+        frozen=msgspec.to_builtins(task),
+    )
+
+
+def queue(run: Run) -> Run:
+    """Puts a run from `create_run` in the queue."""
+    run.save()
+    announce(run)
+    return run
+
+
+def reply(run: Run, text: str) -> None:
+    """Steers a running run, or continues one that has ended."""
+    if not text.strip() or len(text) > MAX_MESSAGE or "\0" in text:
+        raise Problem(f"A reply is text of 1 to {MAX_MESSAGE:,} characters.")
+    with transaction.atomic():
+        run = Run.objects.select_for_update().get(pk=run.pk)
+        run.letters.create(kind="message", fields={"text": text.strip()})
+        if run.status not in (Status.RUNNING, Status.QUEUED):
+            Run.objects.filter(pk=run.pk).update(status=Status.QUEUED, reason="", wake_at=None, ended=None)
+    announce(run)
+
+
+def cancel(run: Run) -> None:
+    with transaction.atomic():
+        run = Run.objects.select_for_update().get(pk=run.pk)
+        if not run.is_open:
+            raise Problem(f"Run {run.pk} has already ended: {run.status}.")
+        run.letters.create(kind="cancel")
+    if held := lease.claim(run.pk, lease.unowned()):  # no worker has it, so it is ended here and now
+        from . import jobs
+
+        jobs.work_under(held)
+
+
+def announce(run: Run) -> None:
+    bus.publish(run.pk)
+    scheduling.dispatch()

@@ -1,0 +1,100 @@
+"""One spell of work on a run: from taking its lease until it ends or parks."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from agentdesk.harness.desk import Desk, Order
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.utils.module_loading import import_string
+from django.utils.text import slugify
+
+from agentdesk.harness import job
+from agentdesk.harness.workspace import is_url
+
+from . import bus, lease
+from .journal import Journal
+from .models import Run
+
+LOOK_EVERY_S = 0.25  # for a cancel
+RENEW_EVERY_S = 3
+SLUG_WIDTH = 40
+
+
+def work(run_id: int) -> None:
+    """RQ's job. It may be delivered twice or late: whoever does not get the lease does nothing."""
+    if held := lease.claim(run_id, lease.due()):
+        work_under(held)
+
+
+def work_under(held: lease.Lease) -> None:
+    run = Run.objects.select_related("project").get(pk=held.run)
+    bus.publish(run.pk)
+    desk = Desk(order_for(run), Journal(run, held), import_string(settings.MODEL_FACTORY))
+    with watched(desk, held), parking_on_signals(desk):
+        job.work(desk)
+
+
+def order_for(run: Run) -> Order:
+    project = run.project
+    slug = slugify(run.title)[:SLUG_WIDTH].strip("-_") or "task"
+    return Order(
+        spec=run.task,
+        name=str(run.pk),
+        branch=f"agentdesk/{run.pk}-{slug}",
+        folder=run.folder,
+        project_folder=project.folder,
+        store=project.store,
+        path=project.path,
+        hosts=tuple(project.hosts),
+        hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
+    )
+
+
+@contextmanager
+def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
+    """Renews the lease, and interrupts the work when it is lost or the user cancels."""
+    done = threading.Event()
+
+    def watch() -> None:
+        renewed = time.time()
+        while not done.wait(LOOK_EVERY_S):
+            try:
+                if abs(time.time() - renewed) > RENEW_EVERY_S:
+                    if not held.renew():
+                        desk.interrupt("lease")
+                    renewed = time.time()
+                if desk.is_cancelled():
+                    desk.interrupt("cancel")
+            except DatabaseError:
+                connection.close()  # the next look reconnects; the fence keeps the log safe meanwhile
+        connection.close()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+@contextmanager
+def parking_on_signals(desk: Desk) -> Iterator[None]:
+    """SIGTERM and Ctrl-C put the run back in the queue at its next safe point."""
+    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+
+    def park(*_: object) -> None:
+        # The interrupted code may hold a lock that `interrupt` needs.
+        threading.Thread(target=desk.interrupt, args=("shutdown",), daemon=True).start()
+
+    before = {number: signal.signal(number, park) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

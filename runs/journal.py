@@ -1,0 +1,74 @@
+"""The harness's journal, in the database."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness import events as ev
+from agentdesk.harness import journal as harness
+
+from . import bus
+from .lease import Lease
+from .models import Event, Letter, Project, Run, Status
+
+RELEASED = {"lease_until": None, "owner": ""}
+
+
+class Journal:
+    def __init__(self, run: Run, lease: Lease) -> None:
+        self.run, self.lease, self.seq = run, lease, run.last_seq
+
+    def replay(self) -> Iterator[ev.Event]:
+        for kind, data in self.run.events.values_list("kind", "data").iterator():
+            yield ev.decode(kind, data)
+
+    def append(self, events: Sequence[ev.Event], tally: harness.Tally) -> None:
+        now = timezone.now()
+        rows = [
+            Event(run_id=self.run.pk, seq=seq, kind=event.kind, agent=event.agent, at=now, data=ev.encode(event))
+            for seq, event in enumerate(events, self.seq + 1)
+        ]
+        changes = asdict(tally) | {name: value for event in events for name, value in columns(event).items()}
+        with transaction.atomic():
+            if not self.lease.row.update(last_seq=self.seq + len(rows), **changes):
+                raise harness.LeaseLost
+            Event.objects.bulk_create(rows)
+            for event in events:
+                self.teach_project(event)
+            if "lease_until" in changes and self.inbox(tally.last_letter):  # it came after the last look
+                self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
+        self.seq += len(rows)
+        bus.publish(self.run.pk)
+
+    def inbox(self, after: int) -> list[harness.Letter]:
+        rows = Letter.objects.filter(run=self.run.pk, pk__gt=after).order_by("pk").values_list("pk", "kind", "fields")
+        return [harness.Letter(pk, kind, **fields) for pk, kind, fields in rows]  # type: ignore[arg-type]
+
+    def stream(self, text: str) -> None:
+        bus.publish(self.run.pk, text)
+
+    def teach_project(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Baselined) and event.hosts:
+            project = Project.objects.select_for_update().get(pk=self.run.project_id)
+            project.hosts = sorted({*project.hosts, *event.hosts})
+            project.save(update_fields=["hosts"])
+
+
+def columns(event: ev.Event) -> dict[str, Any]:
+    """What an event changes in its run's row."""
+    match event:
+        case ev.Based(commit):
+            return {"base": commit}
+        case ev.Checkpointed(commit):
+            return {"commit": commit}
+        case ev.Parked(status, reason, until):
+            wake_at = datetime.fromtimestamp(until, UTC) if until else None
+            return {"status": status, "reason": reason, "wake_at": wake_at, **RELEASED}
+        case ev.Ended(status, reason, agent=ev.MAIN):
+            result = {"branch": event.branch, "commit": event.commit}
+            return {"status": status, "reason": reason, "ended": timezone.now(), **result, **RELEASED}
+    return {}

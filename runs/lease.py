@@ -1,0 +1,50 @@
+"""Who may write a run's log. RQ only dispatches: it is slow to notice a dead worker, and calls live ones dead."""
+
+import os
+import socket
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from .models import OPEN, Run, Status
+
+TERM = timedelta(seconds=15)
+
+
+@dataclass(frozen=True)
+class Lease:
+    run: int
+    fence: int
+
+    @property
+    def row(self) -> QuerySet[Run]:
+        """The run, for as long as this lease is the newest."""
+        return Run.objects.filter(pk=self.run, fence=self.fence)
+
+    def renew(self) -> bool:
+        return bool(self.row.exclude(lease_until=None).update(lease_until=timezone.now() + TERM))
+
+
+def unowned() -> QuerySet[Run]:
+    return Run.objects.filter(Q(lease_until=None) | Q(lease_until__lt=timezone.now()), status__in=OPEN)
+
+
+def due() -> QuerySet[Run]:
+    """The runs that a worker should take now."""
+    return unowned().filter(Q(wake_at=None) | Q(wake_at__lte=timezone.now())).exclude(status=Status.WAITING)
+
+
+@transaction.atomic
+def claim(run: int, among: QuerySet[Run]) -> Lease | None:
+    taken = among.filter(pk=run).update(
+        fence=F("fence") + 1,
+        owner=f"{socket.gethostname()}:{os.getpid()}",
+        lease_until=timezone.now() + TERM,
+        status=Status.RUNNING,
+        reason="",
+        wake_at=None,
+    )
+    return Lease(run, Run.objects.values_list("fence", flat=True).get(pk=run)) if taken else None

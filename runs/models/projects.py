@@ -1,0 +1,48 @@
+"""What the user sets up before any run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import models
+
+if TYPE_CHECKING:
+    from agentdesk.harness.workspace import Store
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=200)
+    source = models.TextField(unique=True)  # a path or a git URL; show it through without_credentials
+    path = models.TextField()  # the PATH of the shell that added it, since a service has a poorer one
+    options = models.JSONField(default=dict)  # defaults for a spec's front matter
+    checks = models.JSONField(default=list)  # for specs that name none
+    hosts = models.JSONField(default=list)  # what the sandbox may reach
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "projects" / str(self.pk)
+
+    @property
+    def store(self) -> "Store":
+        from agentdesk.harness.workspace import Store
+
+        return Store(self.folder / "store.git", self.source)
+
+
+class Spec(models.Model):
+    """A task that can be edited and queued again. Each run keeps a copy of its own."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="specs")
+    title = models.CharField(max_length=200)
+    text = models.TextField()
+    updated = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,115 @@
+"""A run, its log and its inbox."""
+
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from django.conf import settings
+from django.db import models
+
+from agentdesk.harness import events
+from agentdesk.harness.spec import Spec as Task
+
+from .projects import Project, Spec
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    VERIFIED = "verified"
+    NEEDS_REVIEW = "needs_review", "Needs review"
+    BLOCKED = "blocked"
+    STUCK = "stuck"
+    OUT_OF_BUDGET = "out_of_budget", "Out of budget"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED)
+ENDED = tuple(status for status in Status if status not in OPEN)
+
+
+class Run(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT, related_name="runs")
+    spec = models.ForeignKey(Spec, models.SET_NULL, null=True, related_name="runs")
+    title = models.CharField(max_length=200)
+    model = models.CharField(max_length=200)
+    frozen = models.JSONField()  # the parsed spec, with the project's defaults as they were when it was queued
+    created = models.DateTimeField(auto_now_add=True)
+    wake_at = models.DateTimeField(null=True)  # it does not start, or go on, before this
+
+    # The lease
+    fence = models.PositiveIntegerField(default=0)  # rises with each new owner
+    owner = models.CharField(max_length=300, default="")
+    lease_until = models.DateTimeField(null=True)
+
+    # Derived from the log, and written with it
+    status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
+    reason = models.TextField(default="")
+    branch = models.TextField(default="")
+    base = models.CharField(max_length=64, default="")
+    commit = models.CharField(max_length=64, default="")
+    ended = models.DateTimeField(null=True, db_index=True)
+    last_seq = models.PositiveIntegerField(default=0)
+    last_letter = models.PositiveBigIntegerField(default=0)
+    usd = models.FloatField(default=0)
+    saved = models.FloatField(default=0)
+    turns = models.PositiveIntegerField(default=0)
+    compactions = models.PositiveIntegerField(default=0)
+    prompt_tokens = models.PositiveBigIntegerField(default=0)
+    cached_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+    edit_retries = models.PositiveIntegerField(default=0)
+    tool_misses = models.PositiveIntegerField(default=0)
+    late_stops = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.title}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @cached_property
+    def task(self) -> Task:
+        return msgspec.convert(self.frozen, Task)
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "runs" / str(self.pk)
+
+
+class Event(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    kind = models.CharField(max_length=40)
+    agent = models.CharField(max_length=200)
+    at = models.DateTimeField()
+    data = models.TextField()  # JSON as text, since a JSON column may reorder keys, and their order is cached
+
+    class Meta:
+        ordering = ("seq",)
+        constraints = (models.UniqueConstraint(fields=("run", "seq"), name="one_event_a_seq"),)
+        indexes = (models.Index(fields=("run", "kind", "seq")),)
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.kind}"
+
+    @cached_property
+    def event(self) -> events.Event:
+        return events.decode(self.kind, self.data)
+
+
+class Letter(models.Model):
+    """From the user to a run. Only the run's owner writes its log, so everyone else writes here."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="letters")
+    kind = models.CharField(max_length=20)
+    fields = models.JSONField(default=dict)  # the rest of a harness Letter
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.kind

@@ -1,0 +1,59 @@
+"""What is said about a run, on its page and on the command line: a fold over the few events that matter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from agentdesk.harness import events as ev
+
+from .models import Run
+
+KINDS = ("based", "finished", "gated", "ended")
+
+
+@dataclass
+class Report:
+    run: Run
+    base: ev.Based | None = None
+    finish: ev.Finished | None = None
+    gate: ev.Gated | None = None
+    ending: ev.Ended | None = None  # None while the run is open
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Based():
+                self.base = event
+            case ev.Finished():
+                self.finish = event
+            case ev.Gated():
+                self.gate = event
+            case ev.Ended() if not self.run.is_open:
+                self.ending = event
+
+    def as_json(self) -> dict[str, Any]:
+        run, ending = self.run, self.ending
+        return {
+            "id": run.pk,
+            "title": run.title,
+            "project": run.project.name,
+            "status": run.status,
+            "reason": run.reason,
+            "branch": run.branch or None,
+            "summary": ending.summary if ending else "",
+            "question": None,
+            "usd": round(run.usd, 6),
+            "turns": run.turns,
+            "compactions": run.compactions,
+            "claims": [],
+            "findings": msgspec.to_builtins(ending.findings) if ending else [],
+            "alerts": [],
+            "counters": {name: getattr(run, name) for name in ("edit_retries", "tool_misses", "late_stops")},
+        }
+
+
+def report(run: Run) -> Report:
+    found = Report(run)
+    for row in run.events.filter(kind__in=KINDS, agent=ev.MAIN):
+        found.apply(row.event)
+    return found
