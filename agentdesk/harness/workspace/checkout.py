@@ -1,0 +1,143 @@
+"""Lays out a repo of its own with a commit's files. This runs on the host, before anything untrusted has been there."""
+
+import hashlib
+import os
+import posixpath
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.filters import fill_large_files
+from agentdesk.harness.workspace.git import GITLINK, Git, GitError, join, readable, split
+from agentdesk.harness.workspace.source import is_url, personal_excludes
+from agentdesk.harness.workspace.store import FETCH, Store, object_format
+
+BRANCH = "work"
+# These outrank every .gitattributes, so a file and its blob always hold the same bytes.
+EXACT_BYTES = "* -text -ident -working-tree-encoding\n"
+LITTER = (
+    *("__pycache__/", "*.py[co]", "*.egg-info/", ".eggs/", ".venv", ".tox/", ".nox/", ".ipynb_checkpoints/"),
+    *(".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage", "node_modules", ".nyc_output/"),
+    *(".eslintcache", ".gradle/", ".DS_Store", "Thumbs.db", ".*.swp", "nohup.out"),
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a checkout holds besides plain files. Paths are relative to its top folder."""
+
+    submodules: list[str] = field(default_factory=list)
+    large_files: list[str] = field(default_factory=list)
+
+
+def index_of(indexes: Path, folder: str) -> Path:
+    """Where the index of the top folder ("") or of a submodule is kept, as it was when checked out."""
+    return indexes / f"index-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+
+
+def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, inside: str = "") -> Layout:
+    """HEAD and the index are at `base`, and the files are those of `commit`. Only `base` says what is fetched."""
+    work = top / inside
+    git = _init(store, work, base)
+    git.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+    shutil.copy2(work / ".git/index", index_of(indexes, inside))
+    entries = current = store.entries(base)
+    if commit != base:
+        git.run("read-tree", "--reset", base)
+        current = store.entries(commit)
+    untouched = {path: entry for path, entry in entries.items() if current.get(path) == entry}
+    large = fill_large_files(store, git, base, entries, untouched)
+    for index in (work / ".git/index", index_of(indexes, inside)) if large else ():
+        git.run(
+            "update-index", "--skip-worktree", "-z", "--stdin", stdin=join(large), env={"GIT_INDEX_FILE": str(index)}
+        )
+    layout = Layout(large_files=[posixpath.join(inside, path) for path in large])
+    for path, entry in untouched.items():
+        if entry.mode == GITLINK and (work / path).resolve() == work.resolve() / path:
+            layout.submodules.append(folder := posixpath.join(inside, path))
+            if module := _module_store(store, base, path, entry.hash):
+                nested = check_out(module, top, entry.hash, entry.hash, indexes, folder)
+                layout.submodules.extend(nested.submodules)
+                layout.large_files.extend(nested.large_files)
+    return layout
+
+
+def _init(store: Store, work: Path, base: str) -> Git:
+    work.mkdir(parents=True, exist_ok=True)
+    git, folder = Git(work), work / ".git"
+    git.run("init", "--quiet", "--template=", f"--initial-branch={BRANCH}", object_format(base))
+    unfinished = shutil.ignore_patterns("tmp_*", "*.keep", "info")
+    shutil.copytree(store.folder / "objects", folder / "objects", False, unfinished, _link, dirs_exist_ok=True)
+    if (store.folder / "shallow").exists():
+        shutil.copy(store.folder / "shallow", folder)
+    tags = store.git.run("for-each-ref", f"--merged={base}", "--format=%(objectname) %(refname)", "refs/tags")
+    (folder / "packed-refs").write_bytes(tags)
+    git.run("-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", base)
+    git.run("config", "core.checkStat", "minimal")  # the files' owner may look different inside the sandbox
+    (folder / "info").mkdir()
+    (folder / "info/attributes").write_text(EXACT_BYTES)
+    (folder / "info/exclude").write_bytes("\n".join((*LITTER, "")).encode() + personal_excludes(store.settings))
+    return git
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # another file system, or one without hard links
+        shutil.copy(source, target)
+
+
+def _module_store(parent: Store, base: str, path: str, commit: str) -> Store | None:
+    """A store that holds the submodule's commit. None for one that git itself would leave empty."""
+    settings = _module_settings(parent, base, path)
+    own_copy = Path(parent.source, path)
+    sources = [str(own_copy)] if parent.checkout and (own_copy / ".git").exists() else []
+    if "url" in settings and settings.get("update") != "none":
+        sources += _module_urls(parent, settings["url"])
+    folder = parent.folder / "modules" / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+    failure = None
+    for source in sources:
+        store = Store(folder, source)
+        store.create(like=commit)
+        try:
+            if not store.git.commit(f"refs/kept/{commit}"):
+                with store.writing():
+                    store.network.run(*FETCH, "--", source, f"{commit}:refs/kept/{commit}", "+refs/tags/*:refs/tags/*")
+        except GitError as error:
+            failure = error
+        else:
+            return store
+    if failure:
+        raise Problem(
+            f"Cannot get the submodule {readable(path)!r}: {failure}. Check that `git submodule update --init` works"
+            " in your checkout, or set `update = none` for it in .gitmodules."
+        )
+    return None
+
+
+def _module_settings(store: Store, base: str, path: str) -> dict[str, str]:
+    listing = store.git.ask("config", "-z", "--no-includes", f"--blob={base}:.gitmodules", "--list")
+    modules: dict[str, dict[str, str]] = {}
+    for record in split(os.fsencode(listing)):
+        key, _, value = record.partition("\n")
+        module, _, name = key.rpartition(".")
+        modules.setdefault(module, {})[name] = value
+    return next((settings for settings in modules.values() if settings.get("path") == path), {})
+
+
+def _module_urls(parent: Store, url: str) -> list[str]:
+    if not url.startswith(("./", "../")):
+        on_this_machine = url.lower().startswith(("/", "file:"))
+        if on_this_machine and not parent.source.startswith(("/", "file:")):
+            raise Problem(f"A remote repo may not take the submodule {readable(url)!r} from this machine.")
+        return [url] if on_this_machine or is_url(url) else []
+    origin = parent.checkout.ask("config", "remote.origin.url") if parent.checkout else ""
+    anchor = (origin if is_url(origin) else str(Path(parent.source, origin)) if origin else parent.source).rstrip("/")
+    for part in url.split("/"):
+        if part == "..":
+            cut = max(anchor.rfind("/"), anchor.rfind(":") + 1)  # host:repo has no slash to cut at
+            anchor = anchor[:cut]
+        elif part not in ("", "."):
+            anchor += part if anchor.endswith(":") else f"/{part}"
+    return [anchor]

@@ -1,0 +1,73 @@
+"""Puts a branch in the user's repo, and never takes a commit of theirs off one."""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.git import Git, GitError
+from agentdesk.harness.workspace.source import is_url, shown
+
+HEADS = "refs/heads/"
+
+
+def deliver(store: Git, source: str, commit: str, branch: str, previous: str) -> str:
+    try:
+        if not store.ask("check-ref-format", "--branch", branch):
+            raise GitError(f"{branch!r} cannot be the name of a branch")
+        return (_push if is_url(source) else _fetch_into)(store, source, commit, branch, previous)
+    except GitError as error:
+        rescue = shlex.join(["git", "fetch", str(store.folder), f"refs/kept/{commit}:{HEADS}{branch}"])
+        raise Problem(
+            f"Cannot put the branch in {shown(source)}: {error}. The work is safe: run `{rescue}` in your checkout."
+        ) from None
+
+
+def _push(store: Git, url: str, commit: str, branch: str, previous: str) -> str:
+    branches = _branches(store, url)
+    name = _choose(branches, (), commit, branch, previous)
+    if branches.get(name) != commit:
+        only_this = ("--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
+        lease = f"--force-with-lease={HEADS}{name}:{branches.get(name, '')}"
+        store.run("push", "--quiet", *only_this, lease, "--", url, f"{commit}:{HEADS}{name}")
+    return name
+
+
+def _fetch_into(store: Git, path: str, commit: str, branch: str, previous: str) -> str:
+    branches = _branches(store, path)
+    repo = Git(Path(path), as_user=True)
+    name = _choose(branches, _in_use(repo), commit, branch, previous)
+    if branches.get(name) != commit:
+        only_objects = ("--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+        repo.run("-c", "protocol.file.allow=always", "fetch", "--quiet", *only_objects, "--", store.folder, commit)
+        # With the old value given, this fails if the user has moved the branch meanwhile.
+        repo.run("update-ref", "-m", "agentdesk: deliver", HEADS + name, commit, branches.get(name, ""))
+    return name
+
+
+def _branches(store: Git, source: str) -> dict[str, str]:
+    lines = (os.fsdecode(line).split("\t") for line in store.run("ls-remote", "--heads", "--", source).splitlines())
+    return {ref.removeprefix(HEADS): commit for commit, ref in lines}
+
+
+def _in_use(repo: Git) -> set[str]:
+    """Branches that any work tree has checked out, or is in the middle of rebasing."""
+    refs = [line.removeprefix("branch ") for line in repo.text("worktree", "list", "--porcelain").split("\n")]
+    common = repo.folder / repo.text("rev-parse", "--git-common-dir")
+    for file in [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]:
+        refs.append(os.fsdecode(file.read_bytes()).strip())
+    return {ref.removeprefix(HEADS) for ref in refs if ref.startswith(HEADS)}
+
+
+def _choose(branches: dict[str, str], in_use: Collection[str], commit: str, wanted: str, previous: str) -> str:
+    if any(wanted.startswith(f"{name}/") for name in branches):
+        wanted = wanted.replace("/", "-")  # git cannot hold both `agentdesk` and `agentdesk/7-fix`
+    family = sorted(name for name in branches if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))
+    delivered = (name for name in family if branches[name] == commit)
+    movable = (name for name in family if branches[name] == previous and name not in in_use)
+    names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    free = (name for name in names if not any(f"{taken}/".startswith(f"{name}/") for taken in (*branches, *in_use)))
+    return next(itertools.chain(delivered, movable, free))

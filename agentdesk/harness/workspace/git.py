@@ -1,0 +1,153 @@
+"""Runs git on the host: with no hook, no prompt, and none of the caller's ideas of where the repo is."""
+
+import fcntl
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from agentdesk.harness.errors import Problem
+
+TIMEOUT = 3600
+QUICK_TIMEOUT = 20
+MAX_REASON = 400
+GITLINK = "160000"
+SYMLINK = "120000"
+
+QUIET = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.writeCommitGraph=false",
+    "log.showSignature=false",
+    "protocol.ext.allow=never",
+    "protocol.version=2",  # lets a commit be fetched by its hash
+)
+NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "SSH_ASKPASS": "",
+}
+NO_USER_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "XDG_CONFIG_HOME": os.devnull,  # the default attributes and ignore files are read even with no config
+}
+# How the user reaches their hosts, and where their settings are. Every other GIT_ variable is dropped.
+USER_VARIABLE = re.compile(
+    r"GIT_(SSH|SSL_|PROXY_|HTTP_|ASKPASS|ALLOW_PROTOCOL|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_|VALUE_))"
+)
+
+
+class GitError(Problem):
+    """Git refused. The message is its reason, on one line and without credentials."""
+
+
+def without_credentials(text: str) -> str:
+    """Drops passwords and tokens from every URL in the text. The user name of an ssh URL is no secret, and stays."""
+    text = re.sub(r"(?i)(https?://|ftps?://)[^/\s]*@", r"\1", text)
+    text = re.sub(r"(://[^/\s:@]*):[^/\s]*@", r"\1@", text)
+    return re.sub(r"(?i)([?&]\w{0,30}(?:token|password|key|secret)=)[^&\s'\"]+", r"\1***", text)
+
+
+def readable(data: bytes | str) -> str:
+    """Text that is safe to store and show, from git's output or from a file name."""
+    return os.fsencode(data).decode(errors="replace").replace("\0", "\ufffd")
+
+
+def reason(errors: bytes | str) -> str:
+    lines = (line.removeprefix("fatal: ").removeprefix("error: ") for line in readable(errors).splitlines())
+    said = " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
+    return without_credentials(said)[:MAX_REASON].rstrip(".") or "git gave no reason"
+
+
+def split(output: bytes) -> list[str]:
+    """The records of `-z` output. File names need not be UTF-8, and survive the way back through `join`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(records: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Excludes other threads and processes. The kernel lets go when the holder dies, so it is never stale."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git in one folder. Only `as_user` sees the user's settings, which reaching their repos and hosts needs."""
+
+    folder: Path
+    as_user: bool = False
+    bare: bool = False
+
+    def run(
+        self,
+        *arguments: str | Path,
+        stdin: bytes | IO[bytes] = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float = TIMEOUT,
+    ) -> bytes:
+        command = ["git", "-C", self.folder, *(["--git-dir=."] if self.bare else [])]
+        try:
+            process = subprocess.Popen(
+                [*command, *(part for setting in QUIET for part in ("-c", setting)), *arguments],
+                stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**self._environment(), **(env or {})},
+                start_new_session=True,  # with no terminal, ssh cannot ask
+            )
+        except FileNotFoundError:
+            raise Problem("git is not installed. Install it with your package manager.") from None
+        except ValueError:
+            raise GitError("a name holds a character that git cannot take") from None
+        with process:
+            try:
+                output, errors = process.communicate(stdin if isinstance(stdin, bytes) else None, timeout)
+            except subprocess.TimeoutExpired:
+                raise GitError(f"no answer within {timeout:g} seconds") from None
+            finally:
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode:
+            raise GitError(reason(errors))
+        return output
+
+    def text(self, *arguments: str | Path) -> str:
+        return os.fsdecode(self.run(*arguments)).removesuffix("\n")
+
+    def ask(self, *arguments: str | Path) -> str:
+        """For questions that git answers with a failure when there is no such thing."""
+        try:
+            return self.text(*arguments)
+        except GitError:
+            return ""
+
+    def commit(self, name: str) -> str:
+        found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return found if found.isalnum() else ""
+
+    def _environment(self) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or (self.as_user and USER_VARIABLE.match(name))
+        }
+        fixed = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+        return kept | fixed | NO_PROMPTS | ({} if self.as_user else NO_USER_SETTINGS)

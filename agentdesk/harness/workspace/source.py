@@ -1,0 +1,78 @@
+"""The user's repo, as a path or a URL: finding it, and asking it questions that change nothing."""
+
+import os
+import re
+from pathlib import Path
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.git import Git, GitError, readable, split, without_credentials
+
+URL = re.compile(r"(?i)(https?|ssh|git|git\+ssh|file)://(?!-)\S.*|(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:]+\]):(?!:|//)\S.*")
+NAMED_FILES = 5
+
+
+def is_url(source: str) -> bool:
+    return URL.fullmatch(source) is not None
+
+
+def shown(source: str) -> str:
+    return without_credentials(readable(source))
+
+
+def locate(source: str) -> str:
+    """What the user typed, as the absolute path of the repo's top folder or as a URL. Contacts no host."""
+    source = source.strip()
+    if not source or source.startswith("-") or re.search(r"^[\w+.-]+::|[\x00-\x1f]", source):
+        raise Problem(f"{shown(source)!r} is not a repo. Give the path of a git repo, or its https or ssh URL.")
+    path = os.path.expanduser(source)  # noqa: PTH111 (pathlib raises for an unknown user)
+    if os.path.isdir(path):  # noqa: PTH112 (pathlib raises for a name that is too long)
+        return _top_folder(Path(path).resolve())
+    if is_url(source):
+        return source.rstrip("/")
+    raise Problem(f"There is no folder {shown(source)}. Give the path of a git repo, or its https or ssh URL.")
+
+
+def _top_folder(folder: Path) -> str:
+    git = Git(folder, as_user=True)
+    try:
+        in_work_tree = git.text("rev-parse", "--is-inside-work-tree") == "true"
+        top = Path(git.text("rev-parse", "--show-toplevel" if in_work_tree else "--absolute-git-dir"))
+    except GitError as error:
+        if "not a git repository" in str(error):
+            raise Problem(f"{shown(str(folder))} is not a git repo. Run `git init` there, and commit.") from None
+        raise Problem(f"Git cannot open {shown(str(folder))}: {error}.") from None
+    if top.name == ".git" and git.text("rev-parse", "--is-bare-repository") == "false":
+        top = top.parent
+    if not git.ask("rev-list", "--max-count=1", "--all"):
+        raise Problem(f"{shown(str(top))} has no commit yet. Commit something first: a run starts from a commit.")
+    return str(top)
+
+
+def a_few(paths: list[str]) -> str:
+    names = ", ".join(" ".join(readable(path).splitlines()) for path in paths[:NAMED_FILES])
+    return names + (f" and {len(paths) - NAMED_FILES} more" if len(paths) > NAMED_FILES else "")
+
+
+def unseen_changes(checkout: Git) -> tuple[str, ...]:
+    """Warnings about what is in the user's checkout but in no commit."""
+    if checkout.ask("rev-parse", "--is-inside-work-tree") != "true":
+        return ()
+    try:
+        records = split(checkout.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"))
+    except GitError as error:
+        return (f"The run will not see uncommitted changes, and git could not list them: {error}.",)
+    kinds = {
+        "uncommitted changes to": [record[3:] for record in records if not record.startswith("??")],
+        "untracked files:": [record[3:] for record in records if record.startswith("??")],
+    }
+    return tuple(f"The run will not see your {kind} {a_few(paths)}." for kind, paths in kinds.items() if paths)
+
+
+def personal_excludes(settings: Git) -> bytes:
+    """The ignore patterns that the user keeps outside the repo's files: global ones, then the repo's own."""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+    names = [
+        settings.ask("config", "--path", "core.excludesFile") or str(default),
+        settings.ask("rev-parse", "--git-path", "info/exclude"),
+    ]
+    return b"\n".join(path.read_bytes() for name in names if (path := settings.folder / name).is_file())

@@ -1,0 +1,266 @@
+"""Our bare copy of one project. It is the only repo whose content git reads on the host."""
+
+import difflib
+import os
+import posixpath
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.delivery import deliver
+from agentdesk.harness.workspace.git import (
+    GITLINK,
+    QUICK_TIMEOUT,
+    SYMLINK,
+    Git,
+    GitError,
+    join,
+    locked,
+    readable,
+    split,
+)
+from agentdesk.harness.workspace.source import is_url, shown, unseen_changes
+
+OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
+MAX_LINKS = 8
+HASH = re.compile(r"[0-9a-f]{7,64}")
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
+Status = Literal["added", "modified", "deleted"]
+STATUSES: dict[str, Status] = {"A": "added", "D": "deleted"}
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str
+    name: str
+    committed_at: float
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: Status
+    added: int
+    removed: int
+    size: int
+    binary: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """A base as the source knows it. `ref` is empty for a hash that a remote source does not advertise."""
+
+    ref: str
+    commit: str
+    name: str
+
+
+def object_format(commit: str) -> str:
+    return f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
+
+
+class Store:
+    """Safe for several processes at once: objects are only ever added, and refs are written under one lock."""
+
+    def __init__(self, folder: Path, source: str) -> None:
+        self.folder = folder.absolute()
+        self.source = source
+        self.git = Git(self.folder, bare=True)
+        self.network = Git(self.folder, as_user=True, bare=True)
+        self.checkout = None if is_url(source) else Git(Path(source), as_user=True)
+        self.settings = self.checkout or self.network
+
+    def check_base(self, name: str = "") -> None:
+        self._find(name)
+
+    def fetch(self, name: str = "") -> Base:
+        target = self._find(name)
+        wanted = f"+{target.ref}:refs/source/base" if target.ref else "+refs/heads/*:refs/source/heads/*"
+        with self.writing():
+            try:
+                self.network.run(*FETCH, "--prune", "--", self.source, "+refs/tags/*:refs/tags/*")
+                if not (commit := self.git.commit(f"refs/kept/{target.commit}")):
+                    self.network.run(*FETCH, "--prune", "--", self.source, wanted)
+                    commit = self.git.commit("refs/source/base" if target.ref else target.commit)
+            except GitError as error:
+                raise self._unreachable(error) from None
+        if not commit:
+            raise Problem(f"No branch of {shown(self.source)} holds the commit {name}. Push it, or name a branch.")
+        self.keep(commit)
+        warnings = unseen_changes(self.checkout) if self.checkout else ()
+        return Base(commit, readable(target.name), self._time(commit), warnings)
+
+    def changes(self, base: str, commit: str) -> list[Change]:
+        raw = split(self.git.run(*DIFF, "-z", "--raw", base, commit))
+        counts = split(self.git.run(*DIFF, "-z", "--numstat", base, commit))
+        blobs = "".join(f"{record.split()[3]}\n" for record in raw[::2])
+        sizes = self.git.run("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode()).splitlines()
+        changes = []
+        for record, count, size in zip(raw[::2], counts, sizes, strict=True):
+            added, removed, path = count.split("\t", 2)
+            binary = added == "-"
+            lines = (0, 0) if binary else (int(added), int(removed))
+            status = STATUSES.get(record[-1], "modified")
+            changes.append(Change(path, status, *lines, int(size) if size.isdigit() else 0, binary))
+        return changes
+
+    def diff(self, base: str, commit: str, paths: Sequence[str] = (), context: int = 3) -> str:
+        return readable(self.git.run("-c", "core.quotePath=false", *DIFF, f"-U{context}", base, commit, "--", *paths))
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file's bytes. None if it is absent, or a link that leads out of the tree or in a circle."""
+        for _ in range(MAX_LINKS):
+            parts = posixpath.normpath(path).split("/")
+            if parts[0] in ("", ".", ".."):
+                return None
+            for depth in range(1, len(parts) + 1):
+                entry = self._list(commit, "--", here := "/".join(parts[:depth])).get(here)
+                if entry is None or entry.mode == SYMLINK:
+                    break
+            if entry is None or entry.mode in (GITLINK, "040000"):
+                return None
+            content = self.git.run("cat-file", "blob", entry.hash)
+            if entry.mode != SYMLINK:
+                return content
+            path = posixpath.join(*parts[: depth - 1], os.fsdecode(content), *parts[depth:])
+        return None
+
+    def entries(self, commit: str) -> dict[str, Entry]:
+        return self._list("-r", commit)
+
+    def files(self, commit: str) -> dict[str, str]:
+        return {path: entry.hash for path, entry in self.entries(commit).items() if entry.mode != GITLINK}
+
+    def graft(self, onto: str, source: str, paths: Sequence[str]) -> str:
+        """A commit like `onto`, but with these files or folders as they are in `source`."""
+        chosen = {path.rstrip("/") for path in paths}
+
+        def is_chosen(path: str) -> bool:
+            return path in chosen or ("/" in path and is_chosen(path.rpartition("/")[0]))
+
+        lines = [f"0 {entry.hash}\t{path}" for path, entry in self.entries(onto).items() if is_chosen(path)]
+        lines += [f"{e.mode} {e.hash}\t{path}" for path, e in self.entries(source).items() if is_chosen(path)]
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self.git.run("read-tree", onto, env=env)
+            self.git.run("update-index", "-z", "--index-info", stdin=join(lines), env=env)
+            tree = self.git.run("write-tree", env=env).decode().strip()
+        return self.keep(self._commit(tree, onto, "Put files back", when=self._time(onto)))
+
+    def squash(self, base: str, commit: str, message: str) -> str:
+        """Dated like `commit`, so that doing it again after a crash gives the same hash and no second branch."""
+        name, email = (self.settings.ask("config", f"user.{key}").strip() for key in ("name", "email"))
+        author = (name, email) if name and email else (OUR_NAME, OUR_EMAIL)
+        return self.keep(self._commit(self.tree(commit), base, message, author, self._time(commit)))
+
+    def deliver(self, commit: str, branch: str, previous: str = "") -> str:
+        with locked(self.folder / "deliver.flock"):
+            return deliver(self.network, self.source, self.keep(commit), branch, previous)
+
+    def tree(self, commit: str) -> str:
+        return self.git.text("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def record(self, ref: str, tree: str, starts: Sequence[str]) -> str:
+        """Makes the tree the newest checkpoint of `ref`. The first one follows the last of `starts`."""
+        ref = f"refs/agentdesk/{ref}"
+        with self.writing():
+            known = [tip] if (tip := self.git.commit(ref)) else starts
+            commit = next((commit for commit in known if self.tree(commit) == tree), "")
+            commit = commit or self._commit(tree, known[-1], "Checkpoint")
+            self.git.run("update-ref", ref, commit)
+        return commit
+
+    def keep(self, commit: str) -> str:
+        """Gives the commit a ref, so that no clean-up takes it."""
+        with self.writing():
+            self.git.run("update-ref", f"refs/kept/{commit}", commit)
+        return commit
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Every writer of refs holds this lock, so a lock file of git's that is found here is from a crash."""
+        with locked(self.folder / "write.flock"):
+            for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
+                stale.unlink(missing_ok=True)
+            yield
+
+    def create(self, like: str) -> None:
+        """Makes the repo if it is not there whole, with hashes of the same kind as `like`."""
+        if (self.folder / "ready").exists():
+            return
+        with self.writing():
+            if not (self.folder / "ready").exists():
+                # HEAD stays unborn: newer gits take a bare repo's attributes from it.
+                Git(self.folder).run("init", "--quiet", "--bare", "--template=", object_format(like))
+                self.git.run("config", "core.fsync", "committed")
+                self.git.run("config", "core.fsyncMethod", "batch")
+                (self.folder / "ready").touch()
+
+    def _find(self, name: str) -> Target:
+        if HASH.fullmatch(name) and self.git.commit(f"refs/kept/{name}"):
+            return Target(name, name, name)
+        try:
+            refs = self._refs()
+        except GitError as error:
+            raise self._unreachable(error) from None
+        if not refs:
+            raise Problem(f"{shown(self.source)} has no commit yet. Commit something first.")
+        self.create(like=refs[max(refs)])
+        label = name or refs.get("", "HEAD").removeprefix("refs/heads/")
+        for ref in (f"refs/heads/{name}", f"refs/tags/{name}", name or "HEAD"):
+            if ref in refs:
+                return Target(ref, refs.get(f"{ref}^{{}}", refs[ref]), label)
+        if self.checkout and (commit := self.checkout.commit(name or "HEAD")):
+            return Target(commit, commit, label)
+        if not self.checkout and HASH.fullmatch(name):
+            return Target("", name, label)
+        names = [ref.split("/", 2)[-1] for ref in refs if ref.startswith("refs/") and not ref.endswith("^{}")]
+        near = [ref for ref in names if ref == f"origin/{name}"] or difflib.get_close_matches(label, names, 1, 0)
+        advice = f" Did you mean {readable(near[0])!r} as the base?" if near else ""
+        raise Problem(f"{shown(self.source)} has no branch, tag or commit {readable(label)!r}.{advice}")
+
+    def _refs(self) -> dict[str, str]:
+        """The source's refs with their hashes, and under "" the branch that its HEAD names."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        patterns = ("HEAD", "refs/heads/*", "refs/tags/*", "refs/remotes/*")
+        listing = self.network.run("ls-remote", "--symref", "--", self.source, *patterns, timeout=QUICK_TIMEOUT)
+        refs = {}
+        for line in listing.splitlines():
+            value, _, ref = os.fsdecode(line).partition("\t")
+            if not value.startswith("ref: "):
+                refs[ref] = value
+            elif ref == "HEAD":
+                refs[""] = value.removeprefix("ref: ")
+        return refs
+
+    def _unreachable(self, error: GitError) -> Problem:
+        source = shown(self.source)
+        return Problem(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
+
+    def _list(self, *arguments: str) -> dict[str, Entry]:
+        records = (record.partition("\t") for record in split(self.git.run("ls-tree", "-z", *arguments)))
+        return {path: Entry(about[:6], about.rpartition(" ")[2]) for about, _, path in records}
+
+    def _time(self, commit: str) -> float:
+        return float(self.git.text("log", "-1", "--format=%ct", commit, "--") or 0)
+
+    def _commit(
+        self, tree: str, parent: str, message: str, author: tuple[str, str] = (OUR_NAME, OUR_EMAIL), when: float = 0
+    ) -> str:
+        fields = {"NAME": author[0], "EMAIL": author[1]} | ({"DATE": f"@{when:.0f} +0000"} if when else {})
+        env = {f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in fields.items()}
+        text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+        return self.git.run("commit-tree", tree, "-p", parent, stdin=text, env=env).decode().strip()
