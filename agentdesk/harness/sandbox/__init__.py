@@ -1,0 +1,10 @@
+"""The jail, the executor inside it, and the proxy that is its only way out."""
+
+from .doctor import probe
+from .network import Network
+from .process import kill_sandbox
+from .sandbox import Outcome, Sandbox
+from .text import clean, cut
+from .walls import Mount, Walls
+
+__all__ = ["Mount", "Network", "Outcome", "Sandbox", "Walls", "clean", "cut", "kill_sandbox", "probe"]

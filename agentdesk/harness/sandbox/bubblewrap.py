@@ -1,0 +1,138 @@
+"""The jail on Linux."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agentdesk.harness.errors import Problem
+
+from .view import View, real, within
+from .walls import Layout
+
+SCRIPT = "/run/agentdesk/executor.py"
+STAND_IN_ID = 1000  # who root is inside: PostgreSQL refuses uid 0, and tar and npm try to use its powers
+INSTALL = {
+    "apt-get": "sudo apt-get install -y bubblewrap",
+    "dnf": "sudo dnf install -y bubblewrap",
+    "pacman": "sudo pacman -S bubblewrap",
+    "zypper": "sudo zypper install bubblewrap",
+    "apk": "sudo apk add bubblewrap",
+}
+# Kernel settings that stop an ordinary user from making namespaces: the value that does, and one that does not.
+SWITCHES = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
+
+
+def command(layout: Layout, view: View, scratch: Path, script: Path) -> list[str]:
+    """What goes before the executor's command line. `script` appears inside as SCRIPT."""
+    bwrap = shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
+    if not bwrap:
+        install = next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL["apt-get"])
+        raise Problem(f"The sandbox needs bubblewrap, which is not installed. Run: {install}")
+    uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (STAND_IN_ID, STAND_IN_ID)
+    argv = [bwrap, "--unshare-all", "--unshare-user", "--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL"]
+    argv += ["--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"]
+    argv += ["--proc", "/proc", "--dev", "/dev"]
+    if os.getuid() == 0:  # kernel settings ask only for the real uid, not for a capability
+        argv += ["--remount-ro", "/proc"]
+    argv += _places(layout)
+    argv += _host_files(layout, view)
+    for name, text in _identity_files(uid, gid, layout.home.inside).items():
+        source, target = scratch.resolve() / name, real(f"/etc/{name}")
+        if not source.exists() or source.read_text() != text:
+            source.write_text(text)
+        if target.exists():
+            argv += ["--ro-bind", str(source), str(target)]
+    return [*argv, "--ro-bind", str(script), SCRIPT, "--symlink", "/tmp", "/var/tmp", "--remount-ro", "/", "--"]
+
+
+def advice() -> str:
+    """What to try when bubblewrap is there and fails."""
+    for name, (blocking, working) in SWITCHES.items():
+        with suppress(OSError):
+            if Path("/proc/sys", *name.split(".")).read_text().strip() == blocking:
+                return f"Allow user namespaces with: sudo sysctl -w {name}={working}"
+    return (
+        "It needs user namespaces; start a container with: "
+        "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
+    )
+
+
+def _places(layout: Layout) -> Iterator[str]:
+    for place in layout.places:
+        yield from ("--bind" if place.writable else "--ro-bind", str(place.outside), place.inside)
+    git = layout.workspace.outside / ".git"
+    if git.is_symlink():
+        raise Problem(f"{git} is a symlink, which the sandbox cannot protect. Start a new run.")
+    if git.exists():  # a mount point cannot be renamed or removed either
+        yield from ("--ro-bind", str(git), f"{layout.workspace.inside}/.git")
+
+
+def _host_files(layout: Layout, view: View) -> Iterator[str]:
+    taken = {Path(place.inside) for place in layout.places} | {Path("/var/tmp")}
+
+    def fits(path: Path) -> bool:
+        if path in taken or within(path, [Path(layout.workspace.inside), Path("/var/tmp")]):
+            return False
+        _clear_way(layout, path)
+        return True
+
+    layers = [(path, shown) for path, shown in view.layers() if os.path.lexists(path) and fits(path)]
+    secrets = [path for path in (*_private_files(Path("/etc")), *_sockets()) if view.sees(path) and fits(path)]
+    blanked = []
+    for path, shown in sorted([*layers, *((path, False) for path in secrets)]):
+        if shown:
+            yield from ("--ro-bind", str(path), str(path))
+        elif path.is_dir():
+            blanked.append(path)
+            yield from ("--tmpfs", str(path))
+        else:
+            yield from ("--ro-bind", os.devnull, str(path))
+    for link, target in view.links.items():
+        if not view.sees(link) and fits(link):
+            yield from ("--symlink", target, str(link))
+    for path in dict.fromkeys(blanked):
+        yield from ("--remount-ro", str(path))
+
+
+def _clear_way(layout: Layout, path: Path) -> None:
+    """A toolchain under /tmp is mounted among the agent's files, where a symlink could send bubblewrap astray."""
+    for place in layout.places:
+        if place.writable and within(path, [Path(place.inside)]):
+            step = place.outside
+            for part in path.relative_to(place.inside).parts:
+                if (step := step / part).is_symlink():
+                    step.unlink()
+
+
+def _private_files(folder: Path | str) -> Iterator[Path]:
+    """What not everyone may read. Root owns these inside as well, whatever it is called there."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                yield Path(entry)
+            elif entry.is_dir() and os.access(entry, os.X_OK):
+                yield from _private_files(entry.path)
+
+
+def _sockets() -> set[Path]:
+    """A read-only mount does not stop a connection to a socket in it."""
+    rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
+    names = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}
+    return {real(name) for name in names if os.access(name, os.F_OK) and Path(name).is_socket()}
+
+
+def _identity_files(uid: int, gid: int, home: str) -> dict[str, str]:
+    return {
+        "passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:{uid}:{gid}:Agent:{home}:/bin/bash\nnobody:x:65534:65534::/:\n",
+        "group": f"root:x:0:\nagent:x:{gid}:\nnogroup:x:65534:\n",
+        "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    }

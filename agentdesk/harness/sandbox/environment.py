@@ -1,0 +1,57 @@
+"""The variables that commands get. They are built from a list, so no secret of the owner's can come along."""
+
+import os
+import re
+
+from .mirrors import LOGIN
+from .view import path_folders
+from .walls import MACOS, Layout, Walls
+
+INHERITED = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT")
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+UNATTENDED = {
+    "CI": "1",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # `git status` would try to refresh the read-only index
+    "EMAIL": "agent@localhost",  # lets tests commit in repos of their own
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PIP_NO_INPUT": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "npm_config_update_notifier": "false",
+    "npm_config_fund": "false",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",  # an edit of the same size within the same second would leave a stale .pyc
+}
+
+
+def base_environment(walls: Walls, layout: Layout) -> dict[str, str]:
+    return {
+        "LANG": "en_US.UTF-8" if MACOS else "C.UTF-8",
+        **{name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)},
+        **UNATTENDED,
+        "PATH": os.pathsep.join(path_folders(walls.path)) or os.defpath,
+        "HOME": layout.home.inside,
+        "TMPDIR": layout.tmp.inside,
+        "USER": "agent",
+        "LOGNAME": "agent",
+        "SHELL": "/bin/bash",
+    }
+
+
+def through_proxy(port: int) -> dict[str, str]:
+    address = f"http://127.0.0.1:{port}"
+    settings = dict(zip(PROXY_VARIABLES, (address, address, "localhost,127.0.0.1,::1,0.0.0.0"), strict=True))
+    return settings | {name.upper(): value for name, value in settings.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+
+def users_proxy() -> dict[str, str]:
+    """For commands with no jail, which have no proxy of ours to log in for them."""
+    settings = {name: value for name, value in os.environ.items() if name.lower() in PROXY_VARIABLES}
+    return {
+        name: LOGIN.sub("", value) if "://" in value else value.rpartition("@")[2] for name, value in settings.items()
+    }

@@ -1,0 +1,102 @@
+"""Builds the jail, starts the executor in it and connects the proxy."""
+
+import shutil
+import socket
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from agentdesk.harness.errors import Problem
+
+from . import bubblewrap, executor, seatbelt
+from .environment import base_environment, through_proxy, users_proxy
+from .mirrors import find_mirrors
+from .network import Network
+from .process import Process
+from .proxy import Proxy
+from .view import PYTHON, View, survey
+from .walls import MACOS, Layout, Walls
+
+SCRIPT = Path(executor.__file__).resolve()
+INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
+BASH = shutil.which("bash", path="/bin:/usr/bin") or "bash"
+
+
+def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
+    """Leaves on `cleanup` what ends the sandbox again."""
+    _prepare_folders(layout)
+    mirrors = find_mirrors()
+    view = survey(walls, mirrors.paths)
+    env = base_environment(walls, layout) | view.env | mirrors.env
+    if network:
+        for host in mirrors.hosts:
+            network.allow(host)
+    if not walls.jailed:
+        process = _spawn([*INTERPRETER, str(SCRIPT)], cleanup)
+        env |= users_proxy()
+    elif MACOS:
+        process = _start_seatbelt(layout, view, network, env, cleanup)
+    else:
+        process = _start_bubblewrap(walls, layout, view, network, env, cleanup)
+    try:
+        logs = f"{layout.tmp.inside}/agentdesk-logs"
+        process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs)
+        # Written from inside, since the home holds whatever symlinks the last sandbox left there.
+        for name, text in mirrors.files.items():
+            process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True)
+    except ConnectionError:
+        advice = "" if not walls.jailed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
+        raise Problem(f"The sandbox could not start ({process.close() or 'no message'}). {advice}".strip()) from None
+    return process
+
+
+def _prepare_folders(layout: Layout) -> None:
+    for place in (layout.home, layout.tmp):
+        place.outside.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for place in layout.places:
+        if not place.outside.exists():
+            raise Problem(f"The sandbox needs {place.outside}, which does not exist. Restore it, or start a new run.")
+
+
+def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
+    try:
+        process = Process(argv)
+    except OSError as error:
+        raise Problem(f"The sandbox could not start ({error}). Run `agentdesk doctor`.") from error
+    cleanup.callback(process.close)
+    return process
+
+
+def _start_bubblewrap(
+    walls: Walls, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+) -> Process:
+    jail = bubblewrap.command(layout, view, walls.scratch, SCRIPT)
+    process = _spawn([*jail, *INTERPRETER, bubblewrap.SCRIPT], cleanup)
+    if network:
+        with suppress(ConnectionError):  # a jail that failed is reported at the first call
+            # Programs do not ask a proxy for the loopback, so an allowed port of the host's appears as itself.
+            ports = network.loopback_ports().items()
+            forwards = {entrance: (host, port) for port, host in ports if (entrance := process.listen(port))}
+            if listener := process.listen(0):
+                env |= _serve(network, listener, forwards, cleanup)
+    return process
+
+
+def _start_seatbelt(
+    layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+) -> Process:
+    ports = []
+    if network:
+        listener = socket.create_server(("127.0.0.1", 0))
+        ports = [listener.getsockname()[1], *network.loopback_ports()]
+        env |= _serve(network, listener, {}, cleanup)
+    return _spawn([*seatbelt.command(layout, view, SCRIPT, ports), *INTERPRETER, str(SCRIPT)], cleanup)
+
+
+def _serve(
+    network: Network, listener: socket.socket, forwards: dict[socket.socket, tuple[str, int]], cleanup: ExitStack
+) -> dict[str, str]:
+    """Starts the proxy, and returns the variables that point to it."""
+    proxy = Proxy(network)
+    cleanup.callback(proxy.close)
+    proxy.serve(listener, forwards)
+    return through_proxy(listener.getsockname()[1])

@@ -1,0 +1,117 @@
+"""The executor's process as its owner sees it: launching, calling and killing it."""
+
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from .executor import KILL_SECONDS, Reply, receive, send
+from .text import clean
+
+GRACE_SECONDS = 60  # an executor that is this late with an answer counts as dead
+LONGEST_WAIT = 1e8  # sockets take no infinite timeout
+CLOCK_TICK = 0.01
+
+
+class Process:
+    def __init__(self, argv: list[str]) -> None:
+        self._control, theirs = socket.socketpair()
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        launched: Future[tuple[int, float]] = Future()
+        self._keeper = threading.Thread(target=self._keep, args=(argv, theirs, launched), daemon=True)
+        self._keeper.start()
+        self.identity = launched.result()
+
+    def _keep(self, argv: list[str], control: socket.socket, launched: Future[tuple[int, float]]) -> None:
+        """The jail dies with the thread that launched it, so it gets one that lives as long as it does."""
+        try:
+            with control:
+                child = subprocess.Popen(
+                    argv, stdin=control, stdout=self._errors, stderr=self._errors, env={}, start_new_session=True
+                )
+            launched.set_result((child.pid, psutil.Process(child.pid).create_time()))
+        except Exception as error:
+            launched.set_exception(error)
+        else:
+            child.wait()
+
+    @property
+    def alive(self) -> bool:
+        """The executor never writes to the control socket, so all that can be read there is its end."""
+        try:
+            return bool(self._control.recv(1, socket.MSG_DONTWAIT))
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+
+    def _open(self, request: dict[str, Any], data: bytes = b"") -> socket.socket:
+        ours, theirs = socket.socketpair()
+        try:
+            ours.settimeout(min(max(request.get("seconds", 0), 0) + GRACE_SECONDS, LONGEST_WAIT))
+            with theirs:
+                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+            send(ours, request, data)
+        except BaseException:
+            ours.close()
+            raise
+        return ours
+
+    def call(self, op: str, data: bytes = b"", **arguments: Any) -> Reply:
+        """Raises ConnectionError if the executor is gone."""
+        try:
+            with self._open({"op": op, **arguments}, data) as call:
+                return receive(call)
+        except OSError as error:
+            kill_sandbox(*self.identity)
+            raise ConnectionError("The sandbox ended during this call") from error
+
+    def listen(self, port: int) -> socket.socket | None:
+        """A listener on the loopback inside, or None if that port cannot be had."""
+        with self._open({"op": "listen", "port": port}) as call:
+            _, descriptors, _, _ = socket.recv_fds(call, 1, 1)
+        if not descriptors:
+            return None
+        listener = socket.socket(fileno=descriptors[0])
+        listener.set_inheritable(False)
+        return listener
+
+    def close(self) -> str:
+        """Ends everything inside, and returns the last line that the jail or the executor printed."""
+        if self._errors.closed:
+            return ""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        self._keeper.join(KILL_SECONDS)
+        if self._keeper.is_alive():
+            kill_sandbox(*self.identity)
+        with self._control, self._errors:
+            self._errors.seek(0)
+            return clean(self._errors.read()).strip().rpartition("\n")[2]
+
+
+def kill_sandbox(pid: int, started: float) -> None:
+    """Kills a sandbox, perhaps another worker's, with all that is in it. A pid that was reused is left alone."""
+    with suppress(psutil.Error, ValueError):
+        root = psutil.Process(pid)
+        if abs(root.create_time() - started) >= CLOCK_TICK / 2:
+            return
+        root.suspend()  # it goes last, so that orphans still fall to it and can be found
+        try:
+            deadline = time.monotonic() + KILL_SECONDS
+            while [child for child in root.children(recursive=True) if _kill(child)] and time.monotonic() < deadline:
+                time.sleep(0.001)
+        finally:
+            root.kill()
+
+
+def _kill(process: psutil.Process) -> bool:
+    """Says whether it was still alive."""
+    with suppress(psutil.Error):
+        process.kill()
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,244 @@
+"""The filtering HTTP proxy. It runs outside the jail, and accepts on listeners that were opened inside."""
+
+import base64
+import math
+import os
+import selectors
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from ipaddress import ip_address, ip_network
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from .network import Network, Refused, authority, canonical
+
+MAX_CONNECTIONS = 256  # more wait in the listener's queue
+MAX_HEAD = 65_536
+CHUNK = 262_144
+CONNECT_SECONDS = 20
+HOP_HEADERS = ("connection", "keep-alive", "proxy-connection", "proxy-authorization", "host")
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    host: str
+    port: int
+    url: SplitResult
+    version: str
+    headers: list[tuple[str, str]]
+
+    @classmethod
+    def parse(cls, head: bytes) -> "Request":
+        first, *rest = (line.decode("latin-1") for line in head.splitlines() if line)
+        method, target, version = first.split(" ")
+        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        if not url.hostname or (method != "CONNECT" and url.scheme != "http"):
+            raise ValueError("expected CONNECT or a whole http:// address")
+        headers = [(name.strip(), value.strip()) for name, value in (line.split(":", 1) for line in rest)]
+        port = url.port or (443 if method == "CONNECT" else 80)
+        return cls(method, canonical(url.hostname), port, url, version, headers)
+
+    def head(self, upstream: SplitResult | None) -> bytes:
+        """Rebuilt from what was checked, so that the next hop cannot read another host in it."""
+        target = authority(self.host, self.port)
+        if self.method == "CONNECT":
+            lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
+        else:
+            host = target.removesuffix(":80")
+            path = (self.url.path or "/") + (f"?{self.url.query}" if self.url.query else "")
+            lines = [f"{self.method} {f'http://{host}' if upstream else ''}{path} {self.version}", f"Host: {host}"]
+            lines += [f"{name}: {value}" for name, value in self.headers if name.lower() not in HOP_HEADERS]
+            lines.append("Connection: close")
+        if upstream and upstream.username:
+            login = unquote(f"{upstream.username}:{upstream.password or ''}")
+            lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
+        return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+    def body_size(self) -> int:
+        sizes = [value for name, value in self.headers if name.lower() in ("content-length", "transfer-encoding")]
+        if len(sizes) > 1 or not all(map(str.isdecimal, sizes)):
+            raise ValueError("plain HTTP through another proxy needs one Content-Length")
+        return int(sizes[0]) if sizes else 0
+
+
+def bypasses(no_proxy: str, host: str, port: int) -> bool:
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.lstrip("*.").removesuffix(f":{port}").strip("[]")
+        if entry == "*" or f".{host}".endswith(f".{name}"):
+            return True
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(name, strict=False):
+                return True
+    return False
+
+
+def upstream_for(request: Request) -> SplitResult | None:
+    """The user's own proxy, if this request should go through one."""
+
+    def setting(name: str) -> str:
+        return os.environ.get(name) or os.environ.get(name.upper(), "")
+
+    address = setting("https_proxy" if request.method == "CONNECT" else "http_proxy")
+    if not address or bypasses(setting("no_proxy"), request.host, request.port):
+        return None
+    url = urlsplit(address if "://" in address else f"http://{address}")
+    if url.scheme != "http" or not url.hostname:
+        raise OSError("HTTP_PROXY and HTTPS_PROXY must be http:// addresses")
+    return url
+
+
+def resolve(host: str, port: int) -> list[str]:
+    return list(dict.fromkeys(str(info[4][0]) for info in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)))
+
+
+class Proxy:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._connections: set[socket.socket] = set()
+        self._lock = threading.Lock()
+        self._closed, self._closer = socket.socketpair()
+
+    def serve(self, listener: socket.socket, forwards: dict[socket.socket, tuple[str, int]]) -> None:
+        """Speaks HTTP on `listener`, and joins each of `forwards` straight to its address."""
+        handlers: dict[socket.socket, Callable[[socket.socket], None]] = {listener: self._proxy}
+        handlers |= {entrance: partial(self._forward, *address) for entrance, address in forwards.items()}
+        threading.Thread(target=self._accept, args=(handlers, self._closed.dup()), daemon=True).start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closer.close()
+            self._closed.close()
+            for connection in self._connections:
+                _shut(connection, socket.SHUT_RDWR)
+
+    def _accept(self, handlers: dict[socket.socket, Callable[[socket.socket], None]], closed: socket.socket) -> None:
+        with ExitStack() as stack, selectors.DefaultSelector() as selector:
+            for listener in (*handlers, closed):
+                selector.register(stack.enter_context(listener), selectors.EVENT_READ, listener)
+                listener.setblocking(False)
+            while closed not in (ready := [key.data for key, _ in selector.select()]):
+                for listener in ready:
+                    with suppress(OSError):
+                        client, _ = listener.accept()
+                        self._slots.acquire()
+                        threading.Thread(target=self._handle, args=(handlers[listener], client), daemon=True).start()
+
+    def _handle(self, handler: Callable[[socket.socket], None], client: socket.socket) -> None:
+        try:
+            with suppress(OSError, Refused), self._held(client):
+                handler(client)
+        finally:
+            self._slots.release()
+
+    @contextmanager
+    def _held(self, connection: socket.socket) -> Iterator[None]:
+        """Closes the connection at the end, and lets `close` cut it before then."""
+        with connection:
+            connection.settimeout(None)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self._lock:
+                if self._closer.fileno() < 0:
+                    raise ConnectionAbortedError
+                self._connections.add(connection)
+            try:
+                yield
+            finally:
+                with self._lock:
+                    self._connections.remove(connection)
+
+    def _connect(self, host: str, port: int, upstream: SplitResult | None = None) -> socket.socket:
+        self._network.check_name(host, port)
+        try:
+            addresses = resolve(host, port)
+        except OSError:
+            if not upstream:
+                raise
+            addresses = []  # behind a company's proxy, often only the proxy can look up outside names
+        *others, last = self._network.admit(host, port, addresses) or [host]
+        if upstream:
+            return socket.create_connection((upstream.hostname, upstream.port or 80), CONNECT_SECONDS)
+        for address in others:
+            with suppress(OSError):
+                return socket.create_connection((address, port), CONNECT_SECONDS)
+        return socket.create_connection((last, port), CONNECT_SECONDS)
+
+    def _forward(self, host: str, port: int, client: socket.socket) -> None:
+        with self._held(server := self._connect(host, port)):
+            _relay(client, server)
+
+    def _proxy(self, client: socket.socket) -> None:
+        try:
+            request = Request.parse(_read_head(client))
+            upstream = upstream_for(request)
+            tunnel = request.method == "CONNECT"
+            # The user's proxy would take whatever follows the body for a second request, which nobody has checked.
+            allowance = request.body_size() if upstream and not tunnel else math.inf
+            server = self._connect(request.host, request.port, upstream)
+        except Refused as refusal:
+            return _reject(client, HTTPStatus.FORBIDDEN, str(refusal))
+        except ValueError as error:
+            return _reject(client, HTTPStatus.BAD_REQUEST, f"The agentdesk proxy cannot read this request: {error}.")
+        except OSError as error:
+            return _reject(client, HTTPStatus.BAD_GATEWAY, f"The agentdesk proxy could not connect: {error}.")
+        with self._held(server):
+            if upstream or not tunnel:
+                server.sendall(request.head(upstream))
+            if tunnel:
+                reply = _read_head(server) if upstream else b"HTTP/1.1 200 Connection established\r\n\r\n"
+                client.sendall(reply)
+                if reply.partition(b" ")[2][:1] != b"2":
+                    return None
+            return _relay(client, server, allowance)
+
+
+def _read_head(connection: socket.socket) -> bytes:
+    """Reads up to the blank line and no further."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        if len(head) > MAX_HEAD or not (ahead := connection.recv(MAX_HEAD, socket.MSG_PEEK)):
+            raise ConnectionError("the headers did not end")
+        end = (head[-3:] + ahead).find(b"\r\n\r\n")
+        head += connection.recv(len(ahead) if end < 0 else end + 4 - len(head[-3:]))
+    return head
+
+
+def _reject(client: socket.socket, status: HTTPStatus, reason: str) -> None:
+    # Of a refused CONNECT most clients show only the status line, so the reason goes there too.
+    line = " ".join(reason.split()).encode("ascii", "replace")
+    head = b"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n"
+    client.sendall(head % (status, line, len(line) + 1) + line + b"\n")
+    # Closing on an unread body would reset the connection before the client has seen why.
+    client.shutdown(socket.SHUT_WR)
+    client.settimeout(CONNECT_SECONDS)
+    while client.recv(CHUNK):
+        pass
+
+
+def _relay(client: socket.socket, server: socket.socket, allowance: float = math.inf) -> None:
+    """Copies both ways until the server is done. The client may send `allowance` bytes."""
+    upload = threading.Thread(target=_copy, args=(client, server, allowance), daemon=True)
+    upload.start()
+    _copy(server, client, math.inf)
+    upload.join()
+
+
+def _copy(source: socket.socket, sink: socket.socket, allowance: float) -> None:
+    try:
+        while data := source.recv(CHUNK):
+            if allowance > 0:
+                sink.sendall(data[: int(min(allowance, len(data)))])
+            allowance -= len(data)
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        _shut(sink, socket.SHUT_RDWR)
+
+
+def _shut(connection: socket.socket, how: int) -> None:
+    with suppress(OSError):
+        connection.shutdown(how)

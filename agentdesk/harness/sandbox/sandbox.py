@@ -1,0 +1,161 @@
+"""Commands and file operations inside the walls."""
+
+import errno
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .executor import KILL_SECONDS, Reply
+from .launch import BASH, launch
+from .network import Network
+from .process import Process
+from .text import SURROGATES, clean, cut, splice
+from .walls import Walls, lay_out
+
+OUTPUT_LIMIT = 16_000  # characters
+READ_LIMIT = 20_000_000  # bytes
+KILLED = 137
+LOST = "The sandbox ended, with everything that ran in it. Files are kept, and the next command starts a new one.\n"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None  # None while a background job runs; 128 + n after signal n
+    output: str  # stdout and stderr, cleaned and cut
+    seconds: float
+    stopped: str = ""  # or "timeout", "interrupt", "output", "stop", "sandbox"
+    log: str = ""  # the file inside that holds the output, when that was cut
+
+
+class Sandbox:
+    """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out."""
+
+    def __init__(self, walls: Walls, network: Network | None = None) -> None:
+        self.walls, self.network = walls, network
+        self._layout = lay_out(walls)
+        self.workspace = self._layout.workspace.inside
+        self.home = self._layout.home.inside
+        self.tmp = self._layout.tmp.inside
+        self._process: Process | None = None
+        self._jobs: dict[int, Process] = {}
+        self._cleanup = ExitStack()
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        with self._lock:
+            self._launch()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._process = None
+            self._cleanup.close()
+
+    def place(self, mount_name: str) -> str:
+        return self._layout.mounts[mount_name].inside
+
+    @property
+    def identity(self) -> tuple[int, float]:
+        """For `kill_sandbox`. It changes when a dead executor is replaced."""
+        return self._live().identity
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        limit: int = OUTPUT_LIMIT,
+    ) -> Outcome:
+        """Runs a bash command line, or an argument list, in the workspace with no input."""
+        if not (argv := _argv(command)):
+            raise ValueError("The argument list is empty")
+        return _outcome(self._live(), "run", limit, {"argv": argv, "env": dict(env or {}), "limit": limit}, timeout)
+
+    def start(self, command: str) -> int:
+        """Starts a background job and returns its number."""
+        with self._lock:
+            job = len(self._jobs) + 1
+            self._jobs[job] = process = self._live()
+            with suppress(ConnectionError):  # `poll` will say so
+                process.call("start", job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+        return job
+
+    def poll(self, job: int, wait: float = 0) -> Outcome:
+        """The output since the last poll, after waiting up to `wait` seconds for the end."""
+        with self._lock:
+            process = self._jobs[job]
+        return _outcome(process, "poll", OUTPUT_LIMIT, {"job": job}, wait)
+
+    def stop(self, job: int) -> Outcome:
+        with self._lock:
+            process = self._jobs[job]
+        return _outcome(process, "stop", OUTPUT_LIMIT, {"job": job}, KILL_SECONDS)
+
+    def interrupt(self) -> None:
+        """Kills the commands now in the foreground and ends waiting polls. Later calls are not affected."""
+        if process := self._process:
+            with suppress(ConnectionError):
+                process.call("interrupt")
+
+    def read(self, path: str, limit: int = READ_LIMIT) -> bytes:
+        return self._file("read", path, limit=limit)[1]
+
+    def lines(self, path: str, first: int, count: int) -> tuple[list[bytes], int]:
+        """Up to `count` lines from line `first`, counted from 1 and without their \\n, and how many the file has."""
+        reply, data = self._file("lines", path, first=max(first, 1), count=count)
+        return data.split(b"\n")[:-1], reply["total"]
+
+    def write(self, path: str, data: bytes, *, overwrite: bool = True) -> None:
+        """Atomic. Makes the parents, keeps the mode, and writes through a symlink."""
+        self._file("write", path, data, overwrite=overwrite)
+
+    def listdir(self, path: str) -> list[str]:
+        """Sorted names, as valid text. Folders end in a slash."""
+        return [SURROGATES.sub("\ufffd", name) for name in self._file("listdir", path)[0]["names"]]
+
+    def _file(self, op: str, path: str, data: bytes = b"", **arguments: Any) -> Reply:
+        try:
+            reply, data = self._live().call(op, data, path=path, **arguments)
+        except ConnectionError as error:
+            raise OSError(errno.EIO, str(error), path) from error
+        if "errno" in reply:
+            raise OSError(reply["errno"], reply["reason"], path)
+        return reply, data
+
+    def _launch(self) -> Process:
+        self._cleanup.close()
+        with ExitStack() as cleanup:
+            self._process = launch(self.walls, self._layout, self.network, cleanup)
+            self._cleanup = cleanup.pop_all()
+        return self._process
+
+    def _live(self) -> Process:
+        with self._lock:
+            if not self._process:
+                raise RuntimeError("The sandbox is not open: use it in a `with` block")
+            return self._process if self._process.alive else self._launch()
+
+
+def _argv(command: str | Sequence[str]) -> list[str]:
+    return [BASH, "-c", "--", command] if isinstance(command, str) else list(command)
+
+
+def _outcome(process: Process, op: str, limit: int, arguments: dict[str, Any], seconds: float) -> Outcome:
+    began = time.monotonic()
+    try:
+        reply, data = process.call(op, seconds=seconds, **arguments)
+    except ConnectionError:
+        return Outcome(KILLED, LOST, time.monotonic() - began, "sandbox")
+    log = reply["log"]
+    part = "the whole output is" if reply["logged"] >= reply["size"] else f"the first {reply['logged']:,} bytes are"
+    note = f"{part} in {log}" if log else ""
+    if missing := reply["size"] - len(data):
+        output = splice(clean(data[: reply["head"]]), missing, clean(data[reply["head"] :]), limit, note)
+    else:
+        text = clean(data)
+        output, log = cut(text, limit, note), log if len(text) > limit else ""
+    return Outcome(reply["exit_code"], output, reply["seconds"], reply["stopped"], log)
