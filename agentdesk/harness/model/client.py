@@ -1,7 +1,6 @@
 """The Messages API, through the SDK's low-level calls: its typed ones walk the whole history on every turn."""
 
 import ipaddress
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -34,6 +33,11 @@ class Client:
         self._base_url = base_url.strip()
         self._silence_s = silence_s
         self._flights = Flights()
+        # Given with each request, where they win over any in ANTHROPIC_CUSTOM_HEADERS.
+        self._credentials: dict[str, str | anthropic.Omit] = {
+            "authorization": f"Bearer {self._key or PLACEHOLDER_KEY}",
+            "x-api-key": anthropic.omit,
+        }
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Completion:
         reply, content = Reply(on_text), b""
@@ -68,7 +72,7 @@ class Client:
         self._flights.interrupt()
 
     def _post(self, content: bytes, role: str) -> httpx2.Response:
-        headers = {ROLE_HEADER: role, "content-type": "application/json"}
+        headers = {**self._credentials, ROLE_HEADER: role, "content-type": "application/json"}
         response: httpx2.Response = self._sdk.post(
             "/v1/messages", cast_to=httpx2.Response, content=content, options={"headers": headers}, stream=True
         )
@@ -77,9 +81,10 @@ class Client:
     def _get(self, path: str) -> Any:
         """None where the server has no such page."""
         timeout = httpx2.Timeout(min(LOOK_UP_S, self._silence_s), connect=CONNECT_S)
+        options: anthropic.RequestOptions = {"timeout": timeout, "headers": self._credentials}
         with self._flights.start() as flight, self._as_model_errors(flight):
             try:
-                return self._sdk.get(path, cast_to=httpx2.Response, options={"timeout": timeout}).json()
+                return self._sdk.get(path, cast_to=httpx2.Response, options=options).json()
             except anthropic.APIStatusError as error:
                 if error.status_code not in (400, 404, 405, 501):
                     raise
@@ -93,7 +98,7 @@ class Client:
             raise ModelError("fatal", "There is no API key. Set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError("fatal", "ANTHROPIC_API_KEY holds a character that no key has. Copy it again.")
-        url, key = parse_url(self._base_url or HOSTED_URL), self._key or PLACEHOLDER_KEY
+        url = parse_url(self._base_url or HOSTED_URL)
         # A client that is given a transport takes no proxy from the environment.
         direct: dict[str, Any] = {"transport": httpx2.HTTPTransport()} if is_loopback(url.host) else {}
         try:
@@ -103,9 +108,8 @@ class Client:
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             raise ModelError("fatal", f"Check your proxy and certificate settings: {error}") from None
         return anthropic.Anthropic(
-            api_key=key,
+            api_key=self._key or PLACEHOLDER_KEY,
             base_url=url,
-            default_headers={"Authorization": f"Bearer {key}"},  # or one in ANTHROPIC_CUSTOM_HEADERS would win
             http_client=http,
             max_retries=0,
             timeout=httpx2.Timeout(self._silence_s, connect=CONNECT_S),
@@ -121,8 +125,7 @@ class Client:
             error = ModelError("interrupted", "The request was interrupted.") if flight.interrupted else explain(cause)
             # A server may quote the key back. The cause is dropped for the same reason.
             message = error.message.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else error.message
-            line = textwrap.shorten(well_formed(message), LONGEST_MESSAGE)
-            raise ModelError(error.kind, line, error.retry_after) from None
+            raise ModelError(error.kind, one_line(message), error.retry_after) from None
 
 
 def explain(error: BaseException) -> ModelError:
@@ -137,6 +140,12 @@ def explain(error: BaseException) -> ModelError:
     if isinstance(cause, httpx2.TimeoutException):
         return ModelError("transient", "The model server was silent for too long.")
     return ModelError("transient", f"The connection to the model server broke: {cause}")
+
+
+def one_line(message: str) -> str:
+    """Cut in the middle, since the advice comes last."""
+    line, half = " ".join(well_formed(message).split()), LONGEST_MESSAGE // 2
+    return line if len(line) <= LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}"
 
 
 def listed_limits(listed: list[Any], model: str) -> Limits | None:
