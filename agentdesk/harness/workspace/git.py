@@ -102,7 +102,7 @@ class Git:
         env: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
     ) -> bytes:
-        command = ["git", "-C", self.folder, *(["--git-dir=."] if self.bare else [])]
+        command: list[str | Path] = ["git", "-C", self.folder, *(["--git-dir=."] if self.bare else [])]
         try:
             process = subprocess.Popen(
                 [*command, *(part for setting in QUIET for part in ("-c", setting)), *arguments],
