@@ -1,0 +1,5 @@
+"""Runs a check command, and learns each test's outcome from whichever runners it starts."""
+
+from agentdesk.harness.verify.runners.check import PROBES, run_check
+
+__all__ = ["PROBES", "run_check"]

@@ -1,0 +1,41 @@
+# Usage: bash begin.sh REPORTS COMMAND. Arms the probes and runs the command. Written for bash 3.2, which macOS ships.
+probes=${0%/*} reports=$1 command=$2
+mkdir -p "$reports/bin" && : > "$reports/began"
+export AGENTDESK_REPORTS=$reports
+
+export PYTHONPATH=$probes/python${PYTHONPATH:+:$PYTHONPATH}
+export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=\"$probes/node/preload.cjs\""
+if type -P go > /dev/null && [[ $reports != *\ * ]]; then  # an old go cannot quote a space in GOFLAGS
+    export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=$reports/go-exec"
+fi
+
+# Scripts overwrite those variables. Three things put them back; first, stand-ins for the programs on the PATH.
+{
+    echo "#!/bin/sh"
+    printf 'probes=%q reports=%q\n. "$probes/stand-in.sh"\n' "$probes" "$reports"
+} > "$reports/stand-in"
+chmod +x "$reports/stand-in"
+ln -s stand-in "$reports/go-exec"
+for name in python python3 python3.{7..16} pytest py.test coverage django-admin node go cargo; do
+    if type -P "$name" > /dev/null; then ln -s ../stand-in "$reports/bin/$name"; fi
+done
+export PATH=$reports/bin:$PATH
+
+# Second, a line in each virtual environment of the workspace, which end.sh takes out.
+for site in {.,*,.[!.]*}/{.venv,venv,env,.}/lib/python3*/site-packages; do
+    [ -d "$site" ] && [ -w "$site" ] || continue
+    echo "import os, sys; p = os.environ.get('AGENTDESK_PYTHON'); p and (sys.path.append(p), __import__('agentdesk_probe').install())" \
+        > "$site/agentdesk-probe.pth"
+    echo "$PWD/$site/agentdesk-probe.pth" >> "$reports/planted"
+done
+export AGENTDESK_PYTHON=$probes/python
+
+# Third, a shell function for each Python that the command names by its absolute path.
+echo "unset BASH_ENV" > "$reports/functions"
+for program in $(grep -oE '(^|[ (])/[[:alnum:]_./+@-]*/(python[0-9.]*|pytest)( |$)' <<< "$command" | tr -d ' ('); do
+    printf 'function %s { PYTHONPATH=%q${PYTHONPATH:+:$PYTHONPATH} command %s "$@"; }\n' \
+        "$program" "$probes/python" "$program" >> "$reports/functions"
+done
+
+sleep 0.01  # file times tick every few milliseconds, and what the command writes must be newer than `began`
+BASH_ENV=$reports/functions exec bash --norc -o pipefail -c "$command"
