@@ -7,7 +7,7 @@ owner passes a fresh socket over it, which carries one message each way. So call
 """
 
 # pathlib would add its import time to every launch.
-# ruff: noqa: PTH
+# ruff: noqa: PTH103, PTH105, PTH108, PTH112, PTH116, PTH118, PTH120, PTH123, PTH208
 
 import codecs
 import ctypes

@@ -33,7 +33,12 @@ class Process:
         try:
             with control:
                 child = subprocess.Popen(
-                    argv, stdin=control, stdout=self._errors, stderr=self._errors, env={}, start_new_session=True
+                    argv,
+                    stdin=control.fileno(),
+                    stdout=self._errors,
+                    stderr=self._errors,
+                    env={},
+                    start_new_session=True,
                 )
             launched.set_result((child.pid, psutil.Process(child.pid).create_time()))
         except Exception as error:

@@ -69,7 +69,9 @@ def survey(walls: Walls, named: Iterable[Path] = ()) -> View:
         for part in ("lib", sys.platlibdir, "Python"):
             surveyor.show(Path(prefix, part), despite_hiding=True)
     for folder in path_folders(walls.path):
-        surveyor.show_programs(Path(folder))
+        # What the agent can write must have no say in what it is shown.
+        if not within(real(folder), [real(walls.workspace), real(walls.scratch)]):
+            surveyor.show_programs(Path(folder))
     for path in named:
         surveyor.show(path)
     return surveyor.view
