@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import Store
+from agentdesk.harness.workspace import Clone, Store
 from repos import commit, git, make_repo, write
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
@@ -219,12 +219,13 @@ def test_lfs_contents_arrive_and_are_not_committed(repo, clone_of, tmp_path, as_
         assert clone.undeliverable() == ["big.bin"]
 
 
-@pytest.mark.parametrize("kind", ["shallow", "sha256"])
+@pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none", "sha256"])
 def test_unusual_repos_work_from_fetch_to_branch(repo, clone_of, tmp_path, kind):
-    source = tmp_path / kind
-    if kind == "shallow":
+    source = tmp_path / "source"
+    if kind != "sha256":
+        git(repo, "config", "uploadpack.allowFilter", "true")
         commit(repo, {"a.txt": "2"})
-        git(repo, "clone", "--depth=1", repo.as_uri(), source)
+        git(repo, "clone", kind, repo.as_uri(), source)
     else:
         git(repo, "init", "--object-format=sha256", source)
         commit(source, {"a.txt": "2"})
@@ -234,3 +235,28 @@ def test_unusual_repos_work_from_fetch_to_branch(repo, clone_of, tmp_path, kind)
         write(clone.work, {"a.txt": "3"})
         store.deliver(store.squash(clone.base, clone.checkpoint("1"), "Fix"), "fix")
     assert git(source, "show", "fix:a.txt") == "3"
+
+
+def test_a_git_in_the_workspace_is_not_ours_whatever_path_says(store, tmp_path):
+    with Clone(store, tmp_path / "run", store.fetch().commit, path=f".:{os.environ['PATH']}") as clone:
+        write(clone.work, {"git": "#!/bin/sh\nexit 1\n"})
+        (clone.work / "git").chmod(0o755)
+        assert changed(clone) == {"git": "added"}
+
+
+def test_only_the_base_says_where_submodules_come_from(repo, store, clone_of, tmp_path):
+    add_submodule(repo, make_repo(tmp_path / "lib", {"f": "1"}), "lib")
+    git(repo, "submodule", "deinit", "--all", "-f")
+    base = store.fetch().commit
+    commit(repo, {".gitmodules": f'[submodule "lib"]\npath = lib\nurl = {tmp_path}/missing\n'})
+    with clone_of(store, base=base, commit=store.fetch().commit) as proof:
+        assert (proof.work / "lib/f").read_text() == "1"
+
+
+def test_a_base_with_no_files_works(repo, store, clone_of):
+    git(repo, "rm", "-r", ".")
+    commit(repo, {})
+    with clone_of(store) as clone:
+        assert clone.checkpoint("1") == clone.base
+        write(clone.work, {"first": ""})
+        assert changed(clone) == {"first": "added"}

@@ -1,9 +1,20 @@
 """Everything git: the user's repo (source), our bare copy of it (store), and a run's private clone."""
 
 from agentdesk.harness.workspace.clone import Clone
-from agentdesk.harness.workspace.git import without_credentials
+from agentdesk.harness.workspace.git import readable, without_credentials
 from agentdesk.harness.workspace.propose import Proposal, propose
 from agentdesk.harness.workspace.source import is_url, locate
 from agentdesk.harness.workspace.store import Base, Change, Store
 
-__all__ = ["Base", "Change", "Clone", "Proposal", "Store", "is_url", "locate", "propose", "without_credentials"]
+__all__ = [
+    "Base",
+    "Change",
+    "Clone",
+    "Proposal",
+    "Store",
+    "is_url",
+    "locate",
+    "propose",
+    "readable",
+    "without_credentials",
+]

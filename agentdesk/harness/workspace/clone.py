@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -131,9 +130,7 @@ class Clone:
             read_only=True,
             jailed=self._jailed,
         )
-        # A jail dies with the thread that started it, and the caller's may be short-lived.
-        keeper = self._stack.enter_context(ThreadPoolExecutor(1))
-        sandbox = keeper.submit(self._stack.enter_context, Sandbox(walls)).result()
+        sandbox = self._stack.enter_context(Sandbox(walls))
         return Snapshots(sandbox, self.work, self._git_dir, self._made["start"])
 
     def _stop(self) -> None:

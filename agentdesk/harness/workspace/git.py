@@ -26,6 +26,8 @@ QUIET = (
     "maintenance.auto=false",
     "fetch.writeCommitGraph=false",
     "log.showSignature=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=120",
     "protocol.ext.allow=never",
     "protocol.version=2",  # lets a commit be fetched by its hash
 )
@@ -110,7 +112,7 @@ class Git:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={**self._environment(), **(env or {})},
-                start_new_session=True,  # with no terminal, ssh cannot ask
+                start_new_session=self.as_user,  # with no terminal, ssh cannot ask
             )
         except FileNotFoundError:
             raise Problem("git is not installed. Install it with your package manager.") from None
@@ -124,7 +126,7 @@ class Git:
             finally:
                 if process.returncode is None:
                     with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                        (os.killpg if self.as_user else os.kill)(process.pid, signal.SIGKILL)
         if process.returncode:
             raise GitError(reason(errors))
         return output

@@ -48,6 +48,11 @@ def _top_folder(folder: Path) -> str:
     return str(top)
 
 
+def is_partial(checkout: Git) -> bool:
+    """A clone made with --filter lacks old files, so its history cannot be fetched from it."""
+    return bool(checkout.ask("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"))
+
+
 def a_few(paths: list[str]) -> str:
     names = ", ".join(" ".join(readable(path).splitlines()) for path in paths[:NAMED_FILES])
     return names + (f" and {len(paths) - NAMED_FILES} more" if len(paths) > NAMED_FILES else "")

@@ -24,7 +24,7 @@ from agentdesk.harness.workspace.git import (
     readable,
     split,
 )
-from agentdesk.harness.workspace.source import is_url, shown, unseen_changes
+from agentdesk.harness.workspace.source import is_partial, is_url, shown, unseen_changes
 
 OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
 MAX_LINKS = 8
@@ -45,6 +45,8 @@ class Base:
 
 @dataclass(frozen=True)
 class Change:
+    """`path` is exact, so it may hold surrogates. Pass it through `readable` to store or show it."""
+
     path: str
     status: Status
     added: int
@@ -89,11 +91,13 @@ class Store:
     def fetch(self, name: str = "") -> Base:
         target = self._find(name)
         wanted = f"+{target.ref}:refs/source/base" if target.ref else "+refs/heads/*:refs/source/heads/*"
+        partial = bool(self.checkout and is_partial(self.checkout))
         with self.writing():
             try:
-                self.network.run(*FETCH, "--prune", "--", self.source, "+refs/tags/*:refs/tags/*")
+                if not partial:
+                    self.network.run(*FETCH, "--prune", "--", self.source, "+refs/tags/*:refs/tags/*")
                 if not (commit := self.git.commit(f"refs/kept/{target.commit}")):
-                    self.network.run(*FETCH, "--prune", "--", self.source, wanted)
+                    self.network.run(*FETCH, "--depth=1" if partial else "--prune", "--", self.source, wanted)
                     commit = self.git.commit("refs/source/base" if target.ref else target.commit)
             except GitError as error:
                 raise self._unreachable(error) from None
@@ -101,6 +105,7 @@ class Store:
             raise Problem(f"No branch of {shown(self.source)} holds the commit {name}. Push it, or name a branch.")
         self.keep(commit)
         warnings = unseen_changes(self.checkout) if self.checkout else ()
+        warnings += ("The run will not see history or tags, since your repo is a partial clone.",) * partial
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
     def changes(self, base: str, commit: str) -> list[Change]:
