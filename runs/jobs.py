@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentdesk.harness.desk import Desk, Order
 from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils.module_loading import import_string
 from django.utils.text import slugify
 
 from agentdesk.harness import job
+from agentdesk.harness.desk import Desk, Interruption, Order
 from agentdesk.harness.workspace import is_url
 
 from . import bus, lease
@@ -31,11 +31,11 @@ def work(run_id: int) -> None:
         work_under(held)
 
 
-def work_under(held: lease.Lease) -> None:
+def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: type[Journal] = Journal) -> None:
     run = Run.objects.select_related("project").get(pk=held.run)
     bus.publish(run.pk)
-    desk = Desk(order_for(run), Journal(run, held), import_string(settings.MODEL_FACTORY))
-    with watched(desk, held), parking_on_signals(desk):
+    desk = Desk(order_for(run), journal(run, held), import_string(settings.MODEL_FACTORY))
+    with watched(desk, held), stopping_on_signals(desk, ctrl_c):
         job.work(desk)
 
 
@@ -68,8 +68,8 @@ def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
                     if not held.renew():
                         desk.interrupt("lease")
                     renewed = time.time()
-                if desk.is_cancelled():
-                    desk.interrupt("cancel")
+                if why := desk.interruption or ("cancel" if desk.is_cancelled() else None):
+                    desk.interrupt(why)
             except DatabaseError:
                 connection.close()  # the next look reconnects; the fence keeps the log safe meanwhile
         connection.close()
@@ -84,15 +84,14 @@ def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
 
 
 @contextmanager
-def parking_on_signals(desk: Desk) -> Iterator[None]:
-    """SIGTERM and Ctrl-C put the run back in the queue at its next safe point."""
+def stopping_on_signals(desk: Desk, ctrl_c: Interruption) -> Iterator[None]:
     numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
 
-    def park(*_: object) -> None:
-        # The interrupted code may hold a lock that `interrupt` needs.
-        threading.Thread(target=desk.interrupt, args=("shutdown",), daemon=True).start()
+    def stop(number: int, _: object) -> None:
+        # The watcher does the rest, since a handler may take no lock.
+        desk.interruption = desk.interruption or (ctrl_c if number == signal.SIGINT else "shutdown")
 
-    before = {number: signal.signal(number, park) for number in numbers}
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:

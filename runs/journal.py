@@ -39,7 +39,7 @@ class Journal:
             Event.objects.bulk_create(rows)
             for event in events:
                 self.teach_project(event)
-            if "lease_until" in changes and self.inbox(tally.last_letter):  # it came after the last look
+            if "lease_until" in changes and self.missed_a_letter(tally, "ended" in changes):
                 self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
         self.seq += len(rows)
         bus.publish(self.run.pk)
@@ -47,6 +47,11 @@ class Journal:
     def inbox(self, after: int) -> list[harness.Letter]:
         rows = Letter.objects.filter(run=self.run.pk, pk__gt=after).order_by("pk").values_list("pk", "kind", "fields")
         return [harness.Letter(pk, kind, **fields) for pk, kind, fields in rows]  # type: ignore[arg-type]
+
+    def missed_a_letter(self, tally: harness.Tally, ended: bool) -> bool:
+        """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
+        unread = self.inbox(tally.last_letter)
+        return bool(unread) and not (ended and unread[-1].kind == "cancel")
 
     def stream(self, text: str) -> None:
         bus.publish(self.run.pk, text)

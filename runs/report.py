@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 
 from agentdesk.harness import events as ev
 
-from .models import Run
+from .models import Event, Run
 
 KINDS = ("based", "finished", "gated", "ended")
 
@@ -57,3 +58,12 @@ def report(run: Run) -> Report:
     for row in run.events.filter(kind__in=KINDS, agent=ev.MAIN):
         found.apply(row.event)
     return found
+
+
+def reports(runs: QuerySet[Run]) -> list[Report]:
+    found = {run.pk: Report(run) for run in runs}
+    rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=KINDS, agent=ev.MAIN)
+    for run, kind, data in rows.values_list("run", "kind", "data").iterator():
+        if run in found:
+            found[run].apply(ev.decode(kind, data))
+    return list(found.values())

@@ -148,22 +148,14 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     line: int = 0
 
 
-class FileChange(Struct, frozen=True):
-    path: str
-    status: str
-    added: int
-    removed: int
+class Stopped(Transition, frozen=True):
+    """An agent's loop is over."""
 
-
-class Ended(Transition, frozen=True):
     status: Ending
     reason: str  # one sentence
     summary: str = ""  # the agent's own words
     findings: tuple[Finding, ...] = ()
-    branch: str = ""
-    commit: str = ""
-    files: tuple[FileChange, ...] = ()
-    letter: int = 0
+    commit: str = ""  # the checkpoint that was judged, if one was
 
 
 # Within a step
@@ -204,6 +196,34 @@ class Gated(Event, frozen=True):
 
 class Checkpointed(Event, frozen=True):
     commit: str
+
+
+# Letting go
+
+
+class Packed(Event, frozen=True):
+    """A checkpoint as the one commit that is delivered. Recorded first, so that a crash delivers no second one."""
+
+    checkpoint: str
+    commit: str
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    status: str
+    added: int
+    removed: int
+
+
+class Ended(Event, frozen=True):
+    status: Ending
+    reason: str
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+    branch: str = ""
+    commit: str = ""
+    files: tuple[FileChange, ...] = ()
+    letter: int = 0  # the cancel that ended it
 
 
 class Parked(Event, frozen=True):

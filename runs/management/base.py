@@ -6,12 +6,15 @@ import pkgutil
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.db import DatabaseError, connection
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.spec import MAX_CHARACTERS
 from runs import migrations
 from runs.models import Run
+from runs.report import report
+from runs.text import report_text
 
 BAD_INPUT = 2
 
@@ -35,6 +38,10 @@ class Command(BaseCommand):
 
     def print_json(self, value: object) -> None:
         self.stdout.write(json.dumps(value))
+
+    def print_run(self, number: int, as_json: bool) -> None:
+        found = report(find_run(number))
+        self.stdout.write(json.dumps(found.as_json()) if as_json else report_text(found))
 
 
 def find_run(number: int) -> Run:
@@ -64,3 +71,36 @@ def applied_migrations() -> set[str]:
             return {name for (name,) in cursor.fetchall()}
     except DatabaseError as error:
         raise Problem(f"The database cannot be opened: {' '.join(str(error).split())}") from error
+
+
+class RunCommand(Command):
+    """A command about one run."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id", type=int, help="the run's number")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+class SpecCommand(Command):
+    """A command that makes a run from a spec file."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("spec", help="a Markdown file, or - for standard input")
+        parser.add_argument("--repo", required=True, help="a path or a git URL")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def create_run(self, options: dict[str, Any]) -> Run:
+        from runs import actions
+
+        text = read_spec_file(options["spec"])
+        return actions.create_run(actions.find_project(options["repo"]), text)
+
+
+def read_spec_file(name: str) -> str:
+    try:
+        with open(0 if name == "-" else name, encoding="utf-8-sig") as file:  # noqa: PTH123
+            return file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise Problem(f"Cannot read the spec {name}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise Problem(f"The spec {name} is not UTF-8 text. Save it as UTF-8.") from error

@@ -1,0 +1,131 @@
+"""What one spell of work on a run has at hand. The costly parts are opened on first use, and closed together."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from . import events as ev
+from .journal import Journal, LeaseLost
+from .log import Log
+from .model import Model
+from .sandbox import Network, Sandbox, Walls
+from .spec import Spec
+from .verify.runners import PROBES
+from .workspace import Clone, Store
+
+Interruption = Literal["cancel", "shutdown", "lease"]
+NAP_S = 0.1
+
+
+@dataclass(frozen=True)
+class Order:
+    """A run, as the harness is handed it."""
+
+    spec: Spec
+    name: str  # of its ref in the store
+    branch: str
+    folder: Path
+    project_folder: Path
+    store: Store
+    path: str  # the PATH for its commands
+    hosts: tuple[str, ...] = ()
+    hidden: tuple[Path, ...] = ()
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Park(Exception):
+    """Unwinds every loop, so that the worker can let go of the run."""
+
+    def __init__(self, event: ev.Parked) -> None:
+        self.event = event
+
+
+class Desk:
+    def __init__(self, order: Order, journal: Journal, connect: Callable[[], Model]) -> None:
+        self.order, self.spec, self.options, self.store = order, order.spec, order.spec.options, order.store
+        self.journal, self.connect = journal, connect
+        self.log = Log(journal)
+        self.state = self.log.state
+        self.network = Network([*order.hosts, *self.options.network])
+        self.resources = ExitStack()
+        self.interruption: Interruption | None = None
+        self.interruptible: list[Model | Sandbox] = []
+
+    @property
+    def base(self) -> str:
+        assert self.state.base, "the base is fetched before anything needs it"
+        return self.state.base.commit
+
+    @cached_property
+    def model(self) -> Model:
+        model = self.connect()
+        self.interruptible.append(model)
+        return model
+
+    @cached_property
+    def clone(self) -> Clone:
+        return self.resources.enter_context(self.make_clone(self.order.folder / "agent", self.state.checkpoint))
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return self.open_sandbox(self.clone.work, self.order.folder / "agent-scratch", self.resources)
+
+    def make_clone(self, folder: Path, commit: str) -> Clone:
+        order, jailed = self.order, self.options.sandbox == "on"
+        return Clone(self.store, folder, self.base, commit=commit, path=order.path, hidden=order.hidden, jailed=jailed)
+
+    def open_sandbox(self, work: Path, scratch: Path, stack: ExitStack) -> Sandbox:
+        jailed = self.options.sandbox == "on"
+        walls = Walls(work, scratch, self.order.path, self.order.hidden, mounts={"probes": PROBES}, jailed=jailed)
+        sandbox = stack.enter_context(Sandbox(walls, self.network))
+        self.interruptible.append(sandbox)
+        stack.callback(self.interruptible.remove, sandbox)
+        self.log.save(ev.Jailed(*sandbox.identity))
+        return sandbox
+
+    def checkpoint(self) -> str:
+        commit = self.clone.checkpoint(self.order.name)
+        if commit != self.state.checkpoint:
+            self.log.add(ev.Checkpointed(commit))
+        return commit
+
+    def is_cancelled(self) -> bool:
+        """A message after a cancel takes it back."""
+        letters = self.journal.inbox(self.state.tally.last_letter)
+        return bool(letters) and letters[-1].kind == "cancel"
+
+    def read_inbox(self) -> None:
+        letters = self.journal.inbox(self.state.tally.last_letter)
+        for letter in letters:
+            if letter.kind == "message":
+                self.log.add(ev.Told(letter.text, letter.id))
+        if letters and letters[-1].kind == "cancel":
+            raise Cancelled
+
+    def interrupt(self, why: Interruption) -> None:
+        """From another thread. It ends only what is running, so call it again until the work stops."""
+        self.interruption = why
+        for busy in list(self.interruptible):
+            busy.interrupt()
+
+    def safe_point(self) -> None:
+        match self.interruption:
+            case "cancel":
+                raise Cancelled
+            case "shutdown":
+                raise Park(ev.Parked("queued", "The worker was stopped. The run goes on when one is up."))
+            case "lease":
+                raise LeaseLost
+
+    def sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while not self.interruption and (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, NAP_S))
+        self.safe_point()

@@ -1,0 +1,56 @@
+"""Every ending leaves a branch: the work so far, as one commit on the base."""
+
+from msgspec.structs import replace
+
+from . import events as ev
+from .desk import Desk
+from .errors import Problem
+
+
+def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
+    ended = ev.Ended(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel(desk, stopped))
+    if not desk.state.base:
+        return ended
+    if desk.options.sandbox == "off":
+        ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
+    try:
+        commit = pack(desk, stopped)
+        changes = desk.store.changes(desk.base, commit)
+        files = tuple(ev.FileChange(change.path, change.status, change.added, change.removed) for change in changes)
+        ended = replace(ended, commit=commit, files=files)
+        before = desk.state.delivered
+        branch, previous = (before.branch, before.commit) if before else (desk.order.branch, "")
+        return replace(ended, branch=desk.store.deliver(commit, branch, previous))
+    except Problem as problem:
+        ended = noting(ended, "undelivered", str(problem))
+        return replace(ended, status="needs_review", reason=str(problem)) if ended.status == "verified" else ended
+
+
+def pack(desk: Desk, stopped: ev.Stopped) -> str:
+    worked_here = desk.state.talks[ev.MAIN].opened and (desk.order.folder / "ready").exists()
+    checkpoint = stopped.commit or (desk.checkpoint() if worked_here else desk.state.checkpoint) or desk.base
+    if desk.state.packed and desk.state.packed.checkpoint == checkpoint:
+        return desk.state.packed.commit
+    changed = desk.store.changes(desk.base, checkpoint)
+    commit = desk.store.squash(desk.base, checkpoint, message(desk, stopped)) if changed else desk.base
+    desk.log.save(ev.Packed(checkpoint, commit))
+    return commit
+
+
+def message(desk: Desk, stopped: ev.Stopped) -> str:
+    unfinished = "" if stopped.status in ("verified", "needs_review") else f"Unfinished: {stopped.reason}"
+    return "\n\n".join(filter(None, [desk.spec.title, stopped.summary.strip().replace("\0", ""), unfinished])) + "\n"
+
+
+def cancel(desk: Desk, stopped: ev.Stopped) -> int:
+    """The letter that this ending answers. A message that came after it starts the run again."""
+    letters = desk.journal.inbox(desk.state.tally.last_letter) if stopped.status == "cancelled" else []
+    last = max((letter.id for letter in letters if letter.kind == "cancel"), default=0)
+    for letter in letters:
+        if letter.kind == "message" and letter.id < last:
+            desk.log.add(ev.Told(letter.text, letter.id))
+    return last
+
+
+def noting(ended: ev.Ended, kind: str, text: str) -> ev.Ended:
+    return replace(ended, findings=(*ended.findings, ev.Finding(kind, text)))

@@ -1,0 +1,57 @@
+"""A run from wherever its log stands to its next ending or pause."""
+
+import logging
+
+from . import events as ev
+from . import policy, roles
+from .agent import Agent
+from .desk import Cancelled, Desk, Park
+from .ending import deliver
+from .errors import Problem
+from .journal import LeaseLost
+from .loop import drive
+from .preparation import prepare
+from .sandbox import kill_sandbox
+
+logger = logging.getLogger(__name__)
+
+
+def work(desk: Desk) -> None:
+    for jail in desk.state.jails:  # the sandbox of a frozen worker keeps writing
+        kill_sandbox(jail.pid, jail.started)
+    try:
+        with desk.resources:
+            last = conclude(Agent(desk, roles.MAIN))
+        desk.log.save(last)  # this frees the lease, so the sandbox is gone first
+    except LeaseLost:
+        logger.warning("Run %s has another owner now.", desk.order.name)
+
+
+def conclude(agent: Agent) -> ev.Ended | ev.Parked:
+    try:
+        return deliver(agent.desk, proceed(agent))
+    except Park as park:
+        return park.event
+    except LeaseLost:
+        raise
+    except Cancelled:
+        stopped = ev.Stopped("cancelled", "You cancelled it.")
+    except Problem as problem:
+        stopped = ev.Stopped("failed", str(problem))
+    except Exception as error:
+        logger.exception("Run %s failed.", agent.desk.order.name)
+        stopped = ev.Stopped("failed", f"agentdesk hit an error of its own: {error!r}")
+    policy.refuse_open_calls(agent, "The run was stopped before this call returned.")
+    agent.save(stopped)
+    return deliver(agent.desk, stopped)
+
+
+def proceed(agent: Agent) -> ev.Stopped:
+    desk = agent.desk
+    if desk.state.ended:
+        agent.add(ev.Continued())
+    if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
+        return stopped
+    desk.read_inbox()
+    prepare(desk)
+    return drive(agent)

@@ -1,0 +1,41 @@
+"""A run's log, as its owner holds it: events take effect at once, and are stored before anything irreversible."""
+
+import threading
+import time
+
+from msgspec.structs import replace
+
+from .events import Event
+from .journal import Journal
+from .state import State
+
+
+class Log:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.state = State()
+        self.lock = threading.RLock()  # sub-agents share the log
+        self.unsaved: list[Event] = []
+        for event in journal.replay():
+            self.state.apply(event)
+        self.epoch = time.monotonic() - self.state.tally.seconds
+
+    @property
+    def clock(self) -> float:
+        """Seconds of work. The monotonic clock stands still while the machine sleeps."""
+        return time.monotonic() - self.epoch
+
+    def add(self, event: Event) -> None:
+        with self.lock:
+            event = replace(event, clock=round(self.clock, 2))
+            self.state.apply(event)
+            self.unsaved.append(event)
+
+    def save(self, *events: Event) -> None:
+        """One commit for all that was added, so that a turn costs two: before its request and before its tools."""
+        with self.lock:
+            for event in events:
+                self.add(event)
+            if self.unsaved:
+                self.journal.append(self.unsaved, self.state.tally)
+                self.unsaved = []

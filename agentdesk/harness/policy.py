@@ -1,0 +1,70 @@
+"""The gateway that every tool call passes. Whatever goes wrong in one is an observation that says what to try."""
+
+import difflib
+import time
+
+from . import events as ev
+from .agent import Agent
+from .events import Json
+from .sandbox import clean, cut
+from .tool import BadArguments, Mistake, Result
+
+TITLE_WIDTH = 160
+TITLE_ARGUMENTS = ("command", "pattern", "path", "question", "task", "summary", "action")
+UNKNOWN_OUTCOME = (
+    "The harness was restarted during this call, so its outcome is unknown: it may have run fully, partly or not at "
+    "all. Check before you do it again. Background jobs and servers were stopped."
+)
+
+
+def execute(agent: Agent, call: Json) -> None:
+    """Records the call before it starts and after it ends."""
+    started = time.monotonic()
+    try:
+        result = perform(agent, call)
+    except Mistake as mistake:
+        refuse(agent, call, str(mistake))
+    else:
+        if isinstance(result, ev.Event):  # it is answered by a later step
+            agent.add(result)
+        else:
+            answer(agent, call, result.text, diff=result.diff, seconds=round(time.monotonic() - started, 2))
+
+
+def perform(agent: Agent, call: Json) -> Result | ev.Event:
+    name, tools = call["name"], agent.role.tools
+    if name not in tools:
+        nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
+        hint = f" Did you mean {nearest[0]}?" if nearest else ""
+        raise BadArguments(f"There is no tool named {name}.{hint} Your tools: {', '.join(tools)}.")
+    tool = tools[name]
+    arguments = tool.parse(call["input"])
+    if call["id"] not in agent.talk.begun:
+        agent.save(ev.Called(call["id"], name, title(call)))
+    elif not tool.repeatable:
+        raise Mistake(UNKNOWN_OUTCOME)
+    try:
+        result: Result | ev.Event = tool.function(agent, **arguments)
+    except (OSError, ValueError) as error:  # a NUL in a path or a command is a ValueError
+        raise Mistake(f"{getattr(error, 'strerror', None) or error}: {title(call)}") from error
+    return result
+
+
+def answer(agent: Agent, call: Json, text: str, *, error: bool = False, diff: str = "", seconds: float = 0) -> None:
+    text = cut(clean(text), agent.output_limit + 1000)  # tools cut with more care; this is the backstop
+    agent.add(ev.Returned(call["id"], call["name"], title(call), text or "(no output)", error, diff, seconds))
+
+
+def refuse(agent: Agent, call: Json, why: str) -> None:
+    answer(agent, call, f"Error: {why}", error=True)  # some local servers drop the flag, so the text says it too
+
+
+def refuse_open_calls(agent: Agent, why: str) -> None:
+    for call in list(agent.talk.open_calls.values()):
+        refuse(agent, call, why)
+
+
+def title(call: Json) -> str:
+    text = next((str(call["input"][name]) for name in TITLE_ARGUMENTS if name in call["input"]), "")
+    line = " ".join(text[: TITLE_WIDTH * 2].replace("\0", "").split())
+    return line if len(line) <= TITLE_WIDTH else line[: TITLE_WIDTH - 1] + "…"

@@ -1,0 +1,1 @@
+"""The tools, one file each. roles.py says who gets which."""

@@ -1,0 +1,53 @@
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.sandbox import Outcome, cut
+from agentdesk.harness.tool import Mistake, Result, about, tool
+
+TIMEOUT_S = 300
+LONGEST_S = 7200
+Seconds = Annotated[float, Meta(gt=0), about("seconds")]
+STOPPED = {
+    "timeout": "Timed out after {:.0f} s and was killed. Give it a longer timeout, or run it in the background.",
+    "interrupt": "Interrupted after {:.0f} s because the run was stopped. It may have done part of its work.",
+    "output": "Killed after {:.0f} s for writing too much output.",
+    "stop": "Stopped after {:.0f} s.",
+    "sandbox": "The sandbox died after {:.0f} s, with all that ran in it. The next call gets a new one.",
+}
+
+
+@tool(timeout=TIMEOUT_S)
+def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: bool = False) -> Result:
+    """Run a command in a fresh shell at the workspace root, with no input. The default timeout is {timeout} s.
+    Use background for servers and watchers.
+    """
+    sandbox = agent.desk.sandbox
+    if background:
+        return Result(f"Started job {sandbox.start(command)}.")
+    return observe(agent, sandbox.run(command, timeout=min(timeout, LONGEST_S), limit=agent.output_limit))
+
+
+@tool(timeout=TIMEOUT_S)
+def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout: Seconds = TIMEOUT_S) -> Result:
+    """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
+    sandbox = agent.desk.sandbox
+    try:
+        wait = min(timeout, LONGEST_S) if action == "wait" else 0
+        return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
+    except KeyError:
+        raise Mistake(f"There is no job {id}. Jobs end when the run is paused or restarted; start it again.") from None
+
+
+def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
+    lines = [cut(outcome.output.rstrip(), agent.output_limit + 500)]
+    if outcome.stopped:
+        lines.append(f"[{STOPPED[outcome.stopped].format(outcome.seconds)}]")
+    elif outcome.exit_code is None:
+        lines.append("[still running]")
+    elif outcome.exit_code or job:
+        lines.append(f"[exit code {outcome.exit_code}]")
+    if refused := agent.desk.network.take_refused():
+        lines.append(f"[The sandbox refused to connect to {', '.join(refused)}: the project does not allow it.]")
+    return Result("\n".join(filter(None, lines)))

@@ -1,0 +1,16 @@
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.tool import Result, tool
+
+from .files import diff, existing
+from .matching import replace
+
+
+@tool()
+def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: bool = False) -> Result:
+    """Replace old_str, which must match the file exactly and, unless replace_all, only once."""
+    sandbox = agent.desk.sandbox
+    with existing(agent, path):
+        before = sandbox.read(path)
+    edit = replace(before, old_str, new_str, replace_all)
+    sandbox.write(path, edit.data)
+    return Result(f"Edited {path} at {edit.where}.", diff(path, before, edit.data))

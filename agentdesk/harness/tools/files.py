@@ -1,0 +1,51 @@
+"""What the file tools share: errors that name the nearest path, and a diff for the page."""
+
+import difflib
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.sandbox import clean, cut
+from agentdesk.harness.tool import Mistake
+
+MAX_DIFF = 20_000  # characters
+MAX_LISTING = 20_000_000
+CONTEXT = 3
+
+
+@contextmanager
+def existing(agent: Agent, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing(agent, path) from None
+
+
+def missing(agent: Agent, path: str) -> Mistake:
+    listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard"]
+    paths = agent.desk.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines()
+    paths = [other for other in {*paths, *map(posixpath.dirname, paths)} if other and other != path]
+    names = difflib.get_close_matches(posixpath.basename(path.rstrip("/")), set(map(posixpath.basename, paths)), n=5)
+    near = difflib.get_close_matches(path, [other for other in paths if posixpath.basename(other) in names], cutoff=0)
+    return Mistake(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
+
+
+def diff(path: str, before: bytes, after: bytes) -> str:
+    old, new = before.splitlines(), after.splitlines()
+    # difflib is slow on long files, so it sees only the stretch that differs.
+    skipped = max(0, shared_start(old, new) - CONTEXT)
+    tail = max(0, shared_start(old[skipped:][::-1], new[skipped:][::-1]) - CONTEXT)
+    old_part, new_part = ([clean(line) for line in side[skipped : len(side) - tail][:1000]] for side in (old, new))
+    lines = [f"--- a/{path}", f"+++ b/{path}"]
+    for hunk in difflib.SequenceMatcher(None, old_part, new_part).get_grouped_opcodes(CONTEXT):
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
+        lines.append(f"@@ -{skipped + a + (a_end > a)},{a_end - a} +{skipped + b + (b_end > b)},{b_end - b} @@")
+        for tag, i, i_end, j, j_end in hunk:
+            lines += [(" " if tag == "equal" else "-") + line for line in old_part[i:i_end]]
+            lines += ["+" + line for line in new_part[j:j_end] if tag != "equal"]
+    return cut("\n".join(lines), MAX_DIFF)
+
+
+def shared_start(old: list[bytes], new: list[bytes]) -> int:
+    return next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))

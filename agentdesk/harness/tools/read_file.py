@@ -1,0 +1,48 @@
+from typing import Annotated
+
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.sandbox import cut
+from agentdesk.harness.tool import Mistake, Positive, Result, about, tool
+
+from .files import existing
+
+LINES = 300
+MAX_LINES = 2000
+MAX_LINE = 2000  # characters
+
+
+@tool(repeatable=True, lines=LINES)
+def read_file(
+    agent: Agent, path: str, offset: Annotated[int, about("first line, from 1")] = 1, limit: Positive = LINES
+) -> Result:
+    """Read numbered lines of a file, {lines} by default, or list a folder."""
+    first = max(offset, 1)
+    try:
+        with existing(agent, path):
+            lines, total = agent.desk.sandbox.lines(path, first, min(limit, MAX_LINES))
+    except IsADirectoryError:
+        return Result(cut("\n".join(sorted(agent.desk.sandbox.listdir(path))), agent.output_limit) or "(empty folder)")
+    if not total:
+        return Result("(empty file)")
+    if not lines:
+        raise Mistake(f"{path} has only {total} lines.")
+    if sum(line.count(0) for line in lines[:20]) > 8:
+        raise Mistake(f"{path} is binary, or UTF-16. Look at it with a command, such as `file` or `xxd`.")
+    shown = numbered(lines, first, agent.output_limit)
+    last = first + len(shown) - 1
+    if last < total:
+        shown.append(f"[{total - last} more lines; go on with offset={last + 1}]")
+    return Result("\n".join(shown))
+
+
+def numbered(lines: list[bytes], first: int, room: int) -> list[str]:
+    shown: list[str] = []
+    for number, line in enumerate(lines, first):
+        text = line.rstrip(b"\r\n").decode(errors="replace").removeprefix("\ufeff")
+        if len(text) > MAX_LINE:
+            text = text[:MAX_LINE] + " [line cut; a command can show the rest]"
+        room -= len(text) + 7
+        if room < 0 and shown:
+            break
+        shown.append(f"{number}\t{text}")
+    return shown

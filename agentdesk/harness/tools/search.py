@@ -1,0 +1,46 @@
+import posixpath
+from typing import Annotated
+
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.tool import Mistake, Result, about, tool
+
+from .files import missing
+
+MAX_MATCHES = 100
+MAX_LINE = 240  # characters
+TIMEOUT_S = 60
+BOUNDED = f'"$@" | cut -b 1-{MAX_LINE} | head -n {MAX_MATCHES + 1}; exit "${{PIPESTATUS[0]}}"'
+GIT_GREP = ["git", "-c", "core.quotePath=false", "grep", "-nI", "--untracked"]
+FOUND = (0, 141)  # 141: `head` had enough
+
+
+@tool(repeatable=True)
+def search(
+    agent: Agent,
+    pattern: Annotated[str, about("regular expression")],
+    path: str = ".",
+    glob: Annotated[str, about("such as *.py")] = "",
+) -> Result:
+    """Find matching lines in the files that git does not ignore, or under path."""
+    inside = f":(glob){posixpath.normpath(posixpath.join(path, '**', glob))}" if glob else f":(literal){path}"
+    code, output = grep(agent, [*GIT_GREP, "-P", "-e", pattern, "--", inside])
+    if "USE_LIBPCRE" in output and code not in FOUND:  # this git has no Perl syntax
+        code, output = grep(agent, [*GIT_GREP, "-E", "-e", pattern, "--", inside])
+    if code not in FOUND and path != ".":  # git does not look in ignored folders, submodules or the temp folder
+        code, output = grep(agent, ["grep", "-rnIHE", f"--include={glob or '*'}", "-e", pattern, "--", path])
+        if "No such file" in output and code not in FOUND:
+            raise missing(agent, path)
+    if code == 1:
+        return Result("No matches.")
+    if code not in FOUND:
+        raise Mistake(f"The search failed: {output.strip() or 'it took too long'}")
+    lines = output.splitlines()
+    if len(lines) > MAX_MATCHES:
+        lines[MAX_MATCHES:] = [f"[more than {MAX_MATCHES} matches; narrow the pattern, path or glob]"]
+    return Result("\n".join(lines))
+
+
+def grep(agent: Agent, command: list[str]) -> tuple[int | None, str]:
+    limit = (MAX_MATCHES + 1) * (MAX_LINE + 1)
+    outcome = agent.desk.sandbox.run(["bash", "-c", BOUNDED, "search", *command], timeout=TIMEOUT_S, limit=limit)
+    return None if outcome.stopped else outcome.exit_code, outcome.output

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from runs.management import base
+from runs.models import Run
+from runs.report import reports
+from runs.text import run_line
+
+
+class Command(base.Command):
+    help = "List the runs, newest first."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        runs = Run.objects.select_related("project").order_by("-pk")
+        if options["json"]:
+            self.print_json([report.as_json() for report in reports(runs)])
+        else:
+            lines = map(run_line, runs.only("status", "usd", "title", "project__name"))
+            self.stdout.write("\n".join(lines) or "No runs yet. Queue one with `agentdesk queue SPEC --repo DIR`.")

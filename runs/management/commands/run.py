@@ -1,0 +1,50 @@
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+
+from agentdesk.harness.events import Event
+from agentdesk.harness.journal import Tally
+from runs import jobs, lease, provider
+from runs.journal import Journal
+from runs.management.base import SpecCommand
+from runs.models import Run, Status
+from runs.text import event_line
+
+LOOK_EVERY_S = 0.5
+
+
+class Command(SpecCommand):
+    help = "Run a spec in the foreground, with no server. Exits 0 if it is verified."
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        provider.require_key()
+        run = self.create_run(options)
+        with transaction.atomic():  # so that no worker sees it before it is ours
+            run.save()
+            held = lease.claim(run.pk, lease.unowned())
+        while True:
+            if held:
+                jobs.work_under(held, ctrl_c="cancel", journal=Echoing)
+            run.refresh_from_db()
+            if not goes_on(run):
+                break
+            time.sleep(LOOK_EVERY_S)
+            held = lease.claim(run.pk, lease.due())
+        self.print_run(run.pk, options["json"])
+        sys.exit(run.status != Status.VERIFIED)
+
+
+def goes_on(run: Run) -> bool:
+    """It is waiting out the provider, or has a letter to read, or a worker took it during a pause."""
+    if run.status == Status.QUEUED:
+        return run.letters.filter(pk__gt=run.last_letter).exists()
+    return run.status in (Status.PAUSED, Status.RUNNING)
+
+
+class Echoing(Journal):
+    def append(self, events: Sequence[Event], tally: Tally) -> None:
+        super().append(events, tally)
+        sys.stderr.write("".join(f"{line}\n" for line in map(event_line, events) if line))
