@@ -30,6 +30,9 @@ class Canned(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         seen = SimpleNamespace(headers=self.headers, body=raw and json.loads(raw), port=self.client_address[1])
         self.server.seen.append(seen)
+        if len(self.server.seen) in self.server.hang_up_on:
+            self.close_connection = True
+            return
         status, body = self.server.pages.get(self.path) or self.server.answer
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
@@ -46,9 +49,10 @@ def canned():
     """Starts a server that gives fixed bytes, for what the referee would never say, and keeps what it was sent."""
     with ExitStack() as stack:
 
-        def start(body=b"", status=200, headers=None, pages=None):
+        def start(body=b"", status=200, headers=None, pages=None, hang_up_on=()):
             server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Canned))
             server.answer, server.headers, server.pages, server.seen = (status, body), headers or {}, pages or {}, []
+            server.hang_up_on = hang_up_on  # requests, counted from 1
             server.url = f"http://127.0.0.1:{server.server_port}"
             threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
             stack.callback(server.shutdown)

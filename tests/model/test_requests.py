@@ -84,6 +84,16 @@ def test_turns_share_one_connection(ask, canned):
     assert len({seen.port for seen in server.seen}) == 1
 
 
+def test_a_request_is_sent_again_only_if_a_kept_connection_closed_under_it(ask, canned, monkeypatch):
+    monkeypatch.setattr("agentdesk.harness.model.client.STALE_S", 60)  # whatever the machine's load
+    server = canned(HELLO, hang_up_on=(2, 4, 5))
+    client = Client(KEY, server.url)
+    assert [client.complete(ask(), print).stop_reason for _ in range(2)] == ["end_turn"] * 2
+    with pytest.raises(ModelError) as caught:
+        client.complete(ask(), print)
+    assert (caught.value.kind, len(server.seen)) == ("transient", 5)
+
+
 def test_threads_get_their_own_replies(ask):
     with Referee(iter(()), aside=lambda _, seen: say(seen.prompt)) as api, ThreadPoolExecutor(8) as pool:
         client = Client(KEY, api.url)

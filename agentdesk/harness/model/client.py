@@ -1,6 +1,7 @@
 """The Messages API, through the SDK's low-level calls: its typed ones walk the whole history on every turn."""
 
 import ipaddress
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -21,6 +22,7 @@ PLACEHOLDER_KEY = "no-key"
 ROLE_HEADER = "x-agentdesk-role"
 CONNECT_S = 5
 LOOK_UP_S = 20
+STALE_S = 1  # a connection that lasted longer than this had probably delivered its request
 LONGEST_MESSAGE = 600
 SHORTEST_SECRET = 8  # masking a local server's key of "x" would only garble the message
 
@@ -40,22 +42,23 @@ class Client:
         }
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Completion:
-        reply, content = Reply(on_text), b""
-        with self._flights.start() as flight:
-            try:
-                with self._as_model_errors(flight):
-                    content = body.encode(request)
-                    with closing(self._post(content, request.role)) as response:
-                        if request.max_tokens:
-                            for event in anthropic.Stream.raw_events(response):
-                                flight.billable &= event.event != "error"
-                                reply.add(event.event, event.data)
-                        else:
-                            reply.add("message", response.read().decode())
-                    return reply.completion()
-            except ModelError as error:
-                error.usage = reply.spent(len(content) if flight.billable else 0)
-                raise
+        reply = Reply(on_text)
+        try:
+            with (
+                self._flights.start() as flight,
+                self._as_model_errors(flight),
+                closing(self._post(content := body.encode(request), request.role, flight)) as response,
+            ):
+                if request.max_tokens:
+                    for event in anthropic.Stream.raw_events(response):
+                        flight.billable &= event.event != "error"  # after a start, the server's own counts stand
+                        reply.add(event.event, event.data)
+                else:
+                    reply.add("message", response.read().decode())
+                return reply.completion()
+        except ModelError as error:
+            error.usage = reply.spent(len(content) if flight.billable else 0)
+            raise
 
     def limits(self, model: str) -> Limits | None:
         about = self._get(f"/v1/models/{quote(model, safe='')}")
@@ -71,12 +74,22 @@ class Client:
     def interrupt(self) -> None:
         self._flights.interrupt()
 
-    def _post(self, content: bytes, role: str) -> httpx2.Response:
+    def _post(self, content: bytes, role: str, flight: Flight) -> httpx2.Response:
         headers = {**self._credentials, ROLE_HEADER: role, "content-type": "application/json"}
-        response: httpx2.Response = self._sdk.post(
-            "/v1/messages", cast_to=httpx2.Response, content=content, options={"headers": headers}, stream=True
-        )
-        return response
+        while True:
+            started = time.monotonic()
+            try:
+                response: httpx2.Response = self._sdk.post(
+                    "/v1/messages", cast_to=httpx2.Response, content=content, options={"headers": headers}, stream=True
+                )
+                return response
+            except anthropic.APIConnectionError as error:
+                # A server may be closing a kept connection just as it is used, and llama.cpp does so after each
+                # stream. That was no attempt. This ends, since every round discards one kept connection.
+                closed = isinstance(error.__cause__, httpx2.NetworkError | httpx2.RemoteProtocolError)
+                if not (closed and flight.reused and time.monotonic() - started < STALE_S) or flight.interrupted:
+                    raise
+                flight.billable = False
 
     def _get(self, path: str) -> Any:
         """None where the server has no such page."""

@@ -14,6 +14,7 @@ import httpx2
 @dataclass
 class Flight:
     billable: bool = False  # the server has the whole request, and has not refused it
+    reused: bool = True  # went out on a connection that an earlier request left open
     interrupted: bool = False
 
 
@@ -48,7 +49,9 @@ class Flights:
         flight = self._by_thread[threading.get_ident()]
 
         def trace(step: str, info: dict[str, Any]) -> None:
-            if step.endswith(("connect_tcp.complete", "start_tls.complete")):
+            if step.endswith("connect_tcp.started"):
+                flight.reused = False
+            elif step.endswith(("connect_tcp.complete", "start_tls.complete")):
                 with self._lock:
                     self._sockets.add(info["return_value"].get_extra_info("socket"))
             elif step.endswith("send_request_headers.started") and flight.interrupted:

@@ -98,6 +98,7 @@ class Reply:
     def _tool_input(self, text: str) -> Json:
         try:
             arguments = json.loads(text)
+            # The round trip proves that it is an object, and one that can be stored and sent back.
             return msgspec.json.decode(msgspec.json.encode(well_formed(arguments)), type=Json)
         except (ValueError, RecursionError):
             if self.stop_reason in CUT_SHORT:
