@@ -1,5 +1,6 @@
 """Django's settings. Users set only the environment variables that docs/commands.md lists."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ DEBUG = False
 USE_I18N = False
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-INSTALLED_APPS = ["django_htmx", "runs"]
+INSTALLED_APPS = ["django.contrib.staticfiles", "django_htmx", "runs"]
 
 SQLITE: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
@@ -40,3 +41,40 @@ RQ_QUEUES = {"runs": {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1, "SERIALIZER": "rq
 
 PACKAGE = Path(__file__).parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # in a wheel, or in a checkout
+BIND_HOST = os.environ.get("AGENTDESK_HOST", "127.0.0.1")
+
+ROOT_URLCONF = "agentdesk.urls"
+MIDDLEWARE = [
+    "django.middleware.gzip.GZipMiddleware",
+    "django.middleware.security.SecurityMiddleware",
+    "runs.views.guards.Policy",
+    "runs.views.guards.SignIn",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.middleware.common.CommonMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "OPTIONS": {
+            "builtins": ["runs.templatetags.desk"],
+            "context_processors": ["django.template.context_processors.request"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+
+ALLOWED_HOSTS = ["*"]  # runs.views.guards checks the host, since this list cannot say "any IP address"
+# Browsers share cookies between ports, so a demo would otherwise sign the user out of their own desk.
+DEVICE_COOKIE_NAME = f"agentdesk-{hashlib.sha256(os.fsencode(HOME)).hexdigest()[:10]}"
+CSRF_COOKIE_NAME = f"{DEVICE_COOKIE_NAME}-csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "runs.views.errors.stale_form"
+
+LOGGING = {  # without DEBUG, Django would only mail its errors
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"errors": {"class": "logging.StreamHandler", "level": "ERROR"}},
+    "loggers": {"django": {"handlers": ["errors"], "propagate": False}},
+}

@@ -1,0 +1,79 @@
+"""What every request passes: a host check, a content policy and sign-in."""
+
+import ipaddress
+import socket
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
+from django.utils import timezone
+
+from runs import pairing
+from runs.models import Device
+
+from . import errors
+
+Handler = Callable[[HttpRequest], HttpResponse]
+PUBLIC = ("/pair/", "/static/")
+COOKIE_LIFE = timedelta(days=400)  # the most that browsers allow; it is renewed with use
+SEEN_EVERY = timedelta(hours=1)
+CONTENT_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+class Policy:
+    def __init__(self, handler: Handler) -> None:
+        self.handler = handler
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.handler(request) if is_our_host(request) else errors.unknown_host(request)
+        response["Content-Security-Policy"] = CONTENT_POLICY
+        response.setdefault("Cache-Control", "private, no-cache")
+        return response
+
+
+def is_our_host(request: HttpRequest) -> bool:
+    """Anyone can point a name of theirs at this machine. Nobody can do that with a bare address."""
+    try:
+        host, _ = split_domain_port(request.get_host())
+        machine = socket.gethostname().lower()
+        if host not in ("localhost", settings.BIND_HOST.lower(), machine, f"{machine}.local"):
+            ipaddress.ip_address(host.strip("[]"))
+    except (DisallowedHost, ValueError):
+        return False
+    return True
+
+
+class SignIn:
+    """Closed by default, so that a new route cannot forget it."""
+
+    def __init__(self, handler: Handler) -> None:
+        self.handler = handler
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.path == "/healthz" or request.path.startswith(PUBLIC):
+            return self.handler(request)
+        device = pairing.find_device(device_secret(request))
+        if not device:
+            return errors.signed_out(request)
+        response = self.handler(request)
+        if timezone.now() - device.seen > SEEN_EVERY and not response.streaming:
+            Device.objects.filter(pk=device.pk).update(seen=timezone.now())
+            remember(request, response, device_secret(request))
+        return response
+
+
+def device_secret(request: HttpRequest) -> str:
+    return request.COOKIES.get(settings.DEVICE_COOKIE_NAME, "")
+
+
+def remember(request: HttpRequest, response: HttpResponse, secret: str) -> None:
+    # Lax and not Strict, or a link from another app would arrive signed out.
+    response.set_cookie(
+        settings.DEVICE_COOKIE_NAME, secret, COOKIE_LIFE, secure=request.is_secure(), httponly=True, samesite="Lax"
+    )
