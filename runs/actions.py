@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.sandbox import Network
 from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
@@ -39,6 +40,7 @@ def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
 
 def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
     task = read_spec(project, text)
+    Network(task.options.network)  # refuses a malformed host now and not at night
     project.store.check_base(task.options.base)
     return Run(
         project=project,

@@ -53,7 +53,7 @@ class Desk:
         self.journal, self.connect = journal, connect
         self.log = Log(journal)
         self.state = self.log.state
-        self.network = Network([*order.hosts, *self.options.network])
+        self.network = Network(self.options.network, learned=order.hosts)
         self.resources = ExitStack()
         self.interruption: Interruption | None = None
         self.interruptible: list[Model | Sandbox] = []
@@ -84,10 +84,9 @@ class Desk:
     def open_sandbox(self, work: Path, scratch: Path, stack: ExitStack) -> Sandbox:
         jailed = self.options.sandbox == "on"
         walls = Walls(work, scratch, self.order.path, self.order.hidden, mounts={"probes": PROBES}, jailed=jailed)
-        sandbox = stack.enter_context(Sandbox(walls, self.network))
+        sandbox = stack.enter_context(Sandbox(walls, self.network, lambda pid, at: self.log.save(ev.Jailed(pid, at))))
         self.interruptible.append(sandbox)
         stack.callback(self.interruptible.remove, sandbox)
-        self.log.save(ev.Jailed(*sandbox.identity))
         return sandbox
 
     def checkpoint(self) -> str:

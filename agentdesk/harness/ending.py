@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from . import events as ev
 from .desk import Desk
 from .errors import Problem
+from .workspace import readable
 
 
 def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
@@ -16,7 +17,7 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
     try:
         commit = pack(desk, stopped)
         changes = desk.store.changes(desk.base, commit)
-        files = tuple(ev.FileChange(change.path, change.status, change.added, change.removed) for change in changes)
+        files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in changes)
         ended = replace(ended, commit=commit, files=files)
         before = desk.state.delivered
         branch, previous = (before.branch, before.commit) if before else (desk.order.branch, "")
@@ -29,12 +30,9 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
 def pack(desk: Desk, stopped: ev.Stopped) -> str:
     worked_here = desk.state.talks[ev.MAIN].opened and (desk.order.folder / "ready").exists()
     checkpoint = stopped.commit or (desk.checkpoint() if worked_here else desk.state.checkpoint) or desk.base
-    if desk.state.packed and desk.state.packed.checkpoint == checkpoint:
-        return desk.state.packed.commit
-    changed = desk.store.changes(desk.base, checkpoint)
-    commit = desk.store.squash(desk.base, checkpoint, message(desk, stopped)) if changed else desk.base
-    desk.log.save(ev.Packed(checkpoint, commit))
-    return commit
+    if not desk.store.changes(desk.base, checkpoint):
+        return desk.base
+    return desk.store.squash(desk.base, checkpoint, message(desk, stopped))
 
 
 def message(desk: Desk, stopped: ev.Stopped) -> str:

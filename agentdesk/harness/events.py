@@ -201,13 +201,6 @@ class Checkpointed(Event, frozen=True):
 # Letting go
 
 
-class Packed(Event, frozen=True):
-    """A checkpoint as the one commit that is delivered. Recorded first, so that a crash delivers no second one."""
-
-    checkpoint: str
-    commit: str
-
-
 class FileChange(Struct, frozen=True):
     path: str
     status: str

@@ -61,8 +61,8 @@ def combine(*layers: Mapping[str, Any]) -> Options:
 
 def entries(text: str, first_line: int) -> list[tuple[str, Any]]:
     # Every scalar stays text until its key says what it is, so that `base: 1.10` is not a number.
-    loader = yaml.BaseLoader(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text))
     try:
+        loader = yaml.BaseLoader(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text))
         refuse_deep_nesting(text)
         node = loader.get_single_node()
         if node is None:
@@ -70,6 +70,8 @@ def entries(text: str, first_line: int) -> list[tuple[str, Any]]:
         if not isinstance(node, yaml.MappingNode):
             raise Problem("Options are lines of `key: value`, with a space after the colon.")
         return [(str(key.value), loader.construct_object(value, deep=True)) for key, value in node.value]
+    except yaml.reader.ReaderError as error:
+        raise Problem("The options hold a control character. Type that line again.") from error
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         line = first_line + (mark.line if mark else 0)

@@ -1,9 +1,10 @@
 """Everything before the first request: the base, the clone, setup and the baseline."""
 
 import hashlib
+import json
 import os
-from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -26,13 +27,17 @@ def prepare(desk: Desk) -> None:
     if ready.exists() and desk.state.baseline:
         return
     remove(desk.order.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
+    cache = cache_file(desk)
+    known = json.loads(cache.read_text()) if cache.exists() else {}
     if desk.state.baseline:
         set_up(desk, desk.sandbox)
     else:
-        take_baseline(desk)
-    desk.clone.ignore_untracked()
+        take_baseline(desk, msgspec.convert(known.get("baseline"), ev.Baselined | None))
+    leftovers = desk.clone.ignore_untracked(known.get("leftovers"))
     desk.log.save()
     ready.touch()
+    if not known and not desk.state.checkpoint:
+        remember(cache, desk.state.baseline, leftovers)
 
 
 def set_up(desk: Desk, sandbox: Sandbox) -> None:
@@ -53,19 +58,20 @@ def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
     return Check(command, outcome.exit_code or 0, outcome.seconds, outcome.output, outcome.stopped == "timeout")
 
 
-def take_baseline(desk: Desk) -> None:
+def take_baseline(desk: Desk, known: ev.Baselined | None) -> None:
     """The base holds no agent's work, so the user's own commands may reach any public host."""
-    cache = cache_file(desk)
-    known = msgspec.json.decode(cache.read_bytes(), type=ev.Baselined) if cache.exists() else None
-    with nullcontext(set[str]()) if known else desk.network.learning() as hosts:
+    with desk.network.learning() as hosts:
         set_up(desk, desk.sandbox)
         checks = known.checks if known else tuple(baseline_check(desk, command) for command in desk.spec.checks)
-    baseline = ev.Baselined(checks, tuple(sorted(hosts)), cached=bool(known))
-    desk.log.add(baseline)
-    if not known and not any(check.timed_out for check in checks):
+    desk.network.take_refused()
+    desk.log.add(ev.Baselined(checks, tuple(sorted(hosts)), cached=bool(known)))
+
+
+def remember(cache: Path, baseline: ev.Baselined | None, leftovers: dict[str, Any]) -> None:
+    if baseline and not any(check.timed_out for check in baseline.checks):
         cache.parent.mkdir(parents=True, exist_ok=True)
         draft = cache.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(msgspec.json.encode(baseline))
+        draft.write_text(json.dumps({"baseline": msgspec.to_builtins(baseline), "leftovers": leftovers}))
         draft.replace(cache)
 
 

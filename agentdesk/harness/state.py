@@ -21,7 +21,6 @@ class State:
     red_gates: int = 0
     gate_timeouts: int = 0
     user_words: list[str] = field(default_factory=list)
-    packed: ev.Packed | None = None
     delivered: ev.Ended | None = None  # the last ending that left a branch
     ended: bool = False
 
@@ -52,8 +51,6 @@ class State:
                 self.gate_timeouts += any(check.timed_out for check in event.checks)
             case ev.Continued():
                 self.ended = False
-            case ev.Packed():
-                self.packed = event
             case ev.Parked():
                 self.jails.clear()
             case ev.Ended():

@@ -3,7 +3,7 @@
 import errno
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -33,8 +33,11 @@ class Outcome:
 class Sandbox:
     """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out."""
 
-    def __init__(self, walls: Walls, network: Network | None = None) -> None:
-        self.walls, self.network = walls, network
+    def __init__(
+        self, walls: Walls, network: Network | None = None, on_launch: Callable[[int, float], None] | None = None
+    ) -> None:
+        """`on_launch` is given each new `identity`."""
+        self.walls, self.network, self._on_launch = walls, network, on_launch
         self._layout = lay_out(walls)
         self.workspace = self._layout.workspace.inside
         self.home = self._layout.home.inside
@@ -130,6 +133,8 @@ class Sandbox:
         self._cleanup.close()
         with ExitStack() as cleanup:
             self._process = launch(self.walls, self._layout, self.network, cleanup)
+            if self._on_launch:
+                self._on_launch(*self._process.identity)
             self._cleanup = cleanup.pop_all()
         return self._process
 

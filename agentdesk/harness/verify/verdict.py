@@ -29,9 +29,11 @@ def verify(agent: Agent) -> None:
 
 def doubts(agent: Agent, finish: ev.Finished, commit: str) -> tuple[ev.Finding, ...]:
     desk = agent.desk
+    left_out = ", ".join(desk.clone.undeliverable())
     found = {
         "no_checks": not desk.spec.checks and "There were no checks to run, so nothing is shown.",
         "no_finish": not finish.call and "The agent stopped without saying that it had finished.",
+        "undeliverable": left_out and f"Edits in submodules and LFS files are not on the branch: {left_out}.",
         "no_change": not desk.store.changes(desk.base, commit) and "Nothing was changed.",
     }
     return tuple(ev.Finding(kind, text) for kind, text in found.items() if text)

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -57,13 +57,21 @@ class Clone:
         with self._locked():
             self._stop()
 
-    def ignore_untracked(self) -> None:
-        """Sets aside what setup did. Only the first call counts: by a later one, the agent's work may be here."""
+    def ignore_untracked(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Sets aside what setup did. Only the first call counts: by a later one, the agent's work may be here.
+
+        `earlier` is what this returned in a clone of the same base, where more was run.
+        """
         with self._reading() as snapshots:
             if not self._recall("leftovers"):
-                found = snapshots.leftovers(self._made["submodules"])
-                lists = {"untracked": sorted(found.untracked), "in_submodules": sorted(found.in_submodules)}
-                self._remember("leftovers", {**lists, "changed": found.changed})
+                found, more = snapshots.leftovers(self._made["submodules"]), _leftovers(earlier)
+                facts = {
+                    "untracked": sorted(found.untracked | more.untracked),
+                    "in_submodules": sorted(found.in_submodules | more.in_submodules),
+                    "changed": more.changed | found.changed,
+                }
+                self._remember("leftovers", facts)
+            return self._recall("leftovers")
 
     def checkpoint(self, ref: str) -> str:
         """Commits the work tree to refs/agentdesk/<ref> in the store, and returns the commit."""
@@ -79,13 +87,13 @@ class Clone:
         names = [path for path, stamp in self._made["large_files"].items() if _stamp(self.work / path) != stamp]
         if submodules := self._made["submodules"]:
             with self._reading() as snapshots:
-                known = self._leftovers().in_submodules
+                known = _leftovers(self._recall("leftovers")).in_submodules
                 names += [folder for folder in submodules if snapshots.edits_in(folder) - known]
         return sorted(map(readable, names))
 
     def _checkpoint(self, ref: str) -> str:
         with self._reading() as snapshots:
-            tree = snapshots.tree(self._leftovers())
+            tree = snapshots.tree(_leftovers(self._recall("leftovers")))
             if tree != self._stored_tree:
                 with snapshots.pack(tree, self._stored_tree).open("rb") as pack:
                     self.store.git.run("unpack-objects", "-q", stdin=pack)
@@ -142,11 +150,6 @@ class Clone:
         with locked(self.folder / "clone.flock"):
             yield
 
-    def _leftovers(self) -> Leftovers:
-        if not (kept := self._recall("leftovers")):
-            return Leftovers()
-        return Leftovers(frozenset(kept["untracked"]), kept["changed"], frozenset(kept["in_submodules"]))
-
     # The standard json module, since it alone carries file names that are not UTF-8.
     def _recall(self, name: str) -> dict[str, Any]:
         file = self._own / f"{name}.json"
@@ -158,6 +161,12 @@ class Clone:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self._own / f"{name}.json")
+
+
+def _leftovers(kept: Mapping[str, Any] | None) -> Leftovers:
+    if not kept:
+        return Leftovers()
+    return Leftovers(frozenset(kept["untracked"]), kept["changed"], frozenset(kept["in_submodules"]))
 
 
 def _stamp(file: Path) -> list[int]:
