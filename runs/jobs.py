@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import DatabaseError, connection
+from django.db.models import F
 from django.utils.module_loading import import_string
 from django.utils.text import slugify
 
@@ -50,9 +51,16 @@ def order_for(run: Run) -> Order:
         project_folder=project.folder,
         store=project.store,
         path=project.path,
+        trusted_base=not starts_on_agents_work(run),
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
     )
+
+
+def starts_on_agents_work(run: Run) -> bool:
+    base = run.task.options.base
+    delivered = run.project.runs.exclude(commit=F("base"))
+    return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
 
 
 @contextmanager

@@ -32,6 +32,7 @@ class Order:
     project_folder: Path
     store: Store
     path: str  # the PATH for its commands
+    trusted_base: bool = True
     hosts: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,8 @@ def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
 
 
 def take_baseline(desk: Desk, known: ev.Baselined | None) -> None:
-    """The base holds no agent's work, so the user's own commands may reach any public host."""
-    with desk.network.learning() as hosts:
+    """On a base that holds no agent's work, the user's own commands may reach any public host."""
+    with desk.network.learning() if desk.order.trusted_base else nullcontext(set[str]()) as hosts:
         set_up(desk, desk.sandbox)
         checks = known.checks if known else tuple(baseline_check(desk, command) for command in desk.spec.checks)
     desk.network.take_refused()

@@ -12,6 +12,7 @@ from .options import Options, combine, read_options
 
 MAX_CHARACTERS = 200_000
 TITLE_WIDTH = 80
+INVISIBLE = re.compile(r"\ufeff|\x1b\[[\d;]*m")  # a byte order mark, and the colours of pasted terminal output
 FRONT_MATTER = re.compile(r"\A(\s*)---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
@@ -34,7 +35,7 @@ def parse(source: str, defaults: Mapping[str, Any] | None = None, default_checks
         raise Problem(f"The spec is over {MAX_CHARACTERS:,} characters. Put long material in the repo and name it.")
     if "\0" in source:
         raise Problem("The spec is not plain text. Save it as UTF-8.")
-    options, text = split("\n".join(source.lstrip("\ufeff").splitlines()).replace("\xa0", " "))
+    options, text = split("\n".join(INVISIBLE.sub("", source).splitlines()).replace("\xa0", " "))
     if not text:
         raise Problem("The spec is empty. Say in a sentence what should be done.")
     found = outline(text)

@@ -1,8 +1,10 @@
 """What every command shares: a database that is ready, and one line for bad input."""
 
 import fcntl
+import io
 import json
 import pkgutil
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -27,6 +29,8 @@ class Command(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a title in any script, on any terminal
         try:
             self.prepare()
             return super().execute(*args, **options)
