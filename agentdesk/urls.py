@@ -1,11 +1,29 @@
 from django.urls import path
-from django.views.generic import TemplateView
 
-from runs.views import public
+from runs.views import diff, errors, projects, public, run, run_list, specs
 
 urlpatterns = [
     path("healthz", public.healthz),
     path("pair/<str:token>", public.pair, name="pair"),
     path("static/<path:name>", public.static, name="static"),
-    path("", TemplateView.as_view(template_name="notice.html"), name="runs"),
+    path("", run_list.page, name="runs"),
+    path("stream", run_list.stream, name="runs-stream"),
+    path("runs/<int:pk>", run.page, name="run"),
+    path("runs/<int:pk>/stream", run.stream, name="run-stream"),
+    path("runs/<int:pk>/events", run.earlier, name="run-events"),
+    path("runs/<int:pk>/events/<int:seq>", run.event, name="run-event"),
+    path("runs/<int:pk>/reply", run.reply, name="run-reply"),
+    path("runs/<int:pk>/cancel", run.cancel, name="run-cancel"),
+    path("runs/<int:pk>/diff", diff.page, name="diff"),
+    path("runs/<int:pk>/diff/<slug:commit>/<int:index>", diff.file, name="diff-file"),
+    path("specs", specs.index, name="specs"),
+    path("specs/new", specs.edit, name="spec-new"),
+    path("specs/<int:pk>", specs.edit, name="spec"),
+    path("projects", projects.index, name="projects"),
+    path("projects/<int:pk>", projects.edit, name="project"),
+    path("projects/<int:pk>/proposal", projects.proposal, name="project-proposal"),
 ]
+
+handler400 = errors.bad_request
+handler404 = errors.not_found
+handler500 = errors.broken

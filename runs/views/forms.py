@@ -1,0 +1,121 @@
+"""What the user types. A refused form comes back as it was typed, with one line that says why."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+from django import forms
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.options import read_options
+from agentdesk.harness.sandbox.network import Rule
+from runs.models import Project
+
+BAD_INPUT = 422
+MAX_SETTING = 20_000
+VERBATIM = {"autocapitalize": "off", "autocomplete": "off", "spellcheck": "false", "class": "mono"}
+
+
+class Form(forms.Form):
+    @contextmanager
+    def catching(self, field: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Problem as problem:
+            self.add_error(field, str(problem))
+
+    @property
+    def status(self) -> int:
+        return BAD_INPUT if self.errors else 200
+
+
+class Text(forms.CharField):
+    """Several lines, without the CRLF that browsers send."""
+
+    def __init__(self, attrs: dict[str, Any], **options: Any) -> None:
+        super().__init__(widget=forms.Textarea(attrs), **options)
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+def setting(help_text: str, placeholder: str, label: str | None = None) -> Text:
+    attrs = VERBATIM | {"rows": 2, "placeholder": placeholder}
+    return Text(attrs, label=label, help_text=help_text, required=False, max_length=MAX_SETTING)
+
+
+def lines(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split("\n")))))
+
+
+class ReplyForm(Form):
+    text = Text(
+        {"rows": 1, "placeholder": "Reply to the agent…", "aria-label": "Reply"},
+        error_messages={"required": "The reply is empty."},
+    )
+
+
+class SpecForm(Form):
+    project = forms.ModelChoiceField(Project.objects.all(), empty_label=None)
+    text = Text(
+        {"rows": 9, "placeholder": "Fix the crash on an empty date.\n\n## Done means\n\n- `pytest -q`"},
+        label="Task",
+        strip=False,  # errors name line numbers
+        help_text="A sentence is enough. Under “Done means”, an item that is only code is a check.",
+        error_messages={"required": "The spec is empty. Say in a sentence what should be done."},
+    )
+
+
+class SourceForm(Form):
+    source = forms.CharField(
+        label="Path or git URL",
+        widget=forms.TextInput(VERBATIM | {"placeholder": "~/code/my-app"}),
+        max_length=4000,
+        help_text="A path is on the machine that serves this page. Your checkout is never changed.",
+        error_messages={"required": "Give the path of a git repo, or its https or ssh URL."},
+    )
+
+
+class ProjectForm(Form):
+    name = forms.CharField(max_length=200)
+    setup = setting("Runs in the sandbox before anything else, to install what the checks need.", "None")
+    checks = setting("One command a line, for specs that name none. With no check, a run is never verified.", "None")
+    options = setting("YAML, as in a spec's front matter, which overrides it.", "max_usd: 15", "Default options")
+    hosts = setting("One a line. Hosts that setup and the checks use are added for you.", "None yet", "Allowed hosts")
+    hosts_shown = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    @staticmethod
+    def values(project: Project) -> dict[str, str]:
+        options = {key: value for key, value in project.options.items() if key != "setup"}
+        return {
+            "name": project.name,
+            "setup": project.options.get("setup", ""),
+            "checks": "\n".join(project.checks),
+            "options": yaml.safe_dump(options, sort_keys=False, allow_unicode=True).strip() if options else "",
+            "hosts": "\n".join(project.hosts),
+            "hosts_shown": " ".join(project.hosts),
+        }
+
+    def clean_options(self) -> dict[str, Any]:
+        with self.catching("options"):
+            options = read_options(self.cleaned_data["options"])
+            if "setup" in options and self.cleaned_data.get("setup"):
+                raise Problem("Setup is given twice. Keep the one in its own box.")
+            return options
+        return {}
+
+    def clean_hosts(self) -> list[str]:
+        hosts: list[str] = self.cleaned_data["hosts"].replace(",", " ").split()
+        with self.catching("hosts"):
+            for host in hosts:
+                Rule.parse(host)
+        return hosts
+
+    def save(self, project: Project) -> None:
+        typed = self.cleaned_data
+        learned_meanwhile = set(project.hosts) - set(typed["hosts_shown"].split())
+        project.name, project.checks = typed["name"], lines(typed["checks"])
+        project.options = typed["options"] | ({"setup": typed["setup"]} if typed["setup"] else {})
+        project.hosts = sorted({*typed["hosts"], *learned_meanwhile})
+        project.save(update_fields=["name", "checks", "options", "hosts"])

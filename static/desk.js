@@ -1,0 +1,141 @@
+// Keeps a page live, and makes forms safe to tap twice. Requests for fragments are htmx's.
+
+const RETRY_MS = 2000;
+const SILENCE_MS = 30000; // the server speaks at least every ten seconds
+const TOAST_MS = 4000;
+const OFFLINE = "Reconnecting…";
+const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
+const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+const byId = (id) => document.getElementById(id);
+
+function showTimes(root = document) {
+  for (const time of root.querySelectorAll("time")) {
+    const date = new Date(time.dateTime);
+    const seconds = (date - Date.now()) / 1000;
+    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+    time.textContent = unit ? relative.format(Math.trunc(seconds / size), unit) : "just now";
+    time.title = date.toLocaleString();
+  }
+}
+
+function toast(text, lasting = false) {
+  byId("toast").textContent = text;
+  if (!lasting) setTimeout(() => dismiss(text), TOAST_MS);
+}
+
+function dismiss(text) {
+  if (byId("toast").textContent === text) byId("toast").textContent = "";
+}
+
+// Live updates
+
+function parse(html) {
+  const template = Object.assign(document.createElement("template"), { innerHTML: html });
+  showTimes(template.content);
+  return [...template.content.children];
+}
+
+// Changes only what differs, so that focus, a selection, a tap under way and an opened line all survive.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id || !(old instanceof Element)) return old.replaceWith(fresh);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
+  freshes.forEach((child, index) => (olds[index] ? morph(olds[index], child) : old.append(child)));
+  olds.slice(freshes.length).forEach((child) => child.remove());
+}
+
+function apply({ parts, rows }) {
+  for (const part of parse(parts)) {
+    morph(byId(part.id), part);
+    htmx.process(byId(part.id));
+  }
+  for (const row of parse(rows)) {
+    const earlier = byId(row.id) ?? (row.dataset.replaces && byId(row.dataset.replaces));
+    if (earlier) earlier.replaceWith(row);
+    else byId("timeline").append(row);
+    htmx.process(row);
+  }
+}
+
+// A reader at the end of the page stays there. Anyone else is left where they are.
+function keepingTheEnd(change) {
+  const page = document.documentElement;
+  const following = byId("timeline") && scrollY > 0 && page.scrollHeight - scrollY - innerHeight < 40;
+  change();
+  if (following) scrollTo(0, page.scrollHeight);
+}
+
+function follow({ stream, after = "0" }) {
+  let source, timer;
+  const close = () => (source?.close(), clearTimeout(timer));
+  const reopenIn = (ms) => (clearTimeout(timer), (timer = setTimeout(open, ms)));
+  const on = (name, handle) =>
+    source.addEventListener(name, (event) => {
+      reopenIn(SILENCE_MS);
+      dismiss(OFFLINE);
+      keepingTheEnd(() => handle(JSON.parse(event.data), event.lastEventId));
+    });
+
+  function open() {
+    close();
+    if (document.hidden) return; // a browser has only six connections to a host
+    source = new EventSource(`${stream}?after=${after}`);
+    reopenIn(SILENCE_MS);
+    on("update", (update, seq) => {
+      if (seq !== after) byId("draft")?.replaceChildren();
+      apply(update);
+      after = seq;
+    });
+    on("text", (text) => byId("draft").append(text));
+    on("revoked", () => location.reload());
+    source.onerror = () => {
+      const refused = source.readyState === EventSource.CLOSED;
+      close();
+      reopenIn(refused ? SILENCE_MS : RETRY_MS);
+      toast(OFFLINE, true);
+    };
+  }
+
+  document.addEventListener("visibilitychange", open);
+  addEventListener("online", open);
+  addEventListener("pagehide", close);
+  addEventListener("pageshow", (event) => event.persisted && open());
+  open();
+}
+
+// Forms
+
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return; // htmx has it
+  if (event.target.ariaBusy) event.preventDefault();
+  event.target.ariaBusy = "true";
+});
+addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) event.target.form?.querySelector(".primary").click();
+});
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  getSelection().selectAllChildren(button.querySelector("code")); // over plain HTTP there is no clipboard to write
+  await navigator.clipboard?.writeText(button.textContent.trim()).then(() => toast("Copied"), () => {});
+});
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.xhr.status === 422) Object.assign(detail, { shouldSwap: true, isError: false });
+});
+document.addEventListener("htmx:afterSettle", () => showTimes());
+document.addEventListener("htmx:sendError", () => toast("No connection. Try again."));
+document.addEventListener("htmx:responseError", () => toast("That was refused. Reload the page and try again."));
+
+showTimes();
+setInterval(showTimes, 30000);
+const live = document.querySelector("[data-stream]");
+if (live) follow(live.dataset);
