@@ -1,0 +1,1 @@
+"""Keeping agentdesk's processes running, and finding out why they would not."""

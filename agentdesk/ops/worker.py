@@ -1,0 +1,162 @@
+"""An RQ worker that looks for due runs while idle, outlives Redis, and parks its run when told to stop."""
+
+import gc
+import logging
+import os
+import sys
+import time
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import django_rq
+import rq
+from django.conf import settings
+from django.db import DatabaseError, connections
+from redis import RedisError
+from redis.client import Pipeline
+from rq.exceptions import DequeueTimeout
+from rq.executions import Execution
+from rq.job import Job
+from rq.serializers import JSONSerializer
+from rq.worker import WorkerStatus
+
+from agentdesk.harness.model import price
+from runs import scheduling
+from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S
+
+from . import horse, redis_server
+from .signals import on_stop
+
+logger = logging.getLogger(__name__)
+
+FORKS = sys.platform != "darwin"  # there, system libraries crash in a forked child
+PRELOADED = ("runs.jobs", "agentdesk.harness.model.client")
+WORKER_TTL_S = 30  # RQ derives its socket timeout from this
+RECONNECT_S = 0.5
+SHORTEST_JOB_S = 0.25  # so that a job that fails at once is not retried in a tight loop
+
+
+class Shift:
+    """The life of the worker process. Its end, by a signal or by kill -9, closes a pipe that every horse watches."""
+
+    def __init__(self) -> None:
+        self.watched, held = os.pipe()
+        self.held = os.fdopen(held, "wb", buffering=0)
+
+    @property
+    def over(self) -> bool:
+        return self.held.closed
+
+    def end(self) -> None:
+        self.held.close()
+
+
+class Worker(rq.Worker):
+    shift: Shift
+
+    def _install_signal_handlers(self) -> None:
+        """RQ's would wait for the job, which may take hours."""
+
+    def subscribe(self) -> None:
+        """Cancels come through the database, and a process without threads is safe to fork."""
+
+    def dequeue_job_and_maintain_ttl(self, *_: Any, **__: Any) -> tuple[Job, rq.Queue] | None:
+        """None ends this worker. `work` registers a new one if Redis was only emptied or away."""
+        with suppress(RedisError):
+            self.set_state(WorkerStatus.IDLE)
+            while not self.shift.over and self.connection.sismember(self.redis_workers_keys, self.key):
+                self.heartbeat()
+                look_for_runs()
+                with suppress(DequeueTimeout):
+                    return self.queue_class.dequeue_any(
+                        self.queues, BEAT_S, self.connection, job_class=self.job_class, serializer=self.serializer
+                    )
+        return None
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        batch = self.connection.pipeline(transaction=False) if pipeline is None else pipeline
+        super().heartbeat(timeout, batch)
+        batch.set(ALIVE_KEY, self.name, ex=ALIVE_S)
+        if pipeline is None:
+            with suppress(RedisError):
+                batch.execute()
+
+    def maintain_heartbeats(self, job: Job, execution: Execution) -> None:
+        with suppress(RedisError):  # the run needs no Redis
+            super().maintain_heartbeats(job, execution)
+
+    def execute_job(self, job: Job, queue: rq.Queue) -> None:
+        started = time.monotonic()
+        connections.close_all()  # a connection must not cross a fork
+        try:
+            super().execute_job(job, queue)
+        except RedisError:
+            self._stop_requested = True
+        self._stop_requested |= self.shift.over
+        time.sleep(max(0, started + SHORTEST_JOB_S - time.monotonic()))
+
+    def fork_work_horse(self, job: Job, queue: rq.Queue) -> None:
+        if FORKS:
+            super().fork_work_horse(job, queue)
+        else:
+            assert self.execution
+            self._horse_pid = horse.spawn(self.shift.watched, self.name, job.id, self.execution.id)
+
+    def setup_work_horse_signals(self) -> None:
+        super().setup_work_horse_signals()
+        self.shift.end()  # this is the horse's own copy
+        horse.park_when_closed(self.shift.watched)
+
+
+def make_worker(name: str | None = None) -> Worker:
+    worker: Worker = django_rq.get_worker(
+        scheduling.QUEUE,
+        name=name,
+        worker_class=Worker,
+        serializer=JSONSerializer,
+        worker_ttl=WORKER_TTL_S,
+        job_monitoring_interval=BEAT_S,
+    )
+    return worker
+
+
+def look_for_runs() -> None:
+    try:
+        scheduling.dispatch()
+    except DatabaseError as error:
+        logger.error("Cannot look for runs: %s", error)
+        connections.close_all()
+
+
+def preload() -> None:
+    """What a horse would otherwise spend two seconds on before its first request."""
+    for name in PRELOADED:
+        import_module(name)
+    price(settings.MODEL)
+    gc.freeze()  # or each horse's collector would write to, and so copy, every page
+
+
+def work() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+    if FORKS:
+        preload()
+    redis_server.require_answer()
+    shift = Shift()
+    with on_stop(shift.end):
+        work_through(shift)
+
+
+def work_through(shift: Shift) -> None:
+    complained = False
+    while not shift.over:
+        try:
+            worker = make_worker()
+            worker.shift, complained = shift, False
+            worker.work(logging_level="INFO")
+        except RedisError as error:
+            if not (complained or shift.over):
+                logger.warning("Waiting for Redis: %s", error)
+            complained = True
+        if not shift.over:
+            time.sleep(RECONNECT_S)

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from agentdesk.harness.errors import Problem
+from agentdesk.ops import supervisor
+from runs import provider
+from runs.management import base
+
+DEFAULT_PORT = 8765
+MAX_PORT = 65_535
+MAX_WORKERS = 64
+
+
+class Command(base.Command):
+    help = "Start the dashboard, Redis and the workers, and print a link that signs you in."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        parser.add_argument("--port", type=int, default=DEFAULT_PORT, help="0 picks a free one (default: %(default)s)")
+        parser.add_argument("--workers", type=int, default=2, help="runs at once (default: %(default)s)")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        if not options["host"].strip():  # to the kernel it would mean every address
+            raise Problem("--host is empty. Give an address, such as 127.0.0.1.")
+        if not 0 <= options["port"] <= MAX_PORT:
+            raise Problem(f"--port takes a number from 0 to {MAX_PORT}.")
+        if not 1 <= options["workers"] <= MAX_WORKERS:
+            raise Problem(f"--workers takes a number from 1 to {MAX_WORKERS}.")
+        supervisor.serve(options["host"], options["port"], options["workers"], self.notice())
+
+    def notice(self) -> str:
+        try:
+            provider.require_key()
+        except Problem as problem:
+            return f"{problem} Until then, and a restart, runs will fail."
+        return ""
