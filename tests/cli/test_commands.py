@@ -3,8 +3,8 @@ import signal
 import subprocess
 
 import pytest
-from desk import Desk
 
+from desk import Desk
 from night import FILES, done, fix, give_up, replies, spec
 from referee import Referee, call
 from repos import git, make_repo

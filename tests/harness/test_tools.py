@@ -23,7 +23,7 @@ def test_odd_bytes_reach_the_database_and_the_next_request(night):
             seen = yield bash(f"python -c \"print('x' * {pad} + '😀' * 40000)\"")
             assert "😀" in seen.result and len(seen.result) < 18_000
         assert not (yield call("read_file", path=".")).errors[0]
-        assert (yield bash("echo \0")).errors[0]
+        assert "null" in (yield bash("echo \0")).result
         yield give_up()
 
     assert night(script())["status"] == "blocked"

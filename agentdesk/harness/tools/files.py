@@ -24,10 +24,11 @@ def existing(agent: Agent, path: str) -> Iterator[None]:
 
 def missing(agent: Agent, path: str) -> Mistake:
     listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard"]
-    paths = agent.desk.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines()
-    paths = [other for other in {*paths, *map(posixpath.dirname, paths)} if other and other != path]
+    found = set(agent.desk.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
+    while parents := set(map(posixpath.dirname, found)) - found:
+        found |= parents
+    paths = sorted(found - {"", path})
     names = difflib.get_close_matches(posixpath.basename(path.rstrip("/")), set(map(posixpath.basename, paths)), n=5)
-    names = names or difflib.get_close_matches(path, set(map(posixpath.basename, paths)), n=3, cutoff=0.3)
     near = difflib.get_close_matches(path, [other for other in paths if posixpath.basename(other) in names], cutoff=0)
     return Mistake(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
 

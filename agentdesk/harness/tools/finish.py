@@ -9,7 +9,7 @@ from agentdesk.harness.tool import about, tool
 def finish(
     agent: Agent,
     outcome: Literal["done", "blocked"],
-    summary: Annotated[str, about("what changed and why, in a few sentences; it becomes the commit message")],
+    summary: Annotated[str, about("the body of the commit message")],
     claims: Annotated[
         tuple[ev.Claim, ...],
         about("each cites tests, as the runner names them, or a command that exits 0; requirement is R1, R2…"),
