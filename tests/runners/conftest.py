@@ -3,16 +3,17 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-from agentdesk.harness.sandbox import Sandbox, Walls
+from agentdesk.harness.sandbox import Mount, Sandbox, Walls
 from agentdesk.harness.verify.runners import PROBES, run_check
 
 # install-toolchains.sh fills this folder.
-TOOLCHAINS = Path(os.environ.get("AGENTDESK_TOOLCHAINS") or Path.home() / ".cache/agentdesk-tests")
+TOOLCHAINS = Path(os.environ.get("TEST_TOOLCHAINS") or Path.home() / ".cache/agentdesk-tests")
 
 
 class Project:
@@ -38,7 +39,7 @@ class Project:
     def rerun(self, name):
         """The tests that the rerun of `name` does not skip."""
         rerun = self.tests[name].rerun
-        assert str(self.sandbox.workspace) not in rerun
+        assert self.sandbox.workspace not in rerun
         check = run_check(self.sandbox, rerun, 120)
         print(rerun, check.output, sep="\n")
         assert check.exit_code != 0
@@ -57,7 +58,7 @@ def folder_of(tool):
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, tmp_path_factory):
     """Makes a workspace of the given files, in a sandbox that has this Python and the named tools."""
 
     def make(files, *tools, python=sys.executable):
@@ -65,8 +66,18 @@ def project(tmp_path):
         root.mkdir()
         scratch.mkdir()
         path = [str(Path(python).parent), *map(folder_of, tools), "/usr/bin", "/bin"]
-        mounts = {"probes": PROBES}
+        # Compiling is most of the time that these tests take, so they share what was compiled.
+        cache = (TOOLCHAINS if TOOLCHAINS.is_dir() else tmp_path_factory.getbasetemp()) / "compiled"
+        cache.mkdir(exist_ok=True)
+        mounts = {"probes": PROBES, "cache": Mount(cache, writable=True)}
         walls = Walls(root, scratch, os.pathsep.join(path), mounts=mounts)
+        inside = Sandbox(walls).place("cache")
+        env = {"GOCACHE": f"{inside}/go", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        if python == sys.executable:  # the workspace's files stay out of it: another test has others of the same name
+            (cache / "python").mkdir(exist_ok=True)
+            (cache / "python/workspace").touch()
+            env |= {"PYTHONPYCACHEPREFIX": f"{inside}/python", "PYTHONDONTWRITEBYTECODE": ""}
+        walls = replace(walls, env=env)
         made = Project(root, stack.enter_context(Sandbox(walls)))
         made.write(files)
         return made

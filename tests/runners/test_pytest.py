@@ -45,7 +45,7 @@ PAIR = {"test_a.py": "def test_good(): pass\ndef test_bad(): assert 1 == 2\n"}
 BOTH = {"test_a.py::test_good": "passed", "test_a.py::test_bad": "failed"}
 
 
-@pytest.mark.parametrize("options", ["-q tests", "-n 2"])
+@pytest.mark.parametrize("options", ["-q tests", "-p xdist -n 2"])
 def test_a_failure_has_its_assertion_place_and_rerun(project, options):
     p = project(SUITE)
     assert p.outcomes(f"python -m pytest {options}") == EXPECTED
@@ -57,9 +57,9 @@ def test_a_failure_has_its_assertion_place_and_rerun(project, options):
     assert p.rerun(ODD) == [ODD]
 
 
-@pytest.mark.skipif("AGENTDESK_OLD_PYTHON" not in os.environ, reason="set AGENTDESK_OLD_PYTHON to a Python with pytest")
+@pytest.mark.skipif("TEST_OLD_PYTHON" not in os.environ, reason="set TEST_OLD_PYTHON to a Python with pytest")
 def test_an_old_python_and_pytest_give_the_same_outcomes(project):
-    p = project(SUITE, python=os.environ["AGENTDESK_OLD_PYTHON"])
+    p = project(SUITE, python=os.environ["TEST_OLD_PYTHON"])
     assert p.outcomes("python -m pytest") == EXPECTED
     assert p.rerun(ODD) == [ODD]
     p.write({"test_u.py": "import unittest\nclass T(unittest.TestCase):\n    def test_u(self): self.fail()\n"})
@@ -84,6 +84,11 @@ def test_outcomes_are_found_behind_scripts_that_overwrite_pythonpath(project, co
     assert not list(p.root.rglob("*.pth"))
 
 
+def test_tests_after_the_first_failure_are_absent_under_exitfirst(project):
+    p = project({"test_a.py": PAIR["test_a.py"] + "def test_unreached(): pass"})
+    assert p.outcomes("pytest -x") == BOTH
+
+
 def test_a_pytest_out_of_the_probes_reach_still_runs(project):
     check = project(PAIR).check("python -I -m pytest")
     assert (check.runners, check.exit_code) == ((), 1)
@@ -103,6 +108,7 @@ def test_names_in_a_subfolder_are_relative_to_the_workspace(project):
 def test_a_test_that_runs_twice_takes_its_worst_outcome(project):
     p = project({"test_a.py": "import os\ndef test_a(): assert os.environ['OK'] == 'y'"})
     assert p.outcomes("OK=n pytest; OK=y pytest") == {"test_a.py::test_a": "failed"}
+    assert p.last.failures[0].rerun.startswith("OK=n ")
 
 
 def test_a_file_that_does_not_import_is_a_failure(project):
@@ -135,7 +141,7 @@ def test_a_run_that_stops_half_way_shows_what_it_reached(project, stop):
         {"test_a.py": f"import os, pytest, time\ndef test_good(): pass\ndef test_bad(): {stop}\ndef test_c(): 0"}
     )
     hangs = "sleep" in stop
-    assert p.outcomes("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest", timeout=4 if hangs else 60) == BOTH
+    assert p.outcomes("pytest", timeout=3 if hangs else 60) == BOTH
     assert p.last.timed_out == hangs
     assert "never finished" in p.tests["test_a.py::test_bad"].message
 
@@ -158,9 +164,8 @@ def test_a_hook_that_rewrites_outcomes_does_not_fool_the_probe(project, hook):
 
 
 def test_a_test_that_passes_when_a_plugin_retries_it_has_passed(project):
-    pytest.importorskip("pytest_rerunfailures")
     p = project({"test_a.py": "tries = []\ndef test_good(): tries.append(1); assert tries[1:]\ndef test_bad(): 1/0"})
-    assert p.outcomes("pytest --reruns 1") == BOTH
+    assert p.outcomes("pytest -p rerunfailures --reruns 1") == BOTH
 
 
 def test_a_runner_that_a_test_starts_is_not_recorded(project):

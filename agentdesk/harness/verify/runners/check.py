@@ -24,8 +24,7 @@ def run_check(sandbox: Sandbox, command: str, timeout: float) -> Check:
     tidied = sandbox.run(["bash", f"{probes}/end.sh", folder, ran.log], timeout=TIDY_SECONDS)
     tally = Tally(sandbox.workspace)
     if tidied.exit_code == 0:  # otherwise the command emptied the temp folder
-        read_reports(Reports(sandbox, folder), tally)
-    tally.add(go.unbuilt(ran.output))
+        read_reports(Reports(sandbox, folder), ran.output, tally)
     sandbox.run(["rm", "-rf", folder], timeout=TIDY_SECONDS)
     timed_out = ran.stopped == "timeout"
     assert ran.exit_code is not None  # only a background job has none
@@ -64,13 +63,19 @@ class Reports:
         return (line for block in self.blocks(name) for line in clean(block).split("\n"))
 
 
-def read_reports(reports: Reports, tally: Tally) -> None:
+def read_reports(reports: Reports, output: str, tally: Tally) -> None:
     for name in reports.named(".jsonl"):
         tally.add(from_probe(line for block in reports.blocks(name) for line in block.split(b"\n")))
     for name in reports.named(".go"):
         tally.add(go.read(list(reports.lines(f"{name}-package")), reports.lines(name)))
     for name in reports.named(".cargo"):
         tally.add(cargo.read(list(reports.lines(f"{name}-call")), reports.lines(name)))
+    # The output is the last resort: under another runner, it may be quoting what a test started.
+    if not tally.runners:
+        lines = reports.lines("output") if "output" in reports.pieces else output.split("\n")
+        tally.add(cargo.read(["{}", ""], lines))
+    if tally.runners <= {"go"}:
+        tally.add(go.unbuilt(output))
     if files := reports.named(".xml"):
         known = junit.endings(tally.seen.values())
         for name in files:

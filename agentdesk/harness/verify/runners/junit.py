@@ -8,7 +8,7 @@ from xml.parsers import expat
 from msgspec.structs import replace
 
 from agentdesk.harness.results import Test
-from agentdesk.harness.verify.runners.records import Record
+from agentdesk.harness.verify.runners.records import Outcome, Record
 
 MAX_TEXT = 8000
 MAX_WORDS = 40
@@ -37,11 +37,11 @@ class Reader:
             self.titles.append(title := attributes.get("name", ""))
             name = f"{group}::{title}" if group and group != title else title
             frames = (f"{case['file']}:{case['line']}",) if "file" in case and "line" in case else ()
-            outcome = "skipped" if attributes.get("status") in ("notrun", "disabled", "skipped") else "passed"
+            outcome: Outcome = "skipped" if attributes.get("status") in ("notrun", "disabled") else "passed"
             self.twins[name] += 1
             self.records.append(
                 Record("junit", "", outcome, name, case.get("file", ""), twin=self.twins[name], frames=frames)
-            )  # type: ignore[arg-type]
+            )
         elif tag in ("failure", "error") and self.records and self.records[-1].outcome != "failed":
             self.text = ""
             self.records[-1] = replace(self.records[-1], outcome="failed", message=attributes.get("message", ""))

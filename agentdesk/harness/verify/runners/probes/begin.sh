@@ -2,11 +2,13 @@
 probes=${0%/*} reports=$1 command=$2
 mkdir -p "$reports/bin" && : > "$reports/began"
 export AGENTDESK_REPORTS=$reports
+# The variables that a rerun repeats. Those that only a script sets are left out, since they may hold secrets.
+{ grep -oE '[A-Z_][A-Z0-9_]*=' <<< "$command" | tr -d = | grep -vx PATH; echo TZ; } > "$reports/repeated"
 
 export PYTHONPATH=$probes/python${PYTHONPATH:+:$PYTHONPATH}
 export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=\"$probes/node/preload.cjs\""
-if type -P go > /dev/null && [[ $reports != *\ * ]]; then  # an old go cannot quote a space in GOFLAGS
-    export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=$reports/go-exec"
+if type -P go > /dev/null && [[ $reports != *\ * ]]; then  # GOFLAGS is split at spaces; the stand-in does without
+    export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=$reports/bin/go-exec"
 fi
 
 # Scripts overwrite those variables. Three things put them back; first, stand-ins for the programs on the PATH.
@@ -15,7 +17,7 @@ fi
     printf 'probes=%q reports=%q\n. "$probes/stand-in.sh"\n' "$probes" "$reports"
 } > "$reports/stand-in"
 chmod +x "$reports/stand-in"
-ln -s stand-in "$reports/go-exec"
+ln -s ../stand-in "$reports/bin/go-exec"
 for name in python python3 python3.{7..16} pytest py.test coverage django-admin node go cargo; do
     if type -P "$name" > /dev/null; then ln -s ../stand-in "$reports/bin/$name"; fi
 done
@@ -30,11 +32,10 @@ for site in {.,*,.[!.]*}/{.venv,venv,env,.}/lib/python3*/site-packages; do
 done
 export AGENTDESK_PYTHON=$probes/python
 
-# Third, a shell function for each Python that the command names by its absolute path.
+# Third, a shell function for each Python or node that the command names by its absolute path.
 echo "unset BASH_ENV" > "$reports/functions"
-for program in $(grep -oE '(^|[ (])/[[:alnum:]_./+@-]*/(python[0-9.]*|pytest)( |$)' <<< "$command" | tr -d ' ('); do
-    printf 'function %s { PYTHONPATH=%q${PYTHONPATH:+:$PYTHONPATH} command %s "$@"; }\n' \
-        "$program" "$probes/python" "$program" >> "$reports/functions"
+for program in $(grep -oE '(^|[ (])/[[:alnum:]_./+@-]*/(python[0-9.]*|pytest|node)( |$)' <<< "$command" | tr -d ' ('); do
+    printf 'function %s { AGENTDESK_REAL=%s %q "$@"; }\n' "$program" "$program" "$reports/stand-in" >> "$reports/functions"
 done
 
 sleep 0.01  # file times tick every few milliseconds, and what the command writes must be newer than `began`

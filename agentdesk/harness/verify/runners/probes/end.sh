@@ -9,11 +9,7 @@ find . \( -name .git -o -name node_modules -o -name site-packages -o -name __pyc
     LC_ALL=C sort | while IFS= read -r file; do cp "$file" "$reports/$((count++)).xml"; done
 
 cd "$reports" || exit
-# A cargo that was not started through the PATH left only the command's own output.
-if [ -f "$output" ] && ! compgen -G '*.cargo' > /dev/null && grep -qaE '^running [0-9]+ tests?$' "$output"; then
-    cp "$output" output.cargo
-    printf '{}\n%s\n' "$OLDPWD" > output.cargo-call
-fi
+[ -f "$output" ] && grep -qaE '^running [0-9]+ tests?$' "$output" && cp "$output" output  # for cargo.py
 
 # The harness reads a file whole, so a large one is left in pieces.
 find . -type f -size +4096k | while IFS= read -r file; do split -a 4 -b 4m "$file" "$file~" && rm "$file"; done

@@ -9,5 +9,6 @@ drop() {  # NAME SEPARATOR PART
 drop PATH : "$reports/bin"
 drop PYTHONPATH : "$probes/python"
 drop NODE_OPTIONS " " "--require=\"$probes/node/preload.cjs\""
-drop GOFLAGS " " "-exec=$reports/go-exec"
+drop GOFLAGS " " "-exec=$reports/bin/go-exec"
+drop GOFLAGS " " -exec=go-exec
 unset AGENTDESK_REPORTS AGENTDESK_PYTHON AGENTDESK_STAND_IN

@@ -1,5 +1,7 @@
 # Sourced by a stand-in for python, node, go or cargo. Puts back the probe if a script overwrote it; runs the real program.
-name=${0##*/} rest= real=
+real=$AGENTDESK_REAL name=${AGENTDESK_REAL:-$0} rest=
+name=${name##*/}
+unset AGENTDESK_REAL
 [ "$name" = go-exec ] && exec bash "$probes/go.sh" "$@"
 set -f
 IFS=:
@@ -12,17 +14,18 @@ unset IFS
 [ -n "$real" ] || { echo "$name: command not found" >&2; exit 127; }
 
 # A version manager may look along the PATH in its turn, and come back here.
-[ "$AGENTDESK_STAND_IN" = "$$ $name" ] && PATH=$rest
-[ -n "$AGENTDESK_REPORTS" ] || PATH=$rest exec "$real" "$@"
+if [ "$AGENTDESK_STAND_IN" = "$$ $name" ] || [ -z "$AGENTDESK_REPORTS" ]; then
+    [ -n "$GOFLAGS" ] && GOFLAGS=${GOFLAGS%-exec=go-exec}  # that program leaves the PATH with this one
+    PATH=$rest exec "$real" "$@"
+fi
 export AGENTDESK_STAND_IN="$$ $name"
 
 case $name in
 cargo) PATH=$rest exec bash "$probes/cargo.sh" "$real" "$@" ;;
 go)
-    case $reports in *\ *) exec "$real" "$@" ;; esac
     case $GOFLAGS in
     *-exec=*) ;;
-    *) export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=$reports/go-exec" ;;
+    *) export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=go-exec" ;;
     esac ;;
 node)
     case $NODE_OPTIONS in

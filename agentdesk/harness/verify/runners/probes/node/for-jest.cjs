@@ -17,7 +17,7 @@ module.exports = class Reporter {
 
   // Provisional, since jest.retryTimes can still turn a failure into a pass.
   onTestCaseResult(test, result) {
-    this.record(test.path, result, this.early, true);
+    if (!(result.invocations > 1)) this.record(test.path, result, this.early, true);
   }
 
   onTestResult(test, { testResults, testExecError, failureMessage }) {

@@ -3,55 +3,72 @@
 "use strict";
 const { Readable } = require("stream");
 const path = require("path");
-const { hide, literal, open, twinCounter } = require("./report.cjs");
+const { given, hide, literal, open, twinCounter } = require("./report.cjs");
 
-const isParent = process.execArgv.includes("--test") && !process.env.NODE_TEST_CONTEXT;
-const flags = process.execArgv.filter((flag, at, all) => {
-  const isValue = /^--test-(reporter|reporter-destination|name-pattern|concurrency|timeout|shard)$/.test(all[at - 1]);
-  return !isValue && !/^--test($|-(?!only))/.test(flag);
-});
+const MAX_STDERR = 4000;
+const underTest = process.execArgv.includes("--test") && !process.env.NODE_TEST_CONTEXT;
+const isParent = underTest && !process.execArgv.some((flag) => /test-isolation=none$/.test(flag));
+// What decides how a test file loads. Newer nodes also hand their children dozens of defaults.
+const LOADERS = ["-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions", "--env-file"];
+const flags = [
+  ...given(process.execArgv, LOADERS).filter((flag) => !flag.includes(`=${__dirname}`)),
+  ...process.execArgv.filter((flag) => /^--(experimental-(?!loader)[\w-]+|expose-gc|test-only)$/.test(flag)),
+];
 
-function listener() {
-  const add = open("node");
+// Under --test, the parent hears its children's tests again. It alone knows of a file that failed to load, or crashed.
+function parentListener(add) {
+  const stderr = new Map();
+  return ({ type, data }) => {
+    if (!data.file) return;
+    const file = path.resolve(data.file);
+    if (type === "test:stderr") stderr.set(file, ((stderr.get(file) || "") + data.message).slice(-MAX_STDERR));
+    if (type !== "test:fail" || data.nesting > 0 || path.resolve(data.name) !== file) return;
+    const stack = stderr.get(file) || "";
+    const [message] = /^\w*Error\b.*/m.exec(stack) || [`The file's process failed: ${data.details.error.message}`];
+    add(file, [], "failed", { message, stack, argv: rerun(file, []) });
+  };
+}
+
+function testListener(add) {
   const twin = twinCounter();
   const titles = [];
-  const suites = new Set();
-  const stderr = new Map();
-  // The parent hears its children's tests again. It alone knows of a file that failed to load, or crashed.
-  const fromChildren = isParent && !process.execArgv.some((flag) => /test-isolation=none$/.test(flag));
-  if (!fromChildren) hide();
+  let failures = []; // of the top-level test or suite that is being reported
+  hide();
 
   return ({ type, data }) => {
-    if (type === "test:stderr") stderr.set(data.file, ((stderr.get(data.file) || "") + data.message).slice(-4000));
-    if (type === "test:dequeue" && data.type === "suite") suites.add(data.name);
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if (type !== "test:pass" && type !== "test:fail") return;
-    const error = data.details.error;
-    const file = (isParent ? data.file : process.argv[1]) || data.file;
-    if (fromChildren) {
-      if (error && data.nesting === 0 && path.resolve(data.name) === file) {
-        const stack = stderr.get(file) || stderr.get(data.name) || "";
-        const message = (/^\w*Error\b.*/m.exec(stack) || [`The file failed, with exit code ${error.exitCode}.`])[0];
-        add(file, [], "failed", { message, stack, argv: [process.execPath, ...flags, "--test", file] });
-      }
-      return;
-    }
-    if (data.details.type === "suite" && !data.skip && (!error || error.failureType === "subtestsFailed")) return;
+    const { error, type: kind } = data.details;
+    const file = (underTest ? data.file : process.argv[1]) || data.file;
     const names = [...titles.slice(0, data.nesting), data.name];
-    const outcome = data.skip !== undefined || data.todo !== undefined ? "skipped" : error ? "failed" : "passed";
-    add(file, names, outcome, { twin: twin(file, names), ...(outcome === "failed" && failure(data, file, names)) });
-  };
+    const skipped = data.skip !== undefined || data.todo !== undefined;
+    const failed = error && !skipped && !(kind === "suite" && error.failureType === "subtestsFailed");
 
-  function failure(data, file, names) {
-    const cause = data.details.error.cause || data.details.error;
-    // A test inside test(), unlike one inside describe(), runs only if its parents match too.
-    const patterns = names.filter((_, at) => at === names.length - 1 || !suites.has(names[at]));
-    return {
-      message: String(cause.message || cause),
-      stack: `${cause.stack}\n${data.file}:${data.line}`,
-      argv: [process.execPath, ...flags, "--test", ...patterns.map((n) => `--test-name-pattern=^${literal(n)}$`), file],
-    };
-  }
+    // A rerun must name the test() that holds a subtest, but naming a describe() would run all of it. Which of the two
+    // a parent is shows only when it ends.
+    for (const failure of failures.filter(({ depth }) => depth > data.nesting)) {
+      failure.depth = data.nesting;
+      if (kind !== "suite") failure.patterns.push(data.name);
+    }
+    if (failed) {
+      const cause = error.cause || error;
+      const stack = `${cause.stack}\n${data.file}:${data.line}`;
+      const details = { twin: twin(file, names), message: String(cause.message || cause), stack };
+      add(file, names, "failed", { ...details, argv: rerun(file, names), provisional: true });
+      failures.push({ file, names, details, patterns: [data.name], depth: data.nesting });
+    } else if (kind !== "suite" || skipped) {
+      add(file, names, skipped ? "skipped" : "passed", { twin: twin(file, names) });
+    }
+    if (data.nesting > 0) return;
+    for (const { file, names, details, patterns } of failures) {
+      add(file, names, "failed", { ...details, argv: rerun(file, patterns) });
+    }
+    failures = [];
+  };
+}
+
+function rerun(file, names) {
+  return [process.execPath, ...flags, "--test", ...names.map((name) => `--test-name-pattern=^${literal(name)}$`), file];
 }
 
 exports.attach = () => {
@@ -61,7 +78,7 @@ exports.attach = () => {
   Readable.prototype.push = function (event) {
     if (event && event.type && this.constructor.name === "TestsStream") {
       try {
-        hear = hear || listener();
+        hear = hear || (isParent ? parentListener : testListener)(open("node"));
         hear(event);
       } catch (error) {
         // An event of an unknown shape costs its record, never the run.

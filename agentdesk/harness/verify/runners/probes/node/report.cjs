@@ -1,6 +1,6 @@
 // Appends outcomes to a file as they happen, one JSON object a line.
 "use strict";
-const { openSync, writeSync } = require("fs"); // bound now, since tests mock fs
+const { openSync, readFileSync, writeSync } = require("fs"); // bound now, since tests mock fs
 const path = require("path");
 const { fileURLToPath } = require("url");
 
@@ -16,7 +16,7 @@ function hide() {
     ["PATH", ":", `${reports}/bin`],
     ["PYTHONPATH", ":", `${probes}/python`],
     ["NODE_OPTIONS", " ", `--require="${probes}/node/preload.cjs"`],
-    ["GOFLAGS", " ", `-exec=${reports}/go-exec`],
+    ["GOFLAGS", " ", `-exec=${reports}/bin/go-exec`],
   ];
   for (const [name, separator, part] of added) {
     const rest = (process.env[name] || "").split(part + separator).join("").split(part).join("").trim();
@@ -30,10 +30,11 @@ function hide() {
 function open(runner) {
   const file = openSync(`${reports}/${process.pid}-${Math.random().toString(36).slice(2)}.jsonl`, "a");
   const write = (record) => writeSync(file, JSON.stringify({ runner, cwd, ...record }) + "\n");
+  const repeated = ["NODE_OPTIONS", ...readFileSync(`${reports}/repeated`, "utf8").split("\n")];
   write({});
   return (testFile, titles, outcome, { stack = "", message = "", ...rest } = {}) => {
     const name = titles.map((title) => ` > ${title}`).join("");
-    const failure = outcome === "failed" ? { ...describe(message, stack), env: rerunEnv() } : {};
+    const failure = outcome === "failed" ? { ...describe(message, stack), env: rerunEnv(repeated) } : {};
     write({ file: asPath(testFile), name, after_file: true, outcome, ...failure, ...rest });
   };
 }
@@ -47,8 +48,8 @@ function describe(message, stack) {
   return { message: message.split(/\n\s+at /)[0].slice(0, MAX_MESSAGE), frames };
 }
 
-function rerunEnv() {
-  return process.env.NODE_OPTIONS ? { NODE_OPTIONS: process.env.NODE_OPTIONS } : {};
+function rerunEnv(names) {
+  return Object.fromEntries(names.filter((name) => process.env[name]).map((name) => [name, process.env[name]]));
 }
 
 // Gives a function that counts how often it has seen its arguments before.

@@ -2,7 +2,7 @@
 
 import sys
 
-import agentdesk_probe
+import agentdesk_probe  # type: ignore[import-not-found]
 
 agentdesk_probe.install()
 

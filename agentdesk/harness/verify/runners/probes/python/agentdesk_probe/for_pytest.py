@@ -122,7 +122,10 @@ class Recorder:
 
     @hook(hookwrapper=True, trylast=True)  # type: ignore[untyped-decorator]
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
-        report = (yield).get_result()
+        outcome = yield
+        if outcome.excinfo:
+            return
+        report = outcome.get_result()
         if report.failed:
             self.add(collector, failure(report, None))
         elif report.skipped:

@@ -25,6 +25,7 @@ class Report:
         self.hidden: dict[str, str] = {}
         path = Path(os.environ["AGENTDESK_REPORTS"], f"{os.getpid()}-{os.urandom(4).hex()}.jsonl")
         self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.repeated = [*path.with_name("repeated").read_text().split(), "DJANGO_SETTINGS_MODULE"]
         Report.owner = self
         self.add()
 
@@ -39,7 +40,7 @@ class Report:
             "PATH": (":", f"{reports}/bin"),
             "PYTHONPATH": (":", f"{probes}/python"),
             "NODE_OPTIONS": (" ", f'--require="{probes}/node/preload.cjs"'),
-            "GOFLAGS": (" ", f"-exec={reports}/go-exec"),
+            "GOFLAGS": (" ", f"-exec={reports}/bin/go-exec"),
         }
         self.hidden = {name: self.environ.pop(name) for name in (*added, *OURS) if name in self.environ}
         for name, (separator, part) in added.items():
@@ -62,8 +63,8 @@ class Report:
 
     def rerun_env(self, *roots: str) -> dict[str, str]:
         entries = [*roots, *self.environ.get("PYTHONPATH", "").split(":")]
-        env = {"PYTHONPATH": ":".join(filter(None, entries))}
-        env["DJANGO_SETTINGS_MODULE"] = self.environ.get("DJANGO_SETTINGS_MODULE", "")
+        env = {name: self.environ.get(name, "") for name in self.repeated}
+        env["PYTHONPATH"] = ":".join(filter(None, entries))
         return {name: value for name, value in env.items() if value}
 
 
