@@ -70,6 +70,11 @@ function keepingTheEnd(change) {
   if (following) scrollTo(0, page.scrollHeight);
 }
 
+// A stream that was refused does not say why.
+function reloadIfSignedOut() {
+  fetch(location.href, { method: "HEAD" }).then(({ status }) => status === 403 && location.reload(), () => {});
+}
+
 function follow({ stream, after = "0" }) {
   let source, timer;
   const close = () => (source?.close(), clearTimeout(timer));
@@ -94,9 +99,9 @@ function follow({ stream, after = "0" }) {
     on("text", (text) => byId("draft").append(text));
     on("revoked", () => location.reload());
     source.onerror = () => {
-      const refused = source.readyState === EventSource.CLOSED;
+      if (source.readyState === EventSource.CLOSED) reloadIfSignedOut();
       close();
-      reopenIn(refused ? SILENCE_MS : RETRY_MS);
+      reopenIn(RETRY_MS);
       toast(OFFLINE, true);
     };
   }

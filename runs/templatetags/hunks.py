@@ -60,7 +60,8 @@ def highlight(lines: list[Line], path: str) -> list[Line]:
         return lines
     marked: list[Line] = []
     for is_note, group in groupby(lines, lambda line: line.kind == "note"):
-        marked += group if is_note else highlight_hunk(list(group), lexer)
+        stretch = list(group)
+        marked += stretch if is_note else highlight_hunk(stretch, lexer)
     return marked
 
 

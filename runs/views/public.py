@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_safe
 
-from runs import pairing
+from runs import pairing, worker
 from runs.templatetags.desk import assets
 
 from . import errors, guards
@@ -18,8 +18,6 @@ BAD_LINK_WINDOW_S = 60
 
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
-    from runs import worker
-
     healthy = worker.any_alive()
     return HttpResponse("ok\n" if healthy else "not ready\n", "text/plain", status=200 if healthy else 503)
 

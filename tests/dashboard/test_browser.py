@@ -1,0 +1,72 @@
+from playwright.sync_api import expect
+
+from desk import Desk
+from night import CALC, PYTEST, done, fix_calc, replies
+from referee import Referee, call, say
+from repos import git, make_repo
+
+expect.set_options(timeout=60_000)
+HOLD = "until [ -e go-on ]; do sleep 0.05; done; rm go-on"
+
+
+def script():
+    return replies(
+        call("read_file", path="calc.py").but(text="I will read **the code** first."),
+        call("bash", command=HOLD),
+        fix_calc().but(text="The sign is wrong."),
+        done(summary="`add` now adds."),
+        say("Thinking aloud, " * 20).but(breaks="silence"),
+    )
+
+
+def test_from_sign_in_to_a_verified_run_and_its_diff(phone, tmp_path):
+    repo = make_repo(tmp_path / "calc", CALC)
+    with Referee(script()) as api, (desk := Desk(tmp_path, api.url)).serve() as server:
+        phone.goto(server.link)
+        phone.get_by_role("link", name="Add a project").click()
+        phone.get_by_label("Path or git URL").fill(str(repo))
+        phone.get_by_role("button", name="Add project").click()
+        expect(phone.get_by_text("proposed from the repo")).to_be_visible()
+        phone.get_by_label("Setup").fill("")
+        phone.get_by_label("Checks").fill(PYTEST)
+        phone.get_by_role("button", name="Accept").click()
+        phone.get_by_label("Task").fill("Make add add.")
+        phone.get_by_role("button", name="Queue").dblclick()
+
+        expect(phone.locator(".busy", has_text="go-on")).to_contain_text("running")
+        expect(phone.locator(".said strong")).to_have_text("the code")
+        phone.locator("summary", has_text="calc.py").click()
+        expect(output := phone.get_by_text("return a - b")).to_be_visible()
+        phone.get_by_label("Reply").fill("Keep it small")
+        phone.get_by_role("button", name="Send").click()
+        expect(phone.locator("#letters")).to_contain_text("Keep it small")
+        expect(phone.get_by_label("Reply")).to_have_value("")
+        phone.get_by_label("Reply").fill("Half a thou")
+        (desk.home / "runs/1/agent/work/go-on").touch()
+
+        expect(phone.locator("#state .pill")).to_have_text("Verified")
+        expect(phone.locator("#state")).to_contain_text("add now adds.")
+        expect(phone.locator("#timeline .yours")).to_contain_text("Keep it small")
+        expect(phone.get_by_text("The sign is wrong.")).to_have_count(1)
+        expect(phone.locator(".busy")).to_have_count(0)
+        expect(phone.get_by_label("Reply")).to_have_value("Half a thou")
+        expect(output).to_be_visible()
+        branch = phone.locator("[data-copy]").inner_text().strip()
+
+        phone.get_by_role("link", name="Read the diff").click()
+        expect(phone.locator(".added")).to_contain_text("return a + b")
+        assert phone.evaluate("document.documentElement.scrollWidth") == 360
+        assert [run["status"] for run in desk.json("list")] == ["verified"]
+
+        with phone.expect_response("**/stream?*"):
+            phone.get_by_role("link", name="Run #1").click()
+        phone.get_by_label("Reply").fill("One more thing")
+        phone.get_by_role("button", name="Send").click()
+        expect(phone.locator("#draft")).to_contain_text("Thinking aloud")
+        phone.once("dialog", lambda dialog: dialog.accept())
+        phone.get_by_role("button", name="Cancel").click()
+        expect(phone.locator("#state .pill")).to_have_text("Cancelled")
+        phone.close()
+        assert "Traceback" not in desk.logs()
+    assert "a + b" in git(repo, "show", f"{branch}:calc.py")
+    assert (phone.errors, api.refusals) == ([], [])
