@@ -1,6 +1,7 @@
 """One spell of work on a run: from taking its lease until it ends or parks."""
 
 import signal
+import textwrap
 import threading
 import time
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: ty
 
 def order_for(run: Run) -> Order:
     project = run.project
-    slug = slugify(run.title)[:SLUG_WIDTH].strip("-_") or "task"
+    slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
     return Order(
         spec=run.task,
         name=str(run.pk),

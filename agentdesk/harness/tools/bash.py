@@ -1,3 +1,5 @@
+import re
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -9,6 +11,8 @@ from agentdesk.harness.tool import Mistake, Result, about, tool
 TIMEOUT_S = 300
 LONGEST_S = 7200
 Seconds = Annotated[float, Meta(gt=0), about("seconds")]
+WRITES_GIT = re.compile(r"\bgit (add|commit|stash|checkout|switch|restore|reset|rm|mv)\b")  # some fail without a word
+GIT_NOTE = "[The workspace's git is read-only. The harness commits; `git show HEAD:path` gives a file's original.]"
 STOPPED = {
     "timeout": "Timed out after {:.0f} s and was killed. Give it a longer timeout, or run it in the background.",
     "interrupt": "Interrupted after {:.0f} s because the run was stopped. It may have done part of its work.",
@@ -26,7 +30,8 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     sandbox = agent.desk.sandbox
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
-    return observe(agent, sandbox.run(command, timeout=min(timeout, LONGEST_S), limit=agent.output_limit))
+    result = observe(agent, sandbox.run(command, timeout=min(timeout, LONGEST_S), limit=agent.output_limit))
+    return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
 
 
 @tool(timeout=TIMEOUT_S)

@@ -70,7 +70,9 @@ def not_found(data: bytes, old: str) -> str:
     block = lines[start : start + min(len(wanted), MAX_BLOCK)]
     shown = "\n".join(f"{number}\t{line[:500]}" for number, line in enumerate(block, start + 1))
     pairs = enumerate(zip(block, wanted, strict=False), start + 1)
-    hints = [f"\nLine {n} is {here[:200]!r}\nbut you sent {sent[:200]!r}" for n, (here, sent) in pairs if here != sent]
+    hints = [
+        f"\nLine {n} is {here[:200]!r}\nbut you sent {sent[:200]!r}" for n, (here, sent) in pairs if sent not in here
+    ]
     return clean(f"old_str is not in the file. The closest block:\n{shown}{''.join(hints[:1])}")
 
 

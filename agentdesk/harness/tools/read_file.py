@@ -31,7 +31,7 @@ def read_file(
     shown = numbered(lines, first, agent.output_limit)
     last = first + len(shown) - 1
     if last < total:
-        shown.append(f"[{total - last} more lines; go on with offset={last + 1}]")
+        shown.append(f"[of {total} lines; next offset={last + 1}]")
     return Result("\n".join(shown))
 
 
