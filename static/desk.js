@@ -140,6 +140,7 @@ document.addEventListener("htmx:afterSettle", () => showTimes());
 document.addEventListener("htmx:sendError", () => toast("No connection. Try again."));
 document.addEventListener("htmx:responseError", () => toast("That was refused. Reload the page and try again."));
 
+document.querySelector("[aria-invalid]")?.focus();
 showTimes();
 setInterval(showTimes, 30000);
 const live = document.querySelector("[data-stream]");

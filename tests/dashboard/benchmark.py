@@ -1,0 +1,126 @@
+"""Times pages and streams on a real `serve` with a large store: PYTHONPATH=tests python tests/dashboard/benchmark.py"""
+
+import asyncio
+import gzip
+import os
+import re
+import statistics
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django
+import psutil
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.usage import Usage
+from desk import HTTP, Desk
+from repos import make_repo
+
+RUNS, TURNS, STREAMS, SAMPLES = 10_000, 10_000, 200, 40
+
+
+def turn(n):
+    text = [{"type": "text", "text": f"Next I will read `file{n}.py`, since the **failing** test imports it."}]
+    return (
+        ev.Requested("main", "model", 1, 0, 0),
+        ev.Replied("main", "model", text, "tool_use", Usage(), 0),
+        ev.Called(str(n), "read_file", f"file{n}.py"),
+        ev.Returned(str(n), "read_file", f"file{n}.py", "a line of the file\n" * 100),
+        ev.Acted(),
+    )
+
+
+def append(run, events):
+    from django.db import transaction
+
+    from runs.models import Event
+
+    rows = [
+        Event(run=run, seq=seq, kind=event.kind, agent=event.agent, at=run.created, data=ev.encode(event))
+        for seq, event in enumerate(events, run.last_seq + 1)
+    ]
+    run.last_seq += len(rows)
+    with transaction.atomic():
+        Event.objects.bulk_create(rows)
+        run.save()
+
+
+def fill(repo):
+    from runs import actions
+    from runs.models import Run
+
+    run = actions.create_run(actions.find_project(str(repo)), "A long night.")
+    run.status = "waiting"  # so that no worker takes it
+    run.save()
+    append(run, [event for n in range(TURNS) for event in turn(n)])
+    Run.objects.bulk_create(Run(project=run.project, frozen=run.frozen, status="failed") for _ in range(RUNS - 1))
+    return run
+
+
+def time_pages(url, cookie, run):
+    def get(path):
+        with HTTP.open(
+            urllib.request.Request(url + path, headers={"Cookie": cookie, "Accept-Encoding": "gzip"})
+        ) as got:
+            return got.read()
+
+    for path in ("/", f"/runs/{run.pk}", f"/runs/{run.pk}/events?before=25000", "/specs/new", "/specs/1"):
+        times = []
+        for _ in range(SAMPLES):
+            started = time.perf_counter()
+            get(path)
+            times.append((time.perf_counter() - started) * 1000)
+        print(f"{path}: median {statistics.median(times):.0f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms")
+    page = get(f"/runs/{run.pk}")
+    assets = set(re.findall(r'"(/static/.*?)"', gzip.decompress(page).decode()))
+    print(f"First load of the run's page: {(len(page) + sum(len(get(path)) for path in assets)) / 1000:.0f} kB")
+
+
+async def time_streams(server, cookie, run):
+    from runs import bus
+
+    async def arrival(reader, words):
+        await reader.readuntil(words.encode())
+        return time.perf_counter()
+
+    address, times = urlsplit(server.url), []
+    streams = [await asyncio.open_connection(address.hostname, address.port) for _ in range(STREAMS)]
+    head = f"GET /runs/{run.pk}/stream?after={run.last_seq} HTTP/1.1\r\nHost: localhost\r\nCookie: {cookie}\r\n\r\n"
+    for reader, writer in streams:
+        writer.write(head.encode())
+        await arrival(reader, "event: update")
+    for n in range(SAMPLES):
+        await asyncio.sleep(0.1)
+        await asyncio.to_thread(append, run, [ev.Told(f"Message {n}.")])
+        started = time.perf_counter()
+        bus.publish(run.pk)
+        arrivals = await asyncio.gather(*(arrival(reader, f"Message {n}.") for reader, _ in streams))
+        times += [(at - started) * 1000 for at in arrivals]
+    median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
+    print(f"From a signal to {STREAMS} sockets: median {median:.0f} ms, p99 {p99:.0f} ms")
+    (web,) = [p for p in psutil.Process(server.process.pid).children() if "agentdesk.ops.web" in p.cmdline()]
+    print(f"Database files that the web process has open: {sum('sqlite' in f.path for f in web.open_files())}")
+
+
+def main(folder):
+    desk = Desk(folder)
+    os.environ.clear()
+    os.environ.update(desk.env, DJANGO_SETTINGS_MODULE="agentdesk.settings")
+    with desk.serve() as server:
+        django.setup()
+        from django.conf import settings
+
+        from runs import pairing
+
+        run = fill(make_repo(folder / "repo", {"README": "Nothing\n"}))
+        cookie = f"{settings.DEVICE_COOKIE_NAME}={pairing.redeem(pairing.new_token(), 'benchmark')}"
+        time_pages(server.url, cookie, run)
+        asyncio.run(time_streams(server, cookie, run))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
