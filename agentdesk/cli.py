@@ -6,6 +6,37 @@ import sys
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "agentdesk.settings"
+    match sys.argv[1:]:
+        case ["--version" | "version"]:
+            from importlib.metadata import version
+
+            print(f"agentdesk {version('agentdesk')}")
+        case [] | ["help" | "--help" | "-h"]:
+            print(overview())
+        case ["demo", *_]:
+            from agentdesk.demo.folder import throwaway
+
+            with throwaway():  # before the settings are read, since they open the data folder
+                dispatch()
+        case _:
+            dispatch()
+
+
+def dispatch() -> None:
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(["agentdesk", *sys.argv[1:]])
+    try:
+        execute_from_command_line(["agentdesk", *sys.argv[1:]])
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def overview() -> str:
+    import django
+    from django.core.management import get_commands, load_command_class
+
+    django.setup()
+    names = sorted(name for name, app in get_commands().items() if app == "runs")
+    lines = [f"  {name:<8} {load_command_class('runs', name).help}" for name in names]
+    usage = "usage: agentdesk COMMAND [options]"
+    return "\n".join([usage, "", *lines, "", "`agentdesk COMMAND --help` lists a command's options."])

@@ -8,6 +8,7 @@ import time
 
 from .child import PYTHON
 
+FORKS = sys.platform != "darwin"  # there, system libraries crash in a forked child
 PARK_S = 5
 
 

@@ -16,7 +16,7 @@ from django.db import connection
 from agentdesk.harness.errors import Problem
 from runs import pairing
 
-from . import redis_server
+from . import horse, redis_server
 from .child import FIRST_FREE_FD, PYTHON, Child, Program, say
 from .signals import on_stop
 
@@ -54,8 +54,11 @@ def programs(host: str, listener: socket.socket, workers: int, lock: int) -> Ite
     else:
         redis_server.require_answer()
     yield Program("web", [*PYTHON, "agentdesk.ops.web", str(listener.fileno())], env, [lock, listener.fileno()])
-    for number in range(1, workers + 1):
-        yield Program(f"worker-{number}", [*PYTHON, "agentdesk", "worker"], env)
+    worker = [*PYTHON, "agentdesk", "worker"]
+    if horse.FORKS:
+        yield Program("workers", [*worker, f"--forked={workers}"], env)
+    else:
+        yield from (Program(f"worker-{number + 1}", worker, env) for number in range(workers))
 
 
 def start(children: list[Child], listener: socket.socket, signals: list[bool]) -> bool:

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import sys
 import time
 from contextlib import suppress
 from importlib import import_module
@@ -25,12 +24,11 @@ from agentdesk.harness.model import price
 from runs import scheduling
 from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S
 
-from . import horse, redis_server
+from . import horse, pool, redis_server
 from .signals import on_stop
 
 logger = logging.getLogger(__name__)
 
-FORKS = sys.platform != "darwin"  # there, system libraries crash in a forked child
 PRELOADED = ("runs.jobs", "agentdesk.harness.model.client")
 WORKER_TTL_S = 30  # RQ derives its socket timeout from this
 RECONNECT_S = 0.5
@@ -97,20 +95,20 @@ class Worker(rq.Worker):
         time.sleep(max(0, started + SHORTEST_JOB_S - time.monotonic()))
 
     def fork_work_horse(self, job: Job, queue: rq.Queue) -> None:
-        if FORKS:
+        if horse.FORKS:
             super().fork_work_horse(job, queue)
         else:
             assert self.execution
             self._horse_pid = horse.spawn(self.shift.watched, self.name, job.id, self.execution.id)
 
     def setup_work_horse_signals(self) -> None:
-        super().setup_work_horse_signals()
+        super().setup_work_horse_signals()  # type: ignore[no-untyped-call]
         self.shift.end()  # this is the horse's own copy
         horse.park_when_closed(self.shift.watched)
 
 
 def make_worker(name: str | None = None) -> Worker:
-    worker: Worker = django_rq.get_worker(
+    worker = django_rq.get_worker(
         scheduling.QUEUE,
         name=name,
         worker_class=Worker,
@@ -118,6 +116,7 @@ def make_worker(name: str | None = None) -> Worker:
         worker_ttl=WORKER_TTL_S,
         job_monitoring_interval=BEAT_S,
     )
+    assert isinstance(worker, Worker)
     return worker
 
 
@@ -137,11 +136,19 @@ def preload() -> None:
     gc.freeze()  # or each horse's collector would write to, and so copy, every page
 
 
-def work() -> None:
+def work(forked: int = 0) -> None:
+    """As one worker, or as the parent of that many."""
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
-    if FORKS:
+    if horse.FORKS:
         preload()
     redis_server.require_answer()
+    if forked:
+        pool.keep_forked(forked, work_until_stopped)
+    else:
+        work_until_stopped()
+
+
+def work_until_stopped() -> None:
     shift = Shift()
     with on_stop(shift.end):
         work_through(shift)

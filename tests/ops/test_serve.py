@@ -29,6 +29,10 @@ def child(server, word):
     return None
 
 
+def worker_of(server):
+    return next(process for process in child(server, " worker").children() if process.name() != "sh")
+
+
 def alive(processes):
     found = []
     for process in processes:
@@ -69,7 +73,7 @@ def test_a_run_outlasts_a_killed_worker_a_killed_serve_and_ctrl_c(tmp_path):
         run = queue(desk, tmp_path)
         with desk.serve() as first:
             command = until(lambda: sleeping(first))
-            child(first, " worker").kill()
+            worker_of(first).kill()
             until(lambda: not alive([command]), "the orphaned horse to park", 10)
             until(lambda: sleeping(first), desk.logs)
             orphans = family(first)
@@ -81,7 +85,7 @@ def test_a_run_outlasts_a_killed_worker_a_killed_serve_and_ctrl_c(tmp_path):
             second.process.send_signal(signal.SIGINT)
             assert second.process.wait(10) == 0
             until(lambda: not alive(processes), "everything to go", 1)
-        assert desk.json("show", run)["status"] in ("queued", "paused")
+        assert desk.json("show", run)["status"] == "queued"
         with desk.serve() as third:
             desk.wait_for(run, "verified")
             processes = family(third)
@@ -95,7 +99,7 @@ def test_redis_and_the_web_server_come_back_and_a_busy_worker_shows_as_alive_aga
     with Referee(replies(nap())) as api:
         desk = Desk(tmp_path / ("long" * 25), api.url)  # too long for a socket's path
         with desk.serve() as server, redis(desk) as store:
-            worker, path = child(server, " worker"), store.config_get("unixsocket")["unixsocket"]
+            worker, path = worker_of(server), store.config_get("unixsocket")["unixsocket"]
             folder = tmp_path / path.rpartition("/")[0]
             assert stat.S_IMODE(folder.stat().st_mode) == 0o700
             assert not child(server, "-server").net_connections("inet")
@@ -111,12 +115,14 @@ def test_redis_and_the_web_server_come_back_and_a_busy_worker_shows_as_alive_aga
             until(lambda: not alive(killed))
             until(server.is_healthy, desk.logs)
             assert alive([worker, command]) == [worker, command]
+            child(server, " worker").kill()  # the workers' parent
+            until(lambda: not alive([worker, command]), "its worker to stop", 10)
             assert "redis was ended by signal 9" in server.output and "web.log" in server.output
         assert not folder.exists()
 
 
 def test_where_forking_is_unsafe_a_spawned_horse_does_the_run_on_the_redis_at_the_url(tmp_path):
-    spawning = "from agentdesk.ops import worker; worker.FORKS = False; worker.work()"
+    spawning = "from agentdesk.ops import horse, worker; horse.FORKS = False; worker.work()"
     host = Desk(tmp_path / "host")
     del host.env["ANTHROPIC_API_KEY"], host.env["ANTHROPIC_BASE_URL"]
     with host.serve() as server, redis(host) as store, Referee(replies(nap(), fix(), done())) as api:

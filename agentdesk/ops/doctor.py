@@ -1,0 +1,136 @@
+"""Each thing that a run needs, tried for real. A check returns what it found, or raises Problem with the fix."""
+
+import platform
+import re
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from agentdesk.harness import sandbox
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.model import ModelError
+from runs import provider
+
+from . import redis_server
+
+OLDEST_GIT = (2, 32)  # for GIT_CONFIG_GLOBAL, which keeps the user's settings out
+LEAST_FREE_BYTES = 10**9
+ANSWER_S = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    text: str
+
+
+def examine(migrate: Callable[[], None]) -> Iterator[Finding]:
+    checks = {
+        "python": python,
+        "git": git,
+        "data": data_folder,
+        "database": lambda: database(migrate),
+        "redis": redis,
+        "sandbox": walls,
+        "model": model,
+    }
+    for name, check in checks.items():
+        try:
+            yield Finding(name, True, check())
+        except Problem as problem:
+            yield Finding(name, False, str(problem))
+        except OSError as error:
+            yield Finding(name, False, f"It could not be checked: {error}. Mend the other problems, then try again.")
+
+
+def python() -> str:
+    if platform.system() not in ("Linux", "Darwin"):
+        raise Problem(f"{platform.system()} has no sandbox. Run agentdesk on Linux or macOS.")
+    return f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+
+
+def version_of(program: str, fix: str) -> tuple[int, ...]:
+    try:
+        ran = subprocess.run([program, "--version"], capture_output=True, check=True, timeout=ANSWER_S)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise Problem(f"{program} is missing or does not run. {fix}") from error
+    found = re.search(rb"\d+(\.\d+)+", ran.stdout)
+    return tuple(map(int, found[0].split(b"."))) if found else (0,)
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def git() -> str:
+    fix = f"Install git {dotted(OLDEST_GIT)} or later with your package manager."
+    if (version := version_of("git", fix)) < OLDEST_GIT:
+        raise Problem(f"git {dotted(version)} is too old. {fix}")
+    return f"git {dotted(version)}"
+
+
+def data_folder() -> str:
+    home, elsewhere = settings.HOME, "or set AGENTDESK_HOME to another folder"
+    try:
+        tempfile.TemporaryFile(dir=home).close()
+    except OSError as error:
+        raise Problem(f"Cannot write in {home}: {error.strerror}. Mend that, {elsewhere}.") from error
+    if (private := home / "private").stat().st_mode & 0o077:
+        raise Problem(f"Other users can look into {private}. Run: chmod 700 '{private}'")
+    if (free := shutil.disk_usage(home).free) < LEAST_FREE_BYTES:
+        raise Problem(f"{home} has only {free / 1e6:.0f} MB free. Make room, {elsewhere}.")
+    return f"{home}, with {free / 1e9:.0f} GB free"
+
+
+def database(migrate: Callable[[], None]) -> str:
+    sqlite = connection.vendor == "sqlite"
+    where = connection.settings_dict["NAME"]
+    fix = f"Restore {where} from a backup, or move it away to start afresh." if sqlite else "Check DATABASE_URL."
+    try:
+        migrate()
+        if not sqlite:
+            return connection.display_name
+        with connection.cursor() as cursor:
+            (verdict,) = cursor.execute("PRAGMA quick_check(1)").fetchone()
+    except DatabaseError as error:
+        verdict = str(error)
+    except Problem as problem:
+        if not isinstance(problem.__cause__, DatabaseError):
+            raise
+        verdict = str(problem.__cause__)
+    if verdict != "ok":
+        raise Problem(f"The database cannot be used: {' '.join(verdict.split())}. {fix}")
+    return f"SQLite {sqlite3.sqlite_version}"
+
+
+def redis() -> str:
+    if not settings.REDIS_SOCKET:
+        redis_server.require_answer()
+        return "The server at REDIS_URL answers"
+    binary = redis_server.find_binary()
+    return f"{binary} {dotted(version_of(binary, 'Install valkey-server or redis-server, or set REDIS_URL.'))}"
+
+
+def walls() -> str:
+    sandbox.probe()
+    return "A real command stayed within its walls"
+
+
+def model() -> str:
+    """Asks the Models API, which costs nothing."""
+    try:
+        limits = provider.connect().limits(settings.MODEL)
+    except ModelError as error:
+        raise Problem(error.message) from error
+    if limits:
+        return f"{settings.MODEL} answers, with a window of {limits.window:,} tokens"
+    if not settings.MODEL_BASE_URL:
+        raise Problem(f"The API knows no model {settings.MODEL}. Check AGENTDESK_MODEL.")
+    return f"The server answers, but tells no window for {settings.MODEL}: give `context_window` in specs"

@@ -1,0 +1,29 @@
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management import CommandParser
+
+from agentdesk.ops import doctor
+from runs.management import base
+
+
+class Command(base.Command):
+    help = "Try everything that a run needs, and name the fix for each problem."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def prepare(self) -> None:
+        """The database is one of the things that may be broken."""
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        findings = []
+        for finding in doctor.examine(base.migrate):
+            findings.append(finding)
+            if not options["json"]:
+                self.stdout.write(f"{'ok' if finding.ok else 'PROBLEM':<8} {finding.name:<9} {finding.text}")
+        healthy = all(finding.ok for finding in findings)
+        if options["json"]:
+            self.print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
+        sys.exit(not healthy)
