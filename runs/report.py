@@ -55,7 +55,8 @@ class Report:
 
 def report(run: Run) -> Report:
     found = Report(run)
-    for row in run.events.filter(kind__in=KINDS, agent=ev.MAIN):
+    # Sorted here: asked to sort, SQLite walks the whole log in order and ignores the index of kinds.
+    for row in sorted(run.events.filter(kind__in=KINDS, agent=ev.MAIN).order_by(), key=lambda row: row.seq):
         found.apply(row.event)
     return found
 
