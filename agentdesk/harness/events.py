@@ -109,6 +109,15 @@ class RequestFailed(Transition, frozen=True):
     retry_in: float = 0
 
 
+class Summarised(Transition, frozen=True):
+    """A context is closed. The next one opens on this."""
+
+    summary: str  # the model's; empty if it wrote nothing of use
+    recent: str  # the last steps, listed by code
+    tokens: int  # that the context held
+    window: int = 0  # if the server named a smaller one than was assumed
+
+
 class Acted(Transition, frozen=True):
     """Every call of the last reply has its result, but for a `finish`."""
 
@@ -167,12 +176,19 @@ class Told(Event, frozen=True):
     text: str
     letter: int = 0
     topic: str = ""  # of the harness's words, so that each is said once
+    question: str = ""  # the call that asked what this answers
 
 
 class Called(Event, frozen=True):
     id: str
     name: str
     title: str  # one line for the page
+
+
+class Edit(Struct, frozen=True):
+    path: str  # relative to the workspace, if it is inside
+    before: str  # digests of its content; empty where there was no file
+    after: str
 
 
 class Returned(Event, frozen=True):
@@ -183,6 +199,62 @@ class Returned(Event, frozen=True):
     error: bool = False
     diff: str = ""  # for the page alone
     seconds: float = 0
+    exit_code: int = 0  # of a command
+    running: bool = False  # a job that has not ended
+    edits: tuple[Edit, ...] = ()  # made by a file tool
+    miss: Literal["", "edit", "tool"] = ""  # an edit that did not match as sent; a wrong choice of tool or arguments
+
+
+class Item(Struct, frozen=True):
+    text: str
+    status: Literal["pending", "in_progress", "done"] = "pending"
+
+
+class Listed(Event, frozen=True):
+    """The whole todo list."""
+
+    items: tuple[Item, ...]
+
+
+class Noted(Event, frozen=True):
+    """The whole of the run's notes."""
+
+    text: str
+    inherited: bool = False  # from the project or an earlier run
+
+
+class Asked(Event, frozen=True):
+    call: str
+    question: str
+    options: tuple[str, ...] = ()
+    assumption: str = ""  # without one, the run waits
+
+
+class Assigned(Event, frozen=True):
+    """The start of an agent that another agent, or the harness, has given a task."""
+
+    role: str
+    task: str
+    parent: str = ""
+    call: str = ""  # the parent's
+
+
+class Alerted(Event, frozen=True):
+    """Something that the user should know before the run ends."""
+
+    topic: str  # such as "loop"
+    text: str
+    evidence: str = ""
+    key: str = ""  # what it is about, so that it is raised once
+
+
+class Granted(Event, frozen=True):
+    """The run's limits from here on, each counted from its start."""
+
+    usd: float
+    turns: int
+    seconds: float
+    tokens: int | None = None
 
 
 class Gated(Event, frozen=True):
@@ -192,6 +264,7 @@ class Gated(Event, frozen=True):
     text: str  # what the agent is told
     checks: tuple[Check, ...] = ()  # with the failed tests alone
     passed: int = 0
+    quick: bool = False  # only the quick_check ran
 
 
 class Checkpointed(Event, frozen=True):
