@@ -1,0 +1,24 @@
+"""Which paths a user's patterns name. They read like the lines of a .gitignore."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+
+def matches(patterns: Iterable[str], path: str) -> bool:
+    """The path is relative to the repository's root. No patterns match nothing."""
+    spec = compiled(tuple(patterns))
+    return not path.startswith(("/", "../")) and spec.match_file(path)
+
+
+@lru_cache(maxsize=64)
+def compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(map(anchored, patterns))
+
+
+def anchored(pattern: str) -> str:
+    """Git gives `./src` and `.` no meaning, and people write them for `/src` and for everything."""
+    pattern = re.sub(r"^(!?)\.(/+|$)", r"\1/", pattern.strip())
+    return "**" if pattern == "/" else pattern

@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+from typing import Literal
+
+Topic = Literal["loop", "todo", "workaround", "errors", "scope"]
+
+
+@dataclass(frozen=True)
+class Signal:
+    topic: Topic
+    key: str  # it is returned until an `Alerted` or a `Told` carries this
+    text: str  # one sentence for the user; empty for a nudge alone
+    evidence: str = ""
+    nudge: str = ""  # words for the agent
+    stop: bool = False
