@@ -15,7 +15,16 @@ def matches(patterns: Iterable[str], path: str) -> bool:
 
 @lru_cache(maxsize=64)
 def compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(map(anchored, patterns))
+    return GitIgnoreSpec.from_lines(filter(is_valid, map(anchored, patterns)))
+
+
+def is_valid(pattern: str) -> bool:
+    """As in git, a malformed pattern matches nothing."""
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def anchored(pattern: str) -> str:

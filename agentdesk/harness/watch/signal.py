@@ -12,3 +12,14 @@ class Signal:
     evidence: str = ""
     nudge: str = ""  # words for the agent
     stop: bool = False
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What a detector suspects. The watch decides whether that is a nudge or the end."""
+
+    key: str  # the same for as long as this loop lasts
+    text: str
+    evidence: str
+    nudge: str
+    hopeless: bool = False

@@ -1,0 +1,76 @@
+"""Reads a command's output: what is noise in it, and what it says has failed.
+
+Every pattern is tried at most once at a place and repeats possessively or within a bound, so time is linear.
+"""
+
+import re
+from hashlib import blake2b
+
+MAX_READ = 32_000  # characters, half from each end
+MAX_LINE = 300
+NOISE = re.compile(
+    r"""(?=[\d/pPsS])(?<![^\W_T])(?:
+      \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]++)? | \d\d?:\d\d(?::\d\d)?(?:[.,]\d++)?(?!\d)   # dates and times
+    | 0x[\da-fA-F]{6,}+                                                             # addresses
+    | (?:\d++[hm])?\d++(?:\.\d++)?\ ?(?:[nuµm]?s|secs?|(?:milli)?seconds?|mins?|minutes?|(?:it|[kKMG]i?B)/s)\b
+    | 1\d{9}(?:\d{3}|\.\d++)?\b                                                     # Unix time
+    | /(?:tmp|var/folders)/[^\s:'",)]++
+    | (?:pid|PID|process|[sS]eed)[\ =:]{1,3}\d++
+    )""",
+    re.VERBOSE,
+)
+LABELLED_TIME = re.compile(r"((?:duration(?:_ms)?|elapsed|took|time)['\"]?[ =:]{1,3})\d[\d.]*+", re.IGNORECASE)
+TIME_LABELS = ("uration", "lapsed", "took", "ime")  # a cheap test for the above
+LINE_NUMBER = re.compile(r"(?<=[A-Za-z]):\d++(?::\d++)?|\bline \d++|\(\d++,\d++\)")
+TELLING = re.compile(
+    r"fail|error|assert|exception|panic|expect|actual|receiv|passed|passing|not ok|[✗✕×●]|\d(?:/| of )\d"
+    r"|^e |^\s{0,12}(?:got|want|left|right)\b"
+)
+FAILURE_COUNT = re.compile(r"(?<![\w.])(\d{1,9}) (?:failed|failing|failures?|errors?)\b|(?:failures|errors)=(\d{1,9})")
+FAILED_LINE = re.compile(r"^(?:FAILED|FAIL|--- FAIL|not ok)\b", re.MULTILINE)
+PASSING = re.compile(r"\b(?:ok|pass(?:ed|es|ing)?|success\w*+|no (?:issues|errors|problems))\b|[✓✔]", re.IGNORECASE)
+NOTE = re.compile(r"\[exit code -?\d+\]")  # the bash tool's last line
+
+
+def digest(*parts: str) -> str:
+    """The same in every process, which `hash` is not."""
+    return blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def ends(text: str) -> str:
+    return text if len(text) <= MAX_READ else text[: MAX_READ // 2] + text[-MAX_READ // 2 :]
+
+
+def steady(text: str) -> str:
+    """Without what differs between two runs that did the same. Counts stay."""
+    text = NOISE.sub("#", ends(text))
+    if any(label in text for label in TIME_LABELS):
+        text = LABELLED_TIME.sub(r"\1#", text)
+    return text
+
+
+def failure_lines(text: str) -> list[str]:
+    """Those that say what failed, and not the source and debugging prints around them, which edits change."""
+    lines = [line[:MAX_LINE] for line in ends(text).splitlines() if line.strip() and not NOTE.fullmatch(line)]
+    return [line for line in lines[:-1] if TELLING.search(line.lower())] + lines[-1:]
+
+
+def signature(lines: list[str]) -> str:
+    """Edits move line numbers, timings change a banner's width, and parallel tests report in any order."""
+    text = LINE_NUMBER.sub("", steady("\n".join(lines)))
+    return digest(*sorted(line.strip("=_- ") for line in text.splitlines()))
+
+
+def count_failures(text: str) -> int:
+    """Zero if the output does not say."""
+    text = ends(text)
+    summary = next(filter(None, map(FAILURE_COUNT.findall, reversed(text[-2000:].splitlines()))), [])
+    return sum(int(before or after) for before, after in summary) or len(FAILED_LINE.findall(text))
+
+
+def looks_passing(text: str) -> bool:
+    return bool(PASSING.search(text[-500:]))
+
+
+def excerpt(lines: list[str], most: int = 6) -> str:
+    return "\n".join(line[:MAX_LINE] for line in lines[-most:])
