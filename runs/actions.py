@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 import msgspec
 from django.conf import settings
@@ -15,8 +16,11 @@ from agentdesk.harness.workspace import locate
 
 from . import bus, lease, scheduling
 from .models import Project, Run, Spec, Status
+from .questions import Question
+from .report import report
 
 MAX_MESSAGE = 20_000
+MAX_USD = 1_000_000
 
 
 def find_project(typed: str) -> Project:
@@ -58,16 +62,53 @@ def queue(run: Run) -> Run:
     return run
 
 
-def reply(run: Run, text: str) -> None:
-    """Steers a running run, or continues one that has ended."""
+def reply(
+    run: Run,
+    text: str,
+    question: str | None = None,
+    usd: float | None = None,
+    before_continuing: Callable[[], None] = lambda: None,
+) -> bool:
+    """Answers a question (by default the open one), steers a running run, or continues one that has ended.
+
+    `question` is the call that asked, and `usd` is added to the run's limit. False if it was dropped as a repeat.
+    """
     if not text.strip() or len(text) > MAX_MESSAGE or "\0" in text:
         raise Problem(f"A reply is text of 1 to {MAX_MESSAGE:,} characters.")
+    if usd is not None and not 0 <= usd <= MAX_USD:
+        raise Problem(f"More budget is an amount from 0 to {MAX_USD:,} dollars, such as 5.")
+    text = text.strip()
     with transaction.atomic():
         run = Run.objects.select_for_update().get(pk=run.pk)
-        run.letters.create(kind="message", fields={"text": text.strip()})
-        if run.status not in (Status.RUNNING, Status.QUEUED):
+        asked = find_question(run, question)
+        if is_repeat(run, asked, text, usd):
+            return False
+        fields = {"text": text, "question": asked and asked.asked.call, "usd": usd}
+        run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
+        if asked:
+            asked.answers.append(text)
+        if run.status not in (Status.RUNNING, Status.QUEUED) and (usd or not (asked and asked.only_confirmed)):
+            if not run.is_open:
+                before_continuing()
             Run.objects.filter(pk=run.pk).update(status=Status.QUEUED, reason="", wake_at=None, ended=None)
     announce(run)
+    return True
+
+
+def find_question(run: Run, call: str | None) -> Question | None:
+    found = report(run)
+    if call and call not in found.questions:
+        raise Problem(f"Run {run.pk} has not asked that question. Reload its page.")
+    return found.questions[call] if call else found.question
+
+
+def is_repeat(run: Run, asked: Question | None, text: str, usd: float | None) -> bool:
+    """Of an answer, or of a grant that is still unread. A plain message may be said twice."""
+    if asked and not usd:
+        return asked.answer == text
+    last = run.letters.filter(pk__gt=run.last_letter).order_by("pk").last()
+    sent = last.fields if last else {}
+    return bool(usd or "question" in sent) and (sent.get("text"), sent.get("usd")) == (text, usd or None)
 
 
 def cancel(run: Run) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, connections
 from django.db.models import F
 from django.utils.module_loading import import_string
 from django.utils.text import slugify
@@ -55,6 +55,8 @@ def order_for(run: Run) -> Order:
         trusted_base=not starts_on_agents_work(run),
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
+        notes=project.notes,
+        release=connections.close_all,
     )
 
 

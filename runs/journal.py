@@ -14,6 +14,7 @@ from agentdesk.harness import journal as harness
 from . import bus
 from .lease import Lease
 from .models import Event, Letter, Project, Run, Status
+from .report import report
 
 RELEASED = {"lease_until": None, "owner": ""}
 
@@ -50,7 +51,9 @@ class Journal:
 
     def missed_a_letter(self, tally: harness.Tally, ended: bool) -> bool:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
-        unread = self.inbox(tally.last_letter)
+        if unread := self.inbox(tally.last_letter):
+            settled = {call for call, question in report(self.run).questions.items() if question.only_confirmed}
+            unread = [letter for letter in unread if letter.usd or letter.question not in settled]
         return bool(unread) and not (ended and unread[-1].kind == "cancel")
 
     def stream(self, text: str) -> None:
@@ -70,7 +73,7 @@ def columns(event: ev.Event) -> dict[str, Any]:
             return {"base": commit}
         case ev.Checkpointed(commit):
             return {"commit": commit}
-        case ev.Parked(status, reason, until):
+        case ev.Parked(status, reason, until, agent=ev.MAIN):
             wake_at = datetime.fromtimestamp(until, UTC) if until else None
             return {"status": status, "reason": reason, "wake_at": wake_at, **RELEASED}
         case ev.Ended(status, reason, agent=ev.MAIN):

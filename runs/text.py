@@ -1,6 +1,7 @@
 """Runs and events as lines for a terminal."""
 
 import re
+import textwrap
 
 from agentdesk.harness import events as ev
 
@@ -8,6 +9,7 @@ from .models import Run
 from .report import Report
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
 
 
 def printable(text: str) -> str:
@@ -22,22 +24,38 @@ def run_line(run: Run) -> str:
 def report_text(report: Report) -> str:
     run, ending = report.run, report.ending
     lines = [f"Run {run.pk}: {run.title}", f"{run.get_status_display()}. {run.reason}".strip()]
+    if report.question:
+        lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
     if report.base:
         lines += [f"Note: {warning}" for warning in report.base.warnings]
     if ending:
         lines += ["", ending.summary, ""] if ending.summary else []
         lines += [f"- {finding.text}" for finding in ending.findings]
         lines += [f"  {file.path} +{file.added} -{file.removed}" for file in ending.files[:50]]
+    lines += map(words, report.alerts)
+    for one in report.assumptions:
+        lines += [words(one.asked), *([f"  You answered: {one.answer}"] if one.answer else [])]
+    if report.todo:
+        lines.append(words(ev.Listed(report.todo)))
     if run.branch:
         lines.append(f"Branch: {run.branch}")
-    lines.append(f"${run.usd:.2f}, {run.turns} turns, {run.seconds / 60:.1f} minutes")
-    return printable("\n".join(lines))
+    return printable("\n".join([*lines, *figures(run, report.limits)]))
+
+
+def figures(run: Run, limits: ev.Granted) -> list[str]:
+    tokens = f", {run.prompt_tokens + run.output_tokens:,} of {limits.tokens:,} tokens" if limits.tokens else ""
+    return [
+        f"${run.usd:.2f} of ${limits.usd:.2f}, {run.turns} of {limits.turns} turns, "
+        f"{run.seconds / 60:.1f} of {limits.seconds / 60:.1f} minutes{tokens}",
+        f"Compactions: {run.compactions}, edit retries: {run.edit_retries}, tool misses: {run.tool_misses}, "
+        f"late stops: {run.late_stops}",
+    ]
 
 
 def event_line(event: ev.Event) -> str:
     """Empty for the loop's own bookkeeping."""
     text = words(event).strip()
-    return printable(text if event.agent == ev.MAIN else re.sub(r"(?m)^(?=.)", "    ", text))
+    return printable(text if event.agent == ev.MAIN else re.sub(r"(?m)^(?=.)", lambda _: f"    {event.agent}| ", text))
 
 
 def words(event: ev.Event) -> str:
@@ -48,18 +66,41 @@ def words(event: ev.Event) -> str:
             return f"Setup failed:\n{result.output}" if result.exit_code else f"Setup took {result.seconds:.0f} s"
         case ev.Baselined(checks):
             return "\n".join(f"On the base, `{c.command}` {'fails' if c.exit_code else 'passes'}" for c in checks)
-        case ev.Replied():
+        case ev.Replied() if event.role != "compaction":
             return event.text
         case ev.RequestFailed():
             return f"The request failed: {event.message}"
         case ev.Called():
             return f"> {event.name} {event.title}"
         case ev.Returned(error=True) if event.name != "finish":
-            return f"  {event.text.splitlines()[0]}"
+            return f"  {''.join(event.text.splitlines()[:1])}"
         case ev.Told():
             return f"{'You' if event.letter else 'Harness'}: {event.text}"
         case ev.Gated():
             return event.text
         case ev.Parked() | ev.Ended():
             return f"[{event.status}] {event.reason}"
+    return long_run_words(event)
+
+
+def long_run_words(event: ev.Event) -> str:
+    match event:
+        case ev.Summarised():
+            return f"Compacted a context of {event.tokens:,} tokens"
+        case ev.Listed(items):
+            return "\n".join(["Todo:", *(f"  {MARKS[item.status]} {item.text}" for item in items)])
+        case ev.Noted(text):
+            return f"Notes {'inherited' if event.inherited else 'saved'}: {len(text):,} characters"
+        case ev.Asked():
+            assumed = [f"  Assumed: {event.assumption}"] if event.assumption else []
+            return "\n".join([f"Question: {event.question}", *(f"  - {option}" for option in event.options), *assumed])
+        case ev.Assigned():
+            return f"Starts as {event.role}: {event.task}"
+        case ev.Stopped() if event.agent != ev.MAIN:
+            return f"Stopped. {event.reason}"
+        case ev.Alerted():
+            return f"Alert ({event.topic}): {event.text}\n{textwrap.indent(event.evidence, '  ')}".rstrip()
+        case ev.Granted():
+            tokens = f", {event.tokens:,} tokens" if event.tokens else ""
+            return f"The limits are now ${event.usd:.2f}, {event.turns} turns, {event.seconds / 60:.1f} minutes{tokens}"
     return ""

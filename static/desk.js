@@ -54,11 +54,21 @@ function apply({ parts, rows }) {
     morph(byId(part.id), part);
     htmx.process(byId(part.id));
   }
-  for (const row of parse(rows)) {
-    const earlier = byId(row.id) ?? (row.dataset.replaces && byId(row.dataset.replaces));
+  addRows(byId("timeline"), parse(rows));
+}
+
+function addRows(list, rows) {
+  for (const row of rows) {
+    if (row.dataset.for) {
+      if (byId(row.dataset.for)) addRows(byId(row.dataset.for), [...row.children]);
+      continue;
+    }
+    const [earlier, twin] = [row.id, row.dataset.replaces].map((id) => id && byId(id)).filter(Boolean);
+    twin?.remove(); // a transcript that was fetched can be ahead of the stream
     if (earlier) earlier.replaceWith(row);
-    else byId("timeline").append(row);
+    else list.append(row);
     htmx.process(row);
+    if (earlier?.querySelector("details")?.open) row.querySelector("details").open = true;
   }
 }
 
@@ -123,7 +133,7 @@ document.addEventListener("submit", (event) => {
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) event.target.form?.querySelector(".primary").click();
+  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) event.target.form?.querySelector(".primary")?.click();
 });
 
 document.addEventListener("click", async (event) => {
@@ -136,6 +146,8 @@ document.addEventListener("click", async (event) => {
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.status === 422) Object.assign(detail, { shouldSwap: true, isError: false });
 });
+document.addEventListener("toast", ({ detail }) => toast(detail.text));
+document.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 204 && detail.elt.reset?.());
 document.addEventListener("htmx:afterSettle", () => showTimes());
 document.addEventListener("htmx:sendError", () => toast("No connection. Try again."));
 document.addEventListener("htmx:responseError", () => toast("That was refused. Reload the page and try again."));

@@ -17,6 +17,7 @@ class Project(models.Model):
     options = models.JSONField(default=dict)  # defaults for a spec's front matter
     checks = models.JSONField(default=list)  # for specs that name none
     hosts = models.JSONField(default=list)  # what the sandbox may reach
+    notes = models.TextField(default="")  # that each run starts from
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -39,6 +39,7 @@ class Run(models.Model):
     frozen = models.JSONField()  # the parsed spec, with the project's defaults as they were when it was queued
     created = models.DateTimeField(auto_now_add=True)
     wake_at = models.DateTimeField(null=True)  # it does not start, or go on, before this
+    notes_kept = models.PositiveIntegerField(default=0)  # the event whose notes the project last took
 
     # The lease
     fence = models.PositiveIntegerField(default=0)  # rises with each new owner

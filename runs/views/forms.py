@@ -10,6 +10,7 @@ from django import forms
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.options import read_options
 from agentdesk.harness.sandbox.network import Rule
+from runs import notes
 from runs.models import Project
 
 BAD_INPUT = 422
@@ -54,6 +55,26 @@ class ReplyForm(Form):
         {"rows": 1, "placeholder": "Reply to the agent…", "aria-label": "Reply"},
         error_messages={"required": "The reply is empty."},
     )
+    question = forms.CharField(required=False, strip=False)
+    usd = forms.FloatField(required=False, error_messages={"invalid": "Give the amount in dollars, such as 5."})
+
+
+class NotesForm(Form):
+    notes = Text(
+        {"rows": 3, "placeholder": "What every run should know about this project."},
+        label="Project notes",
+        required=False,
+        help_text="Each new run starts from these.",
+    )
+    notes_shown = Text({}, required=False)
+    notes_shown.widget = forms.HiddenInput()
+
+    @staticmethod
+    def values(project: Project) -> dict[str, str]:
+        return {"notes": project.notes, "notes_shown": project.notes}
+
+    def save(self, project: Project) -> None:
+        notes.edit(project, self.cleaned_data["notes"], self.cleaned_data["notes_shown"])
 
 
 class SpecForm(Form):
@@ -77,7 +98,8 @@ class SourceForm(Form):
     )
 
 
-class ProjectForm(Form):
+class ProjectForm(NotesForm):
+    field_order = ("name", "setup", "checks", "options", "hosts", "notes")
     name = forms.CharField(max_length=200)
     setup = setting("Runs in the sandbox before anything else, to install what the checks need.", "None")
     checks = setting("One command a line, for specs that name none. With no check, a run is never verified.", "None")
@@ -88,7 +110,7 @@ class ProjectForm(Form):
     @staticmethod
     def values(project: Project) -> dict[str, str]:
         options = {key: value for key, value in project.options.items() if key != "setup"}
-        return {
+        return NotesForm.values(project) | {
             "name": project.name,
             "setup": project.options.get("setup", ""),
             "checks": "\n".join(project.checks),
@@ -113,6 +135,7 @@ class ProjectForm(Form):
         return hosts
 
     def save(self, project: Project) -> None:
+        super().save(project)
         typed = self.cleaned_data
         learned_meanwhile = set(project.hosts) - set(typed["hosts_shown"].split())
         project.name, project.checks = typed["name"], lines(typed["checks"])

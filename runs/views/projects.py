@@ -55,9 +55,11 @@ def proposal(request: HttpRequest, pk: int) -> HttpResponse:
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
     form = ProjectForm(request.POST if request.method == "POST" else None, initial=ProjectForm.values(project))
+    if form.is_valid():
+        with form.catching("notes"):
+            form.save(project)
     if not form.is_valid():
         return show(request, project, form)
-    form.save(project)
     if "accept" in request.POST:
         return redirect(reverse("spec-new", query={"project": pk}))
     return redirect(reverse("project", args=[pk], query={"saved": 1}))

@@ -5,17 +5,22 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
-from django.views.decorators.http import require_GET, require_POST, require_safe
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
+from django_htmx.http import trigger_client_event
 
 from agentdesk.harness.errors import Problem
-from runs import actions, provider
+from agentdesk.harness.events import MAIN
+from runs import actions, notes, provider
 from runs.models import Run
 from runs.report import report
 
 from . import live, timeline
-from .forms import BAD_INPUT, ReplyForm
+from .forms import BAD_INPUT, NotesForm, ReplyForm
 
-LIVE_PARTS = ("runs/state.html", "runs/facts.html", "runs/letters.html")
+LIVE_PARTS = tuple(
+    f"runs/{name}.html" for name in ("question", "state", "alerts", "assumptions", "todo", "notes", "facts", "letters")
+)
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
 
 
@@ -26,17 +31,36 @@ def find(pk: int | None) -> Run:
 def state(run: Run) -> dict[str, Any]:
     unread = list(run.letters.filter(pk__gt=run.last_letter).order_by("pk")) if run.is_open else []
     cancelling = any(letter.kind == "cancel" for letter in unread)
-    return {"run": run, "report": report(run), "unread": unread, "cancelling": cancelling}
+    return {"run": run, "report": report(run), "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
 
 
-def show(request: HttpRequest, run: Run, form: ReplyForm, problem: str = "", status: int = 200) -> HttpResponse:
-    context = state(run) | {"timeline": timeline.latest(run), "form": form, "problem": problem}
+def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> HttpResponse:
+    forms = {"form": ReplyForm(), "notes_form": NotesForm(initial=NotesForm.values(run.project))}
+    context = state(run) | {"timeline": timeline.latest(run)} | forms | more
     return render(request, "runs/run.html", context, status=status)
 
 
-@require_safe
+def acknowledge(problem: str, otherwise: str) -> HttpResponse:
+    """For a form inside a live part: the stream shows what came of it, and a refusal leaves it as it was typed."""
+    response = HttpResponse(status=BAD_INPUT if problem else 204)
+    return trigger_client_event(response, "toast", {"text": problem or otherwise})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    return show(request, find(pk), ReplyForm())
+    """A POST changes the project's notes."""
+    run = find(pk)
+    if request.method != "POST":
+        return show(request, run)
+    form = NotesForm(request.POST)
+    if form.is_valid():
+        with form.catching("notes"):
+            form.save(run.project)
+            if "keep" in request.POST:
+                notes.keep(run)
+    if form.errors:
+        return show(request, run, BAD_INPUT, notes_form=form)
+    return redirect(reverse("run", args=[pk], query={"saved": 1}, fragment="project-notes"))
 
 
 @require_GET
@@ -57,13 +81,15 @@ def news(pk: int | None, after: int) -> live.Update:
 @require_safe
 def earlier(request: HttpRequest, pk: int) -> HttpResponse:
     run = find(pk)
-    found = timeline.before(run, live.number(request.GET.get("before", "")))
+    agent = request.GET.get("agent", MAIN).replace("\0", "")
+    found = timeline.before(run, live.number(request.GET.get("before", "")), agent)
     return render(request, "runs/rows.html", {"run": run, "timeline": found})
 
 
 @require_safe
 def event(request: HttpRequest, pk: int, seq: int) -> HttpResponse:
-    return HttpResponse(timeline.render(get_object_or_404(timeline.shown(find(pk)), seq=seq), opened=True))
+    run = find(pk)
+    return HttpResponse(timeline.opened(run, get_object_or_404(timeline.shown(run), seq=seq)))
 
 
 @require_POST
@@ -71,13 +97,13 @@ def reply(request: HttpRequest, pk: int) -> HttpResponse:
     run, form = find(pk), ReplyForm(request.POST)
     if form.is_valid():
         with form.catching():
-            if not run.is_open:
-                provider.require_key()
-            actions.reply(run, form.cleaned_data["text"])
+            actions.reply(run, **form.cleaned_data, before_continuing=provider.require_key)
+    if "HX-Request" in request.headers and {"question", "usd"} & set(request.POST):
+        return acknowledge(next((str(errors[0]) for errors in form.errors.values()), ""), "Sent")
     if "HX-Request" in request.headers:
         context = {"run": run, "form": form if form.errors else ReplyForm()}
         return render(request, "runs/reply.html", context, status=form.status)
-    return show(request, run, form, status=BAD_INPUT) if form.errors else redirect("run", pk)
+    return show(request, run, BAD_INPUT, form=form) if form.errors else redirect("run", pk)
 
 
 @require_POST
@@ -85,5 +111,5 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         actions.cancel(find(pk))
     except Problem as problem:
-        return show(request, find(pk), ReplyForm(), str(problem), BAD_INPUT)
+        return show(request, find(pk), BAD_INPUT, problem=str(problem))
     return HttpResponse(status=204) if "HX-Request" in request.headers else redirect("run", pk)

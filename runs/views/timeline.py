@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
+from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from agentdesk.harness import events as ev
 from runs.models import Event, Run
+
+from . import subagents
 
 PAGE = 150  # events; a turn is about three, and shows as one or two rows
 
@@ -19,6 +24,7 @@ PAGE = 150  # events; a turn is about three, and shows as one or two rows
 class Page:
     rows: SafeString
     before: int  # where the page before this one ends, or 0 if there is none
+    agent: str
 
 
 @cache
@@ -31,25 +37,40 @@ def shown(run: Run) -> QuerySet[Event]:
     return run.events.filter(kind__in=shown_kinds(), seq__lte=run.last_seq)
 
 
-def latest(run: Run) -> Page:
-    return last_page(shown(run))
+def story_of(run: Run, agent: str) -> QuerySet[Event]:
+    """The start of an agent that no call stands for is a line of the main story."""
+    starts = Q(kind="assigned")
+    return shown(run).filter(Q(agent=agent) | starts if agent == ev.MAIN else Q(agent=agent) & ~starts)
 
 
-def before(run: Run, seq: int) -> Page:
+def latest(run: Run, agent: str = ev.MAIN) -> Page:
+    return last_page(run, agent, story_of(run, agent))
+
+
+def before(run: Run, seq: int, agent: str) -> Page:
     """Without calls as they started, since their results may be on the later page that the reader has."""
-    return last_page(shown(run).filter(seq__lt=seq).exclude(kind="called"))
+    return last_page(run, agent, story_of(run, agent).filter(seq__lt=seq).exclude(kind="called"))
 
 
-def after(run: Run, seq: int) -> SafeString:
-    return rows(shown(run).filter(seq__gt=seq))
+def after(run: Run, seq: int) -> str:
+    """A sub-agent's rows come in a list of their own, for its transcript if the reader has that open."""
+
+    def teller(row: Event) -> str:
+        return ev.MAIN if row.kind == "assigned" else row.agent
+
+    stories = groupby(sorted(shown(run).filter(seq__gt=seq), key=teller), teller)
+    return "".join(
+        rows(run, news) if agent == ev.MAIN else format_html('<ol data-for="story-{}">{}</ol>', agent, rows(run, news))
+        for agent, news in stories
+    )
 
 
-def last_page(events: QuerySet[Event]) -> Page:
+def last_page(run: Run, agent: str, events: QuerySet[Event]) -> Page:
     found = list(events.order_by("-seq")[: PAGE + 1])
-    return Page(rows(reversed(found[:PAGE])), found[PAGE - 1].seq if len(found) > PAGE else 0)
+    return Page(rows(run, reversed(found[:PAGE])), found[PAGE - 1].seq if len(found) > PAGE else 0, agent)
 
 
-def rows(events: Iterable[Event]) -> SafeString:
+def rows(run: Run, events: Iterable[Event]) -> SafeString:
     """A call's result takes the place of its start."""
     story: list[Event] = []
     running: dict[tuple[str, str], int] = {}
@@ -62,9 +83,16 @@ def rows(events: Iterable[Event]) -> SafeString:
                 story.append(row)
             case _:
                 story.append(row)
-    return SafeString("".join(map(render, story)))
+    folded = subagents.under(run, story)
+    return SafeString("".join(render(row, subagent=folded.get(row.seq)) for row in story))
 
 
-def render(row: Event, opened: bool = False) -> str:
-    """With `opened`, what a line opens to in place of the line."""
-    return render_to_string(f"events/{row.kind}.html", {"row": row, "event": row.event, "opened": opened}).strip()
+def opened(run: Run, row: Event) -> str:
+    """What a line opens to."""
+    subagent = subagents.under(run, [row]).get(row.seq)
+    transcript = subagent and latest(run, subagent.assigned.agent)
+    return render(row, opened=True, run=run, subagent=subagent, timeline=transcript)
+
+
+def render(row: Event, **more: Any) -> str:
+    return render_to_string(f"events/{row.kind}.html", {"row": row, "event": row.event, **more}).strip()

@@ -72,3 +72,15 @@ def test_ctrl_c_cancels_a_foreground_run_and_keeps_its_work(tmp_path, repo):
             process.send_signal(signal.SIGINT)
             result = json.loads(process.communicate(timeout=30)[0])
     assert result["status"] == "cancelled" and git(repo, "show", f"{result['branch']}:answer.txt") == "42"
+
+
+def test_a_run_that_asks_returns_and_reply_answers_it_with_more_budget(tmp_path, repo):
+    with Referee(replies(call("ask", question="Which number?", options=["42", "43"]))) as api:
+        desk = Desk(tmp_path, api.url)
+        ran = desk.cli("run", tmp_path / "spec.md", "--repo", repo, "--json")
+    result = json.loads(ran.stdout)
+    assert (ran.returncode, result["status"], result["question"]) == (1, "waiting", "Which number?")
+    assert "Question: Which number?" in ran.stderr
+    assert desk.cli("reply", 1, "42", "--usd", "nan").returncode == 2
+    answered = desk.json("reply", 1, "42", "--usd", "5")
+    assert (answered["status"], answered["question"]) == ("queued", None)

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from desk import Desk
-from night import CALC, PYTEST, done, fix_calc, replies
+from night import CALC, PYTEST, done, fix_calc, replies, spec
 from referee import Referee, call, say
 from repos import git, make_repo
 
@@ -69,4 +69,42 @@ def test_from_sign_in_to_a_verified_run_and_its_diff(phone, tmp_path):
         phone.close()
         assert "Traceback" not in desk.logs()
     assert "a + b" in git(repo, "show", f"{branch}:calc.py")
+    assert (phone.errors, api.refusals) == ([], [])
+
+
+def test_questions_sub_agents_and_notes_on_a_phone(phone, tmp_path):
+    def script():
+        yield call("notes", append="Tests need no network.")
+        yield call("ask", question="Tabs or spaces?", assumption="Spaces")
+        yield call("delegate", task="Look around", can_edit=True)
+        yield call("bash", command=HOLD)
+        yield say("Nothing odd here.")
+        yield call("ask", question="Which sign?", options=["Plus", "Minus"])
+        yield fix_calc()
+        yield done()
+
+    (tmp_path / "spec.md").write_text(spec(f"`{PYTEST}`"))
+    with Referee(script()) as api, (desk := Desk(tmp_path, api.url)).serve() as server:
+        desk.json("queue", tmp_path / "spec.md", "--repo", make_repo(tmp_path / "calc", CALC))
+        phone.goto(server.link)
+        phone.get_by_role("link", name="Fix the answer").click()
+        phone.locator("#assumptions summary").click()
+        (half := phone.locator("#assumptions textarea")).fill("Half a thou")
+        phone.locator("summary", has_text="Look around").click()
+        expect(phone.locator(".transcript .busy")).to_contain_text("go-on")
+        (desk.home / "runs/1/agent/work/go-on").touch()
+        expect(phone.locator("#state .pill")).to_have_text("Waiting")
+        expect(phone.locator(".transcript .said")).to_have_text("Nothing odd here.")
+        phone.get_by_role("button", name="Plus").dblclick()
+        expect(phone.locator("#state .pill")).to_have_text("Verified")
+        expect(phone.locator("#timeline .yours")).to_have_count(1)
+        expect(phone.locator("#question")).to_be_hidden()
+        expect(half).to_have_value("Half a thou")
+        phone.get_by_role("button", name="Spaces", exact=True).click()
+        expect(phone.locator("#assumptions")).to_contain_text("You answered: Spaces")
+        phone.get_by_role("button", name="Keep for the project").click()
+        expect(phone.get_by_label("Project notes")).to_have_value("Tests need no network.")
+        assert phone.evaluate("document.documentElement.scrollWidth") == 360
+        assert desk.json("show", 1)["status"] == "verified"
+        phone.close()
     assert (phone.errors, api.refusals) == ([], [])

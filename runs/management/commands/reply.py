@@ -12,11 +12,14 @@ class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("text")
+        parser.add_argument("--usd", type=float, metavar="N", help="add this many dollars to its limit")
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
-        actions.reply(run, options["text"])
+        sent = actions.reply(run, options["text"], usd=options["usd"])
         if options["json"]:
             self.print_run(run.pk, as_json=True)
+        elif not sent:
+            self.stdout.write(f"Run {run.pk} already has that reply.")
         else:
             self.stdout.write(f"Sent. Run {run.pk} reads it at its next turn.")

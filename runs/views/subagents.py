@@ -1,0 +1,51 @@
+"""The agents that work for a run's main one: whose call each hangs under, and what it has cost."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from agentdesk.harness import events as ev
+from runs.models import Event, Run
+
+
+@dataclass(frozen=True)
+class Subagent:
+    assigned: ev.Assigned
+    usd: float  # with that of its own sub-agents
+
+
+class Charge(msgspec.Struct):
+    usd: float = 0
+
+
+def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
+    """By the number of the row that each is folded under."""
+    wanted = {row.seq: key for row in rows if (key := anchor(row.event))}
+    if not wanted:
+        return {}
+    given = [row.event for row in run.events.filter(kind="assigned")]
+    everyone = {event.agent: event for event in given if isinstance(event, ev.Assigned)}
+    by_anchor = {(one.parent, one.call) if one.call else (one.agent, ""): one for one in everyone.values()}
+    found = {seq: by_anchor[key] for seq, key in wanted.items() if key in by_anchor}
+    teams = {seq: team(one.agent, everyone) for seq, one in found.items()}
+    spent = dict.fromkeys((agent for members in teams.values() for agent in members), 0.0)
+    charges = run.events.filter(kind__in=("replied", "request_failed"), agent__in=list(spent)).order_by()
+    for agent, data in charges.values_list("agent", "data").iterator():
+        spent[agent] += msgspec.json.decode(data, type=Charge).usd
+    return {seq: Subagent(one, sum(spent[agent] for agent in teams[seq])) for seq, one in found.items()}
+
+
+def anchor(event: ev.Event) -> tuple[str, str] | None:
+    match event:
+        case ev.Called(call, "delegate") | ev.Returned(call, "delegate"):
+            return event.agent, call
+        case ev.Assigned(call=""):
+            return event.agent, ""
+    return None
+
+
+def team(agent: str, everyone: dict[str, ev.Assigned]) -> list[str]:
+    return [
+        agent,
+        *(member for one in everyone.values() if one.parent == agent for member in team(one.agent, everyone)),
+    ]
