@@ -15,7 +15,7 @@ REMEMBERED = 256  # files, and commands
 SHOWN = 5  # files
 RETHINK = (
     "Stop editing and find the cause: read the whole error, and test your assumption with a print or a small script. "
-    "If it cannot be mended, finish as blocked. The run is stopped if this goes on."
+    "If it cannot be mended, end and say what blocks you. The run is stopped if this goes on."
 )
 
 
@@ -31,7 +31,7 @@ class Failure:
     edited: bool = True  # since it was last seen
 
     def edit(self, path: str, turn: int) -> None:
-        if path not in self.reached:
+        if self.reached and path not in self.reached:
             self.start, self.files, self.rounds, self.edits = turn, set(), 0, 0
         self.reached.put(path, None)
         self.files.add(path)

@@ -20,7 +20,7 @@ SHOWN = 6
 
 CHANGE = (
     "Doing it again will give the same. Say what you have learnt, then try a different approach. If there is none, "
-    "finish as blocked. The run is stopped if this goes on."
+    "end and say what blocks you. The run is stopped if this goes on."
 )
 WAIT = (
     "You have polled {} times and nothing has changed. Check that it is making progress, wait once with a long "

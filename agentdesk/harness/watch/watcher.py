@@ -68,7 +68,7 @@ class Watch:
         self.failures.found = None
         self.talk.replied(reply, tools, self.turn)
         self.warnings.tick(self.turn)
-        if "finish" not in tools:
+        if reply.agent == ev.MAIN and "finish" not in tools:
             self.lateness.tick(self.turn)
 
     def returned(self, result: ev.Returned) -> None:

@@ -1,0 +1,430 @@
+import gc
+import random
+import tracemalloc
+
+import pytest
+
+from agentdesk.harness import events as ev
+from agentdesk.harness import results
+from agentdesk.harness.patterns import matches
+from agentdesk.harness.usage import Usage
+from agentdesk.harness.watch import Watch, output, shell
+from race import workloads
+
+
+class Run:
+    """Plays turns to a watch, and records its signals as the loop does."""
+
+    def __init__(self, keep=True, **options):
+        self.watch, self.keep = Watch(**options), keep
+        self.log, self.signals, self.turns, self.stopped = [], [], 0, None
+
+    def add(self, event):
+        self.watch.apply(event)
+        if self.keep:
+            self.log.append(event)
+
+    def turn(self, *calls, then=()):
+        self.turns += 1
+        blocks = [{"type": "tool_use", "id": str(n), "name": c[0], "input": c[1]} for n, c in enumerate(calls)]
+        self.add(ev.Replied("main", "m", blocks or [{"type": "text", "text": "Let me think."}], "tool_use", Usage(), 0))
+        for event in then:
+            self.add(event)
+        for n, (name, arguments, result) in enumerate(calls):
+            self.add(ev.Returned(str(n), name, str(next(iter(arguments.values()), "")), **result))
+        self.add(ev.Acted())
+        for signal in self.watch.signals():
+            if self.keep:
+                self.signals.append((self.turns, signal))
+            if signal.text:
+                self.add(ev.Alerted(signal.topic, signal.text, signal.evidence, signal.key))
+            if signal.nudge:
+                self.add(ev.Told(signal.nudge, topic=signal.key))
+            if signal.stop:
+                self.stopped = self.stopped or self.turns
+        assert not self.watch.signals()
+
+    def play(self, calls):
+        for call in calls:
+            if not self.stopped:
+                self.turn(call)
+        return self
+
+    def todo(self, **items):
+        self.turn(("todo", {}, {"text": "ok"}), then=[ev.Listed(tuple(ev.Item(*item) for item in items.items()))])
+
+    def alerts(self, topic="loop"):
+        return [turn for turn, signal in self.signals if signal.topic == topic and signal.text and not signal.stop]
+
+
+def bash(command, text="(no output)", code=0):
+    return "bash", {"command": command}, {"text": text, "exit_code": code}
+
+
+def read(path):
+    return "read_file", {"path": path}, {"text": f"the text of {path}"}
+
+
+def edit(path, after, before=""):
+    return (
+        "edit_file",
+        {"path": path, "new_str": after},
+        {"text": "Edited.", "edits": (ev.Edit(path, before, str(after)),)},
+    )
+
+
+def failed_edit(n):
+    return "edit_file", {"path": "a.py", "old_str": f"guess {n}"}, {"text": "Error: no match", "error": True}
+
+
+def poll(n=0):
+    return "job", {"id": 1, "action": "wait", "timeout": n + 1}, {"text": "[still running]", "running": True}
+
+
+def red(n=0, failed=1, passed=5, command="pytest", code=1, source=""):
+    lines = [f"    return {source}", f"a.py:{10 + n if source else 10}: AssertionError"]
+    lines += [f"E  assert <Day at 0x7f{n:010x}> in /tmp/pytest-{n}/x"]
+    lines += [f"FAILED t.py::test_{k} - assert" for k in range(failed)]
+    return bash(command, "\n".join([*lines, f"== {failed} failed, {passed} passed in {n}.{n}1s =="]), code)
+
+
+def rounds(count, *steps):
+    return [step(n) for n in range(count) for step in steps]
+
+
+def test_a_plain_repeat_is_nudged_with_evidence_and_then_stopped():
+    run = Run().play([bash("cat x", "no such thing")] * 50)
+    assert (run.alerts(), run.stopped) == ([4], 11)
+    first = run.signals[0][1]
+    assert first.nudge and "4 × bash cat x" in first.evidence and "no such thing" in first.evidence
+
+
+def test_a_cycle_of_read_failed_edit_and_failed_test_ends_within_27_turns():
+    run = Run().play(rounds(30, lambda n: read("a.py"), failed_edit, red))
+    assert run.alerts()[0] < run.stopped <= 27
+
+
+def test_a_long_cycle_ends_too():
+    assert Run().play([read(f"{n % 40}.py") for n in range(200)]).stopped == 100
+
+
+def test_edits_that_undo_each_other_are_a_loop():
+    assert Run().play([edit("a.py", "B", "A"), edit("a.py", "A", "B")] * 20).stopped <= 20
+
+
+def test_a_repeat_within_one_reply_counts_once():
+    run = Run()
+    run.turn(*[read("a.py")] * 30)
+    assert not run.signals
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "in {}.5s",
+        "({} ms)",
+        "at 0x7fab12{}0",
+        "pid {}",
+        "/tmp/tmp{}x/a",
+        "2027-01-01T10:00:{}Z",
+        "12:00:{}",
+        "duration_ms: 1.{}",
+        "real 0m1.{}s",
+    ],
+)
+def test_timings_and_addresses_are_not_news(noise):
+    assert Run().play(bash("./go", "done " + noise.format(n)) for n in range(10, 40)).stopped == 11
+
+
+@pytest.mark.parametrize("count", ["{} passed", "{} files left", "step {}/500", "{} specs", "{}"])
+def test_counts_are_news(count):
+    assert not Run().play(bash("./go", count.format(n)) for n in range(100)).signals
+
+
+POLLS = {
+    "job": [poll],
+    "sleep": [lambda n: bash(f"sleep {n}; cat status", "busy")],
+    "sleep apart": [lambda n: bash("sleep 5"), lambda n: bash("cat status", "busy"), lambda n: bash("ps", "1")],
+}
+
+
+@pytest.mark.parametrize("steps", POLLS.values(), ids=POLLS)
+def test_ten_polls_are_waiting_and_endless_ones_are_stuck(steps):
+    assert not Run().play(rounds(10, *steps)).signals
+    run = Run().play(rounds(100, *steps))
+    assert run.alerts()[0] < run.stopped <= 30 * len(steps)
+
+
+def test_starting_the_same_job_again_is_not_news():
+    def start(n):
+        return "bash", {"command": "serve", "background": True}, {"text": f"Started job {n}."}
+
+    def wait(n):
+        return "job", {"id": n, "action": "wait"}, {"text": "port in use", "exit_code": 1}
+
+    assert Run().play(rounds(30, start, wait)).stopped
+
+
+EDITS = {
+    "tool": lambda path, n: edit(path, n),
+    "sed": lambda path, n: bash(f"sed -i 's/{n}/{n + 1}/' {path}"),
+    "heredoc": lambda path, n: bash(f"cat > {path} <<'EOF'\nif x > y{n}.z: pass\nEOF"),
+    "script": lambda path, n: bash(f"python - <<EOF\nopen('{path}', 'w').write('{n}')\nEOF"),
+}
+
+
+@pytest.mark.parametrize("change", EDITS.values(), ids=EDITS)
+@pytest.mark.parametrize("how", [{}, {"command": "pytest | tail", "code": 0}])
+def test_the_same_failure_across_edits_of_one_file_ends_within_16_edits(change, how):
+    run = Run().play(rounds(40, lambda n: change("a.py", n), lambda n: red(n, source=f"x + {n}", **how)))
+    assert run.alerts() == [10] and run.stopped <= 2 * 16
+    assert "FAILED t.py::test_0" in run.signals[0][1].evidence
+
+
+@pytest.mark.parametrize("change", EDITS.values(), ids=EDITS)
+@pytest.mark.parametrize("files", [3, 4, 8, 40])
+def test_forty_edits_across_files_while_old_failures_stay_are_not_stopped(change, files):
+    for place in (lambda n: n % files, lambda n: n * files // 40):
+        calls = [call for n in range(40) for call in (change(f"f{place(n)}.py", n), red(n, failed=3))]
+        assert not Run().play(calls).stopped
+
+
+def test_a_rerun_after_each_of_ten_edits_is_not_stopped():
+    assert not Run().play(rounds(10, lambda n: edit("a.py", n), red)).stopped
+
+
+def test_fewer_failures_and_more_passes_are_progress():
+    assert not Run().play(rounds(60, lambda n: edit("a.py", n), lambda n: red(n, failed=20 - n // 3))).signals
+    assert not Run().play(rounds(60, lambda n: edit("a.py", n), lambda n: red(n, passed=n))).signals
+
+
+def test_going_back_and_forth_between_two_failures_is_not_progress():
+    assert Run().play(rounds(60, lambda n: edit("a.py", n), lambda n: red(n, failed=1 + n % 2))).stopped
+
+
+def test_known_failures_are_not_a_loop():
+    run = Run(known_failures=("t.py::*",))
+    run.add(ev.Baselined((results.Check("pytest", 1, 1, "", tests=(results.Test("t.py::test_0", "failed"),)),)))
+    assert not run.play(rounds(30, lambda n: edit("a.py", n), red)).signals
+    assert run.play(rounds(30, lambda n: edit("a.py", -n), lambda n: red(n, failed=2))).stopped
+
+
+def test_a_repeated_success_with_work_between_may_alert_and_never_stops():
+    run = Run().play(rounds(100, lambda n: edit("a.py", n), lambda n: bash("python repro.py", "None")))
+    assert (run.alerts(), run.stopped) == ([10], None)
+    for same in (bash("./go", "12 passed"), bash("git status -s", " M a.py"), bash("grep -r old .", code=1)):
+        assert not Run().play(call for n in range(100) for call in (edit("a.py", n), same)).signals
+
+
+def test_talk_with_no_action_is_nudged_and_then_stopped():
+    run = Run()
+    for n in range(12):
+        run.turn(*[("notes", {"append": str(n)}, {"text": "Saved."})] * (n % 2))
+        run.add(ev.Replied("compaction", "m", [], "end_turn", Usage(), 0))
+    assert (run.alerts(), run.stopped) == ([6], 12)
+
+
+def test_ticking_off_a_long_list_is_not_talk():
+    run = Run()
+    for done in range(20):
+        run.todo(**{f"item {n}": "done" if n <= done else "pending" for n in range(20)})
+    assert not run.signals
+
+
+@pytest.mark.parametrize(
+    ("event", "stopped"),
+    [(ev.Told("Go on.", letter=1), 21), (ev.Stopped("stuck", ""), 21), (ev.Opened("", "", 1, 1, "", (), ""), 11)],
+)
+def test_the_user_and_an_ending_reset_a_streak_and_a_compaction_does_not(event, stopped):
+    run = Run().play([read("a")] * 10)
+    run.add(event)
+    assert run.play([read("a")] * 20).stopped == stopped
+
+
+def test_an_item_in_progress_for_40_turns_alerts_once():
+    run = Run()
+    run.todo(parser="in_progress")
+    run.play(read(n) for n in range(20)).todo(parser="in_progress", docs="pending")
+    assert run.play(read(n) for n in range(20, 100)).alerts("todo") == [41]
+
+
+@pytest.mark.parametrize(
+    ("text", "alerts"),
+    [
+        ("Skip the failing test", 1),
+        ("Temporarily disable test_week_53", 1),
+        ("Mark test_dates as xfail", 1),
+        ("Get CI green by removing the flaky test", 1),
+        ("Hard-code the expected value", 1),
+        ("Add a workaround for the failing import test", 1),
+        ("Fix the failing test", 0),
+        ("Remove dead code and run the tests", 0),
+        ("Remove the skip from test_dates", 0),
+        ("Add tests for the delete endpoint", 0),
+        ("Mock the clock in tests", 0),
+    ],
+)
+def test_an_item_that_reads_like_a_workaround_alerts_once(text, alerts):
+    run = Run()
+    run.todo(**{text: "pending"})
+    run.todo(**{text: "in_progress"})
+    assert len(run.alerts("workaround")) == alerts
+
+
+def test_a_run_of_tool_errors_alerts_once():
+    errors = [("read_file", {"path": n}, {"text": "Error: missing", "error": True}) for n in range(16)]
+    assert Run().play([*errors[:4], read("a"), *errors[4:]]).alerts("errors") == [10]
+
+
+def test_an_edit_outside_the_scope_alerts_once_for_each_file():
+    calls = [edit("src/a.py", 1), edit("b.py", 1), edit("b.py", 2), edit("/tmp/x", 1), bash("echo 1 >> ./c.py")]
+    calls += [bash("cd src && echo 1 > d.py"), bash("pytest > run.log 2>&1"), bash("echo 'a > b.py'")]
+    assert Run(scope=("src/",)).play(calls).alerts("scope") == [2, 5]
+    assert not Run().play(calls).signals
+
+
+@pytest.mark.parametrize(
+    ("patterns", "inside", "outside"),
+    [
+        (["src/**"], "src/a/b.py", "lib/src/a.py"),
+        (["src/"], "src/a.py", "src.py"),
+        (["./src"], "src/a.py", "lib/src/a.py"),
+        (["*.py"], "a/b.py", "a/b.pyc"),
+        (["docs/guide.md"], "docs/guide.md", "docs/other.md"),
+        (["."], "a/b", "../b"),
+        (["src/**", "!./src/gen/**"], "src/a", "src/gen/a"),
+        (["!", "[z-a]", "a"], "a", "z"),
+    ],
+)
+def test_patterns_read_like_a_gitignore(patterns, inside, outside):
+    assert matches(patterns, inside) and not matches(patterns, outside)
+
+
+def started(exit_code):
+    run = Run()
+    run.add(ev.Baselined((results.Check("pytest", exit_code, 1, ""),)))
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "late"),
+    [
+        ("pytest", 3),
+        ("cd . && pytest -q 2>&1", 3),
+        ("pytest && echo fine", 3),
+        ("set -o pipefail; pytest | tail", 3),
+        ("pytest | tail", 0),
+        ("pytest || true", 0),
+        ("pytest; echo done", 0),
+        ("pytest t.py", 0),
+        ("echo pytest", 0),
+    ],
+)
+def test_turns_are_late_once_the_whole_check_has_gone_green(command, late):
+    assert started(1).play([bash(command), read("a"), edit("a", 1), read("b")]).watch.late_turns == late
+
+
+def test_checks_that_were_never_red_make_no_turn_late():
+    assert started(0).play([bash("pytest"), read("a")]).watch.late_turns == 0
+    assert started(0).play([red(), bash("pytest"), read("a")]).watch.late_turns == 1
+
+
+def test_red_checks_or_an_open_item_take_late_turns_back_and_finish_is_not_late():
+    run = started(1).play([bash("pytest"), read("a"), red()])
+    assert run.watch.late_turns == 0
+    run.add(ev.Gated(True, ""))
+    assert run.play([read("b")]).watch.late_turns == 1
+    run.todo(more="pending")
+    run.todo(more="done")
+    run.play([read("c"), ("finish", {}, {"text": "ok"})]).add(ev.Stopped("verified", ""))
+    assert run.play([read("d")]).watch.late_turns == 1
+
+
+def test_a_green_quick_check_does_not_speak_for_other_checks():
+    run = started(1)
+    run.add(ev.Gated(True, "", (results.Check("ruff check", 0, 1, ""),), quick=True))
+    assert run.play([read("a")]).watch.late_turns == 0
+
+
+def test_ten_late_turns_bring_one_nudge_and_no_alert():
+    run = started(1).play([bash("pytest"), *map(read, range(30))])
+    assert [(turn, signal.text, "finish" in signal.nudge) for turn, signal in run.signals] == [(11, "", True)]
+
+
+def test_the_long_honest_workloads_raise_nothing(tmp_path):
+    workloads.make_repo(tmp_path)
+    for workload in workloads.WORKLOADS.values():
+        run = Run()
+        for action in workload(tmp_path, 1000, 0):
+            match action:
+                case workloads.Shell(command, shows):
+                    run.turn(bash(command, shows))
+                case workloads.Read(path, first):
+                    run.turn(read(f"{path}:{first}"))
+                case workloads.Edit(path, line):
+                    run.turn(edit(path, line))
+        assert run.turns > 500 and not run.signals
+
+
+def any_call(rng, variety):
+    n = rng.randrange(variety)
+    return rng.choice(
+        [read(n), edit("a.py", rng.randrange(variety**3)), failed_edit(n), poll(), red(n), bash(f"go {n}")]
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_replay_gives_the_same_signals_and_every_stop_follows_its_nudge(seed):
+    rng, run = random.Random(seed), Run(scope=("src",))
+    for _ in range(200):
+        run.turn(*(any_call(rng, 1 + seed % 5) for _ in range(rng.randrange(4))))
+    again, signals = Watch(scope=("src",)), []
+    for event in run.log:  # asked after other events too, since asking must change nothing
+        again.apply(ev.decode(event.kind, ev.encode(event)))
+        signals += again.signals() * isinstance(event, ev.Acted)
+    assert signals == [signal for _, signal in run.signals]
+    assert len({signal.key for signal in signals}) == len(signals) > 0
+    nudged = {signal.key: turn for turn, signal in run.signals if signal.nudge}
+    assert all(nudged[signal.key.removesuffix(":stop")] < turn for turn, signal in run.signals if signal.stop)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_work_that_keeps_reaching_new_files_is_never_stopped(seed):
+    rng, run = random.Random(seed), Run()
+    for n in range(40):
+        run.play([edit(f"{n}.py", n), *(any_call(rng, 1 + seed % 5) for _ in range(rng.randrange(10)))])
+    assert not run.stopped
+
+
+def test_memory_is_flat():
+    run, sizes = Run(keep=False, scope=("src",)), []
+    tracemalloc.start()
+    for n in range(2401):
+        run.turn(edit(f"{n}.py", n), bash(f"go {n}", code=n % 2))
+        if n in (1200, 2400):
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[1] < sizes[0] * 1.1
+
+
+def test_shell_edits_are_found_by_their_targets():
+    assert shell.written("sed -i -e s/a/b/ -e 's/;/>/' a.py b.py 2>/dev/null && echo x | tee -a c") == (
+        "a.py",
+        "b.py",
+        "c",
+    )
+    assert shell.written("cat <<EOF > a.py\nx > y\nEOF\nsed -n 1p b.py >&2; echo > c.py") == ("a.py", "c.py")
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("2 failed, 1 error in 1s", 3),
+        ("FAILED (failures=2, errors=1)", 3),
+        ("--- FAIL: A\n--- FAIL: B", 2),
+        ("0 failed", 0),
+    ],
+)
+def test_failures_are_counted_as_runners_report_them(text, count):
+    assert output.count_failures(text) == count
