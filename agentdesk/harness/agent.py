@@ -7,20 +7,34 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from . import events as ev
-from .context import Conversation
+from .context import BYTES_PER_TOKEN, Conversation
 from .desk import Desk
+from .options import Options
 
 if TYPE_CHECKING:
     from .tool import Tool
 
-MAX_OUTPUT = 16_000  # characters of one tool result
+# Characters of tool results
+MAX_OUTPUT = 16_000
+MAX_TURN_OUTPUT = 160_000
+LEAST_OUTPUT = 300
+FULLEST = 0.85  # of the window, which leaves room to ask for a summary
 
 
 @dataclass(frozen=True)
 class Role:
-    name: str  # also its prompt's, and the value of the x-agentdesk-role header
+    name: str  # the value of the x-agentdesk-role header
+    system: str
     tools: Mapping[str, "Tool"]
     briefing: Callable[["Agent"], str]  # the first message of a fresh context
+    conclude: Callable[["Agent", ev.Finished], None]
+    model: Callable[[Options], str] = lambda options: options.model
+    max_turns: int | None = None  # of its own, within the run's
+
+    @property
+    def has_finish(self) -> bool:
+        """Without the tool, a reply that calls nothing is the end."""
+        return "finish" in self.tools
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,7 @@ class Agent:
     desk: Desk
     role: Role
     id: str = ev.MAIN
+    call: str = ""  # the tool call in hand
 
     @property
     def talk(self) -> Conversation:
@@ -40,8 +55,11 @@ class Agent:
 
     @property
     def output_limit(self) -> int:
-        """Characters for one tool result: about a tenth of a small window."""
-        return min(MAX_OUTPUT, self.opened.window // 3)
+        """Characters for one tool result: about a tenth of a small window, and its share of the room that is left."""
+        talk, window = self.talk, self.opened.window
+        calls = sum(block["type"] == "tool_use" for block in talk.reply.content) if talk.reply else 0
+        room = int(window * FULLEST - talk.tokens) * BYTES_PER_TOKEN // (len(talk.open_calls) or 1)
+        return max(LEAST_OUTPUT, min(MAX_OUTPUT, window // 3, room, MAX_TURN_OUTPUT // (calls or 1)))
 
     def add(self, event: ev.Event) -> None:
         self.desk.log.add(replace(event, agent=self.id))
@@ -50,6 +68,11 @@ class Agent:
         self.desk.log.save(replace(event, agent=self.id))
 
     def tell(self, text: str, topic: str = "") -> None:
-        """Words from the harness. With a topic, they are said once."""
+        """Words from the harness. With a topic, they are said once a context."""
         if not topic or topic not in self.talk.topics:
             self.add(ev.Told(text, topic=topic))
+
+    def alert(self, topic: str, text: str, key: str) -> None:
+        """Words for the user, said once a run."""
+        if key not in self.desk.state.alerts:
+            self.add(ev.Alerted(topic, text, key=key))

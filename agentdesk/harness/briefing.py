@@ -1,12 +1,15 @@
 """The first message of a context, assembled by code."""
 
+from . import events as ev
 from .agent import Agent
 from .desk import Desk
 from .sandbox import clean, cut
 from .verify.gate import describe_baseline
+from .workspace import readable
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 MAX_INSTRUCTIONS = 32_000  # characters
+MAX_CHECK = 2000
 MAX_LISTED = 60
 
 
@@ -21,9 +24,58 @@ def for_main(agent: Agent) -> str:
         section("done_means", done_means(desk)),
         section("repo_instructions", instructions(desk)),
         section("workspace", workspace(desk)),
-        section("user_messages", "\n\n".join(desk.state.user_words)),
+        section("user_messages", dialogue(desk)),
+        section("todo", "\n".join(f"[{item.status}] {item.text}" for item in desk.state.todo)),
+        section("notes", desk.state.notes or ""),
+        *progress(agent),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def for_subagent(agent: Agent) -> str:
+    desk = agent.desk
+    sections = [
+        section("repo_instructions", instructions(desk) if "edit_file" in agent.role.tools else ""),
+        section("workspace", workspace(desk)),
+        section("your_task", desk.state.assigned[agent.id].task),
+        *progress(agent),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def progress(agent: Agent) -> list[str]:
+    """What a context needs to know of the ones before it."""
+    desk, talk = agent.desk, agent.talk
+    if not talk.closed:
+        return []
+    mine = agent.id == ev.MAIN
+    stale = "" if talk.closed.summary or not talk.summary else "This is older than your last steps.\n"
+    return [
+        section("changed_files", changed_files(desk) if mine else ""),
+        section("last_check", cut(desk.state.gate.text, MAX_CHECK) if mine and desk.state.gate else ""),
+        section("your_handover", stale + talk.summary),
+        section("recent", talk.closed.recent),
+        "Your context was compacted. Go on from where you were.",
+    ]
+
+
+def changed_files(desk: Desk) -> str:
+    changes = desk.store.changes(desk.base, desk.checkpoint())
+    return listing([f"{readable(change.path)} +{change.added} -{change.removed}" for change in changes], "\n")
+
+
+def listing(names: list[str], gap: str) -> str:
+    return gap.join(names[:MAX_LISTED]) + (f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else "")
+
+
+def dialogue(desk: Desk) -> str:
+    def line(said: ev.Asked | ev.Told) -> str:
+        if isinstance(said, ev.Asked):
+            return f"You asked: {said.question}" + (f"\nYou assumed: {said.assumption}" if said.assumption else "")
+        asked = desk.state.questions.get(said.question)
+        return f"The user{f', on “{cut(asked.question, 80)}”' if asked else ''}: {said.text}"
+
+    return "\n\n".join(map(line, desk.state.dialogue))
 
 
 def done_means(desk: Desk) -> str:
@@ -46,8 +98,7 @@ def instructions(desk: Desk) -> str:
 
 def workspace(desk: Desk) -> str:
     names = [clean(name) for name in sorted(desk.sandbox.listdir(".")) if name != ".git/"]
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    lines = [f"{desk.sandbox.workspace} holds: {' '.join(names[:MAX_LISTED])}{more}"]
+    lines = [f"{desk.sandbox.workspace} holds: {listing(names, ' ')}"]
     if desk.options.setup:
         lines.append(f"Setup has run: {desk.options.setup}")
     return "\n".join(lines)

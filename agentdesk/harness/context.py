@@ -3,6 +3,7 @@
 Thinking is signed against everything before it, so messages are only ever appended until the next `Opened`.
 """
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,6 +14,8 @@ from .events import Json
 BYTES_PER_TOKEN = 3  # code runs at three to four; the next reply's usage corrects the guess
 USABLE = ("tool_use", "end_turn", "max_tokens", "stop_sequence", "pause_turn")  # any other reply is dropped whole
 THINKING = ("thinking", "redacted_thinking")
+COMPACTION = "compaction"  # the role of a request for a summary
+RECENT_STEPS = 40
 
 
 def estimate(value: object) -> int:
@@ -28,13 +31,24 @@ class Conversation:
     open_calls: dict[str, Json] = field(default_factory=dict)  # tool_use blocks with no result yet
     begun: set[str] = field(default_factory=set)  # those of them that have started
     call_ids: set[str] = field(default_factory=set)
-    topics: set[str] = field(default_factory=set)
+    topics: dict[str, int] = field(default_factory=dict)  # of what it has been told, and after which turn
+    answered: set[str] = field(default_factory=set)
     counted: int = 0  # tokens, as of the last reply
     guessed: int = 0  # tokens since
+    opening: int = 0  # tokens that the context began with
+    turns: int = 0
+    fresh_turns: int = 0  # in this context
+    overflow: str = ""  # what the server said, if the context does not fit
+    heard: bool = False  # the user has written since the last reply, and not to answer it
+    last_words: str = ""
+    closed: ev.Summarised | None = None  # how the context before this one ended
+    summary: str = ""  # the newest that was of use
+    steps: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT_STEPS))
     # Each counts a run of them, up to now
     failed_requests: int = 0
     failed_calls: int = 0
     quiet_replies: int = 0
+    refills: int = 0  # contexts that were full again at once
 
     @property
     def tokens(self) -> int:
@@ -45,29 +59,59 @@ class Conversation:
             self.last = event
         match event:
             case ev.Opened():
-                self.opened, self.messages, self.counted = event, [], 0
-                self.guessed = estimate([event.system, event.tools])
-                self.add({"type": "text", "text": event.prompt})
-            case ev.Replied():
+                self.open(event)
+            case ev.Replied() if event.role != COMPACTION:
                 self.take(event)
+            case ev.Summarised():
+                self.refills = self.refills + 1 if self.fresh_turns <= 1 else 0
+                self.closed, self.summary = event, event.summary or self.summary
             case ev.RequestFailed(cause):
                 self.failed_requests += cause != "interrupted"
                 if cause == "thinking":
                     self.forget_thinking()
+                elif cause == "overflow":
+                    self.overflow = event.message
             case ev.Called():
                 self.begun.add(event.id)
             case ev.Returned():
                 self.answer(event)
             case ev.Told() if self.opened:  # before that, the first prompt carries the user's words
-                self.topics.add(event.topic)
-                self.add({"type": "text", "text": f"From the user:\n{event.text}" if event.letter else event.text})
-            case ev.Stopped():
-                self.failed_requests = self.failed_calls = self.quiet_replies = 0
+                self.hear(event)
+            case ev.Finished():
+                self.last_words = event.summary
+            case ev.Granted():
                 self.topics.clear()
+            case ev.Stopped():
+                self.failed_requests = self.failed_calls = self.quiet_replies = self.refills = 0
+                self.topics.clear()
+                if event.agent != ev.MAIN:  # it is never continued
+                    self.messages = []
+
+    def open(self, opened: ev.Opened) -> None:
+        self.opened, self.messages, self.overflow = opened, [], ""
+        self.counted = self.fresh_turns = self.failed_requests = 0
+        self.topics.clear()
+        self.guessed = estimate([opened.system, opened.tools])
+        self.add({"type": "text", "text": opened.prompt})
+        self.opening = self.tokens
+
+    def hear(self, told: ev.Told) -> None:
+        self.topics[told.topic] = self.turns
+        if not told.letter:
+            self.add({"type": "text", "text": told.text})
+        elif told.question in self.open_calls and told.question not in self.answered:  # it is that call's result
+            self.answered.add(told.question)
+        else:
+            self.heard |= not told.question
+            self.add({"type": "text", "text": f"From the user:\n{told.text}"})
 
     def take(self, reply: ev.Replied) -> None:
         content = sendable(reply.content) if reply.stop_reason in USABLE else []
-        self.reply, self.failed_requests = reply, 0
+        self.reply, self.failed_requests, self.heard, self.last_words = reply, 0, False, reply.text
+        self.turns, self.fresh_turns = self.turns + 1, self.fresh_turns + 1
+        if reply.stop_reason == "model_context_window_exceeded":
+            self.overflow = reply.stop_reason
+            return
         self.open_calls = {block["id"]: block for block in content if block["type"] == "tool_use"}
         self.call_ids.update(self.open_calls)
         self.quiet_replies = 0 if self.open_calls else self.quiet_replies + 1
@@ -82,6 +126,7 @@ class Conversation:
         self.begun.discard(result.id)
         if self.open_calls.pop(result.id, None):
             self.failed_calls = self.failed_calls + 1 if result.error else 0
+            self.steps.append(f"{result.name} {result.title}{' (failed)' * bool(result.error or result.exit_code)}")
             block: Json = {"type": "tool_result", "tool_use_id": result.id, "content": result.text}
             self.add(block | {"is_error": True} if result.error else block)
 

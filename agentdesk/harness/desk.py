@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from . import events as ev
-from .journal import Journal, LeaseLost
+from .journal import Journal, LeaseLost, Letter
 from .log import Log
 from .model import Model
 from .sandbox import Network, Sandbox, Walls
 from .spec import Spec
+from .state import State
 from .verify.runners import PROBES
 from .workspace import Clone, Store
 
@@ -35,6 +38,8 @@ class Order:
     trusted_base: bool = True
     hosts: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()
+    notes: str = ""  # to start from
+    release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 
 
 class Cancelled(Exception):
@@ -49,11 +54,13 @@ class Park(Exception):
 
 
 class Desk:
+    start: Callable[[str], ev.Stopped]  # runs an assigned agent's loop; given by the job, since the loop imports this
+
     def __init__(self, order: Order, journal: Journal, connect: Callable[[], Model]) -> None:
         self.order, self.spec, self.options, self.store = order, order.spec, order.spec.options, order.store
         self.journal, self.connect = journal, connect
-        self.log = Log(journal)
-        self.state = self.log.state
+        self.state = State(self.options)
+        self.log = Log(journal, self.state)
         self.network = Network(self.options.network, learned=order.hosts)
         self.resources = ExitStack()
         self.interruption: Interruption | None = None
@@ -104,10 +111,16 @@ class Desk:
     def read_inbox(self) -> None:
         letters = self.journal.inbox(self.state.tally.last_letter)
         for letter in letters:
-            if letter.kind == "message":
-                self.log.add(ev.Told(letter.text, letter.id))
+            self.read(letter)
         if letters and letters[-1].kind == "cancel":
             raise Cancelled
+
+    def read(self, letter: Letter) -> None:
+        if letter.usd:
+            limits = self.state.limits
+            self.log.add(replace(limits, usd=limits.usd + letter.usd))
+        if letter.kind == "message":
+            self.log.add(ev.Told(letter.text, letter.id, question=letter.question))
 
     def interrupt(self, why: Interruption) -> None:
         """From another thread. It ends only what is running, so call it again until the work stops."""

@@ -45,8 +45,8 @@ def cancel(desk: Desk, stopped: ev.Stopped) -> int:
     letters = desk.journal.inbox(desk.state.tally.last_letter) if stopped.status == "cancelled" else []
     last = max((letter.id for letter in letters if letter.kind == "cancel"), default=0)
     for letter in letters:
-        if letter.kind == "message" and letter.id < last:
-            desk.log.add(ev.Told(letter.text, letter.id))
+        if letter.id < last:
+            desk.read(letter)
     return last
 
 

@@ -15,6 +15,7 @@ from .usage import Usage
 Json = dict[str, Any]
 MAIN = "main"
 Ending = Literal["verified", "needs_review", "blocked", "stuck", "out_of_budget", "failed", "cancelled"]
+Miss = Literal["", "edit", "tool"]  # an edit that did not match as sent; a wrong choice of tool or arguments
 
 
 def kind_of(class_name: str) -> str:
@@ -202,7 +203,7 @@ class Returned(Event, frozen=True):
     exit_code: int = 0  # of a command
     running: bool = False  # a job that has not ended
     edits: tuple[Edit, ...] = ()  # made by a file tool
-    miss: Literal["", "edit", "tool"] = ""  # an edit that did not match as sent; a wrong choice of tool or arguments
+    miss: Miss = ""
 
 
 class Item(Struct, frozen=True):

@@ -2,8 +2,10 @@
 
 import logging
 
+from msgspec.structs import replace
+
+from . import budget, policy, roles
 from . import events as ev
-from . import policy, roles
 from .agent import Agent
 from .desk import Cancelled, Desk, Park
 from .ending import deliver
@@ -19,6 +21,11 @@ logger = logging.getLogger(__name__)
 def work(desk: Desk) -> None:
     for jail in desk.state.jails:  # the sandbox of a frozen worker keeps writing
         kill_sandbox(jail.pid, jail.started)
+    for id, lost in list(desk.state.in_flight.items()):
+        desk.log.add(
+            ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
+        )
+    desk.start = lambda id: drive(Agent(desk, roles.ASSIGNABLE[desk.state.assigned[id].role], id))
     try:
         with desk.resources:
             last = conclude(Agent(desk, roles.MAIN))
@@ -41,6 +48,9 @@ def conclude(agent: Agent) -> ev.Ended | ev.Parked:
     except Exception as error:
         logger.exception("Run %s failed.", agent.desk.order.name)
         stopped = ev.Stopped("failed", f"agentdesk hit an error of its own: {error!r}")
+    for id in agent.desk.state.assigned:
+        if not isinstance(agent.desk.state.talks[id].last, ev.Stopped):
+            agent.desk.log.add(replace(stopped, agent=id))
     policy.refuse_open_calls(agent, "The run was stopped before this call returned.")
     agent.save(stopped)
     return deliver(agent.desk, stopped)
@@ -49,7 +59,10 @@ def conclude(agent: Agent) -> ev.Ended | ev.Parked:
 def proceed(agent: Agent) -> ev.Stopped:
     desk = agent.desk
     if desk.state.ended:
+        cap = desk.state.limits.usd
         agent.add(ev.Continued())
+        desk.read_inbox()
+        budget.renew(agent, but="usd" if desk.state.limits.usd != cap else "")  # the user's own amount stands
     if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
         return stopped
     desk.read_inbox()

@@ -32,6 +32,8 @@ class Letter:
     id: int
     kind: Literal["message", "cancel"]
     text: str = ""
+    question: str = ""  # the call that asked what it answers
+    usd: float = 0  # more budget
 
 
 class LeaseLost(Exception):

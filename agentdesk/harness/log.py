@@ -11,9 +11,8 @@ from .state import State
 
 
 class Log:
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
-        self.state = State()
+    def __init__(self, journal: Journal, state: State) -> None:
+        self.journal, self.state = journal, state
         self.lock = threading.RLock()  # sub-agents share the log
         self.unsaved: list[Event] = []
         for event in journal.replay():

@@ -5,21 +5,20 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 
 from collections.abc import Callable
 
+from . import budget, compaction, policy, request
 from . import events as ev
-from . import policy, request
+from .acting import act
 from .agent import Agent
+from .context import COMPACTION
 from .opening import open_context
-from .verify.verdict import verify
 
 MAX_FAILED_CALLS = 20  # in a row
 MAX_QUIET_REPLIES = 3
+WAIT_FOR_OTHERS_S = 0.02
 NUDGE = "No one is reading along, and that reply called no tool. Go on with the task, or call `finish`."
-CUT_OFF = "Your reply hit the output limit, so this call was cut short and did not run. Do it in smaller pieces."
 
 
 def drive(agent: Agent) -> ev.Stopped:
-    if isinstance(lost := agent.talk.last, ev.Requested):
-        agent.add(ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost))
     while not isinstance(last := agent.talk.last, ev.Stopped):
         TRANSITIONS[type(last)](agent)
     return last
@@ -28,37 +27,44 @@ def drive(agent: Agent) -> ev.Stopped:
 def context(agent: Agent) -> None:
     desk = agent.desk
     desk.safe_point()
-    desk.read_inbox()
+    if agent.id == ev.MAIN:
+        desk.read_inbox()
     if not agent.talk.opened:
-        open_context(agent)
-    elif desk.state.tally.turns >= desk.options.max_turns:
-        agent.add(ev.Stopped("out_of_budget", f"It used all {desk.options.max_turns} turns."))
-    else:
-        request.reserve(agent)
+        return open_context(agent)
+    with desk.log.lock:  # no other agent is promised the same money
+        allowed = budget.allowance(agent)
+        if not (allowed.short and desk.state.in_flight):
+            return proceed(agent, allowed)
+    return desk.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
 
 
-def act(agent: Agent) -> None:
+def proceed(agent: Agent, allowed: budget.Allowance) -> None:
     talk = agent.talk
-    if talk.reply and talk.reply.stop_reason != "tool_use":
-        policy.refuse_open_calls(agent, CUT_OFF)
-    for call in sorted(talk.open_calls.values(), key=lambda call: call["name"] == "finish"):
-        agent.desk.safe_point()
-        if isinstance(talk.last, ev.Finished):
-            policy.refuse(agent, call, "One `finish` at a time.")
-        else:
-            policy.execute(agent, call)
-    if not isinstance(talk.last, ev.Finished):
-        agent.add(ev.Acted())
+    if talk.overflow or (compaction.is_due(agent) and not allowed.short):
+        return compaction.begin(agent, 0 if allowed.short else allowed.max_tokens)
+    if not budget.had_last_turn(agent) and allowed.max_tokens:
+        budget.warn(agent, allowed.short)
+        if max_tokens := budget.allowance(agent).max_tokens:  # the warning is paid for too
+            return request.reserve(agent, agent.opened.role, max_tokens)
+    return agent.add(budget.out_of_budget(agent))
+
+
+def model(agent: Agent) -> None:
+    is_summary = agent.desk.state.in_flight[agent.id].role == COMPACTION
+    (compaction.summarise if is_summary else request.send)(agent)
 
 
 def evaluate(agent: Agent) -> None:
     talk = agent.talk
     assert talk.reply
-    if talk.failed_calls >= MAX_FAILED_CALLS:
-        agent.add(ev.Stopped("stuck", f"{talk.failed_calls} tool calls in a row failed."))
-    elif talk.quiet_replies < MAX_QUIET_REPLIES:
-        if talk.quiet_replies:
-            agent.tell(NUDGE)
+    if reason := heed_watch(agent):
+        agent.add(ev.Stopped("stuck", reason, talk.last_words))
+    elif talk.failed_calls >= MAX_FAILED_CALLS:
+        agent.add(ev.Stopped("stuck", f"{talk.failed_calls} tool calls in a row failed.", talk.last_words))
+    elif not talk.quiet_replies or talk.overflow:
+        agent.add(ev.Continued())
+    elif talk.quiet_replies < MAX_QUIET_REPLIES and (agent.role.has_finish or not talk.reply.text.strip()):
+        agent.tell(NUDGE if agent.role.has_finish else "Go on, or give your answer.")
         agent.add(ev.Continued())
     elif talk.reply.stop_reason == "refusal":
         agent.add(ev.Stopped("blocked", f"The model refused to go on ({talk.reply.detail or 'no reason given'})."))
@@ -66,13 +72,34 @@ def evaluate(agent: Agent) -> None:
         agent.add(ev.Finished("done", talk.reply.text))
 
 
+def heed_watch(agent: Agent) -> str:
+    """Passes on what the watch has seen. Returns the reason to stop, if there is one."""
+    signals = agent.desk.state.watches[agent.id].signals()
+    for signal in signals:
+        if signal.text:
+            agent.add(ev.Alerted(signal.topic, signal.text, signal.evidence, signal.key))
+        if signal.nudge:
+            agent.add(ev.Told(signal.nudge, topic=signal.key))
+    return next((signal.text for signal in signals if signal.stop), "")
+
+
+def conclude(agent: Agent) -> None:
+    finished = agent.talk.last
+    assert isinstance(finished, ev.Finished)
+    if finished.outcome == "blocked" and budget.had_last_turn(agent):
+        policy.end(agent, finished, budget.out_of_budget(agent))
+    else:
+        agent.role.conclude(agent, finished)
+
+
 TRANSITIONS: dict[type, Callable[[Agent], None]] = {
     type(None): context,
     ev.Opened: context,
-    ev.Requested: request.send,
+    ev.Requested: model,
     ev.RequestFailed: context,
+    ev.Summarised: open_context,
     ev.Replied: act,
     ev.Acted: evaluate,
-    ev.Finished: verify,
+    ev.Finished: conclude,
     ev.Continued: context,
 }

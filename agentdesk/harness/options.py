@@ -14,7 +14,9 @@ from .errors import Problem
 Count = Annotated[int, Meta(gt=0, lt=10**12)]
 Amount = Annotated[float, Meta(gt=0, lt=10**9)]
 Words = tuple[str, ...]
+Rates = Annotated[tuple[Annotated[float, Meta(ge=0, lt=10**6)], ...], Meta(max_length=2)]
 MAX_NESTING = 10
+MAX_NOTES = 16_000  # characters
 SWITCH = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 
 
@@ -22,6 +24,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     setup: str = ""
     base: str = ""
     model: str = ""
+    subagent_model: str = ""
+    price: Rates = ()  # USD for a million tokens, in and out
     effort: Literal["", "low", "medium", "high", "xhigh", "max"] = ""
     context_window: Annotated[int, Meta(ge=4096)] | None = None
     max_usd: Amount = 15
@@ -103,6 +107,8 @@ def tidy(key: str, kind: Any, value: Any) -> Any:
     value = value.strip()
     if kind == Words:
         return re.split(r",\s+", value)
+    if kind == Rates:
+        return [0] if value.lower() == "free" else re.split(r",\s+|\s*/\s*", value.replace("$", ""))
     if get_origin(kind) is Literal:
         return SWITCH.get(value.lower(), value.lower())
     if kind is not str and re.fullmatch(r"\$?(\d+|[1-9]\d{0,2}([,_]\d{3})+)(\.\d+)?", value):

@@ -2,6 +2,7 @@
 
 import difflib
 import time
+from dataclasses import replace
 
 from . import events as ev
 from .agent import Agent
@@ -9,8 +10,9 @@ from .events import Json
 from .sandbox import clean, cut
 from .tool import BadArguments, Mistake, Result
 
+SLACK = 600  # characters, for what a tool adds to its output
 TITLE_WIDTH = 160
-TITLE_ARGUMENTS = ("command", "pattern", "path", "question", "task", "summary", "action")
+TITLE_ARGUMENTS = ("command", "pattern", "path", "question", "task", "summary", "action", "append")
 UNKNOWN_OUTCOME = (
     "The harness was restarted during this call, so its outcome is unknown: it may have run fully, partly or not at "
     "all. Check before you do it again. Background jobs and servers were stopped."
@@ -23,12 +25,11 @@ def execute(agent: Agent, call: Json) -> None:
     try:
         result = perform(agent, call)
     except Mistake as mistake:
-        refuse(agent, call, str(mistake))
+        result = Result(f"Error: {mistake}", error=True, miss=mistake.miss)
+    if isinstance(result, ev.Event):  # it is answered by a later step
+        agent.add(result)
     else:
-        if isinstance(result, ev.Event):  # it is answered by a later step
-            agent.add(result)
-        else:
-            answer(agent, call, result.text, diff=result.diff, seconds=round(time.monotonic() - started, 2))
+        answer(agent, call, result, round(time.monotonic() - started, 2))
 
 
 def perform(agent: Agent, call: Json) -> Result | ev.Event:
@@ -44,24 +45,37 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
     elif not tool.repeatable:
         raise Mistake(UNKNOWN_OUTCOME)
     try:
-        result: Result | ev.Event = tool.function(agent, **arguments)
+        result: Result | ev.Event = tool.function(replace(agent, call=call["id"]), **arguments)
     except (OSError, ValueError) as error:  # a NUL in a path or a command is a ValueError
         raise Mistake(f"{getattr(error, 'strerror', None) or error}: {title(call)}") from error
     return result
 
 
-def answer(agent: Agent, call: Json, text: str, *, error: bool = False, diff: str = "", seconds: float = 0) -> None:
-    text = cut(clean(text), agent.output_limit + 1000)  # tools cut with more care; this is the backstop
-    agent.add(ev.Returned(call["id"], call["name"], title(call), text or "(no output)", error, diff, seconds))
+def answer(agent: Agent, call: Json, result: Result, seconds: float = 0) -> None:
+    with agent.desk.log.lock:
+        text = clean(result.text)
+        if call["name"] != "ask":  # the user's words are never cut
+            text = cut(text, agent.output_limit + SLACK)  # tools cut with more care; this is the backstop
+        fields: Json = vars(result) | {"text": text if text.strip() else "(no output)", "seconds": seconds}
+        agent.add(ev.Returned(call["id"], call["name"], title(call), **fields))
 
 
 def refuse(agent: Agent, call: Json, why: str) -> None:
-    answer(agent, call, f"Error: {why}", error=True)  # some local servers drop the flag, so the text says it too
+    answer(
+        agent, call, Result(f"Error: {why}", error=True)
+    )  # some local servers drop the flag, so the text says it too
 
 
 def refuse_open_calls(agent: Agent, why: str) -> None:
     for call in list(agent.talk.open_calls.values()):
         refuse(agent, call, why)
+
+
+def end(agent: Agent, finished: ev.Finished, stopped: ev.Stopped) -> None:
+    """The call is answered, so that the conversation can be continued."""
+    if finished.call:
+        answer(agent, agent.talk.open_calls[finished.call], Result(f"The run ended {stopped.status}. {stopped.reason}"))
+    agent.save(stopped)
 
 
 def title(call: Json) -> str:

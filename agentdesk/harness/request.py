@@ -2,39 +2,49 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 
+from . import budget
 from . import events as ev
 from .agent import Agent
+from .costs import cost, known_rates
 from .desk import Park
 from .errors import Problem
-from .model import Completion, ModelError, Request, backoff, price
+from .events import Json
+from .model import Completion, ModelError, Request, backoff
 from .usage import Usage
 
-MAX_TOKENS = 32_000
 LONGEST_SLEEP_S = 45  # a longer wait frees the worker
 
 
-def reserve(agent: Agent) -> None:
-    opened = agent.opened
-    max_tokens = min(MAX_TOKENS, opened.max_output)
-    most = cost(opened.model, Usage(cache_write=agent.talk.tokens, output=max_tokens))
-    likely = cost(opened.model, Usage(cache_read=agent.talk.counted, cache_write=agent.talk.guessed))
-    agent.add(ev.Requested(opened.role, opened.model, max_tokens, most, likely))
+def reserve(agent: Agent, role: str, max_tokens: int) -> None:
+    options, model = agent.desk.options, agent.opened.model
+    if not known_rates(options, model):
+        text = (
+            f"The price of {model} is not known, so it is counted as the dearest model. "
+            "Set `price: IN / OUT`, in USD for a million tokens, or `price: 0` for a free one."
+        )
+        agent.alert("price", text, key=f"price {model}")
+    most = cost(options, model, Usage(cache_write=agent.talk.tokens, output=max_tokens))
+    agent.add(ev.Requested(role, model, max_tokens, most, if_lost=budget.prompt_costs(agent.desk, agent.id)[1]))
 
 
 def send(agent: Agent) -> None:
+    try:
+        agent.add(attempt(agent, agent.talk.messages))
+    except ModelError as error:
+        recover(agent, error)
+
+
+def attempt(agent: Agent, messages: Sequence[Json]) -> ev.Replied:
     desk, opened, asked = agent.desk, agent.opened, agent.talk.last
     assert isinstance(asked, ev.Requested)
     request = Request(
-        asked.role, asked.model, opened.system, opened.tools, agent.talk.messages, asked.max_tokens, desk.options.effort
+        asked.role, asked.model, opened.system, opened.tools, messages, asked.max_tokens, desk.options.effort
     )
     desk.log.save()
-    try:
-        completion = desk.model.complete(request, desk.journal.stream)
-    except ModelError as error:
-        fail(agent, asked, error)
-    else:
-        agent.add(replied(agent, asked, completion))
+    shown = desk.journal.stream if asked.role == "main" else lambda _: None
+    return replied(agent, asked, desk.model.complete(request, shown))
 
 
 def replied(agent: Agent, asked: ev.Requested, completion: Completion) -> ev.Replied:
@@ -44,24 +54,24 @@ def replied(agent: Agent, asked: ev.Requested, completion: Completion) -> ev.Rep
             if block["id"] in agent.talk.call_ids or block["id"] in seen:  # some local servers count from 0 each turn
                 block["id"] = f"toolu_{uuid.uuid4().hex}"
             seen.add(block["id"])
-    usd = cost(asked.model, usage)
-    saved = cost(asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
+    usd = cost(agent.desk.options, asked.model, usage)
+    saved = cost(agent.desk.options, asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
     stop = completion.stop_reason
     return ev.Replied(asked.role, asked.model, completion.content, stop, usage, usd, saved, completion.detail)
 
 
-def fail(agent: Agent, asked: ev.Requested, error: ModelError) -> None:
+def record_failure(agent: Agent, error: ModelError, wait: float = 0) -> None:
+    usd = cost(agent.desk.options, agent.desk.state.in_flight[agent.id].model, error.usage)
+    agent.save(ev.RequestFailed(error.kind, error.message, error.usage, usd, round(wait, 1)))
+
+
+def recover(agent: Agent, error: ModelError) -> None:
     passing = error.kind in ("transient", "overloaded")
     wait = backoff(error, agent.talk.failed_requests + 1) if passing else 0
-    agent.save(ev.RequestFailed(error.kind, error.message, error.usage, cost(asked.model, error.usage), round(wait, 1)))
+    record_failure(agent, error, wait)
     if wait > LONGEST_SLEEP_S:
         raise Park(ev.Parked("paused", f"The model is not answering: {error.message}", time.time() + wait))
     if passing or error.kind == "interrupted":
         agent.desk.sleep(wait)
-    elif error.kind != "thinking" or agent.talk.failed_requests > 1:
+    elif error.kind != "overflow" and (error.kind != "thinking" or agent.talk.failed_requests > 1):
         raise Problem(error.message)
-
-
-def cost(model: str, usage: Usage) -> float:
-    rates = price(model, usage.prompt)
-    return rates.usd(usage) if rates else 0

@@ -1,18 +1,45 @@
-"""Who an agent is: a prompt, a list of tools and a briefing."""
+"""Who an agent is: a prompt, a list of tools, a briefing and a way to end."""
+
+from dataclasses import replace
 
 from . import briefing
-from .agent import Role
+from . import events as ev
+from .agent import Agent, Role
+from .prompts import prompt
 from .tool import Tool
+from .tools.ask import ask
 from .tools.bash import bash, job
 from .tools.create_file import create_file
+from .tools.delegate import delegate
 from .tools.edit_file import edit_file
 from .tools.finish import finish
+from .tools.notes import notes
 from .tools.read_file import read_file
 from .tools.search import search
+from .tools.todo import todo
+from .verify.verdict import verify
+
+SUBAGENT_TURNS = 60
+READING = (read_file, search)
+WORKING = (bash, job, *READING, edit_file, create_file)
 
 
 def named(*tools: Tool) -> dict[str, Tool]:
     return {tool.schema["name"]: tool for tool in tools}
 
 
-MAIN = Role("main", named(bash, job, read_file, search, edit_file, create_file, finish), briefing.for_main)
+def hand_back(agent: Agent, finished: ev.Finished) -> None:
+    agent.add(ev.Stopped("needs_review", "", finished.summary))  # nothing has checked its words
+
+
+MAIN = Role("main", prompt("main"), named(*WORKING, todo, notes, delegate, ask, finish), briefing.for_main, verify)
+READER = Role(
+    "subagent",
+    prompt("subagent"),
+    named(*READING, delegate),
+    briefing.for_subagent,
+    hand_back,
+    model=lambda options: options.subagent_model or options.model,
+    max_turns=SUBAGENT_TURNS,
+)
+ASSIGNABLE = {"reader": READER, "writer": replace(READER, tools=named(*WORKING, delegate))}

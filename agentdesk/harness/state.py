@@ -1,51 +1,111 @@
 """What is known about a run, as a fold over its events. Applying one never looks at the ones before."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 from . import events as ev
-from .context import Conversation
+from .context import COMPACTION, Conversation
 from .journal import Tally
+from .options import Options
 from .usage import Usage
+from .watch import Watch
+
+NOT_TURNS = (COMPACTION, "reviewer")  # the harness's own requests
 
 
-@dataclass
 class State:
-    tally: Tally = field(default_factory=Tally)
-    talks: defaultdict[str, Conversation] = field(default_factory=lambda: defaultdict(Conversation))
-    base: ev.Based | None = None
-    baseline: ev.Baselined | None = None
-    jails: list[ev.Jailed] = field(default_factory=list)  # that may still be alive
-    checkpoint: str = ""
-    gate: ev.Gated | None = None
-    red_gates: int = 0
-    gate_timeouts: int = 0
-    user_words: list[str] = field(default_factory=list)
-    delivered: ev.Ended | None = None  # the last ending that left a branch
-    ended: bool = False
+    def __init__(self, options: Options) -> None:
+        self.tally = Tally()
+        self.limits = ev.Granted(options.max_usd, options.max_turns, options.max_minutes * 60, options.max_tokens)
+        self.talks: defaultdict[str, Conversation] = defaultdict(Conversation)
+        self.watches: defaultdict[str, Watch] = defaultdict(lambda: Watch(scope=options.scope))
+        self.in_flight: dict[str, ev.Requested] = {}
+        self.assigned: dict[str, ev.Assigned] = {}
+        self.base: ev.Based | None = None
+        self.setup_seconds = 0.0
+        self.baseline: ev.Baselined | None = None
+        self.jails: list[ev.Jailed] = []  # that may still be alive
+        self.checkpoint = ""
+        self.gate: ev.Gated | None = None
+        self.red_gates = self.gate_timeouts = 0
+        self.todo: tuple[ev.Item, ...] = ()
+        self.notes: str | None = None
+        self.questions: dict[str, ev.Asked] = {}
+        self.answers: dict[str, str] = {}
+        self.dialogue: list[ev.Asked | ev.Told] = []  # with the user
+        self.alerts: set[str] = set()
+        self.delivered: ev.Ended | None = None  # the last ending that left a branch
+        self.ended = False
 
     def apply(self, event: ev.Event) -> None:
         self.talks[event.agent].apply(event)
-        self.tally.seconds = event.clock
+        self.watches[event.agent].apply(event)
+        self.count(event)
+        self.remember(event)
+        self.follow(event)
+
+    def count(self, event: ev.Event) -> None:
+        tally = self.tally
+        tally.seconds, tally.late_stops = event.clock, self.watches[ev.MAIN].late_turns
         match event:
+            case ev.Requested():
+                self.in_flight[event.agent] = event
             case ev.Replied():
-                self.spend(event.usd, event.usage)
-                self.tally.saved += event.saved
-                self.tally.turns += 1
+                self.spend(event.agent, event.usd, event.usage)
+                tally.saved += event.saved
+                tally.turns += event.role not in NOT_TURNS
             case ev.RequestFailed():
-                self.spend(event.usd, event.usage)
+                self.spend(event.agent, event.usd, event.usage)
+            case ev.Stopped():
+                self.in_flight.pop(event.agent, None)
+            case ev.Summarised():
+                tally.compactions += 1
+            case ev.Returned():
+                tally.edit_retries += event.miss == "edit"
+                tally.tool_misses += event.miss == "tool"
+            case ev.Told() | ev.Ended():
+                tally.last_letter = max(tally.last_letter, event.letter)
+            case ev.Granted():
+                self.limits = event
+
+    def spend(self, agent: str, usd: float, usage: Usage) -> None:
+        self.in_flight.pop(agent, None)
+        self.tally.usd += usd
+        self.tally.prompt_tokens += usage.prompt
+        self.tally.cached_tokens += usage.cache_read
+        self.tally.output_tokens += usage.output
+
+    def remember(self, event: ev.Event) -> None:
+        """What outlives a context."""
+        match event:
             case ev.Told() if event.letter:
-                self.tally.last_letter = event.letter
-                self.user_words.append(event.text)
+                self.dialogue.append(event)
+                self.answers.setdefault(event.question, event.text)
+            case ev.Asked():
+                self.dialogue.append(event)
+                self.questions[event.call] = event
+            case ev.Listed():
+                self.todo = event.items
+            case ev.Noted():
+                self.notes = event.text
+            case ev.Assigned():
+                self.assigned[event.agent] = event
+            case ev.Alerted():
+                self.alerts.add(event.key)
+
+    def follow(self, event: ev.Event) -> None:
+        """Where the work stands."""
+        match event:
             case ev.Based():
                 self.base = event
+            case ev.SetUp():
+                self.setup_seconds = event.result.seconds
             case ev.Baselined():
                 self.baseline = event
             case ev.Jailed():
                 self.jails.append(event)
             case ev.Checkpointed():
                 self.checkpoint = event.commit
-            case ev.Gated():
+            case ev.Gated(quick=False):
                 self.gate = event
                 self.red_gates += not event.green
                 self.gate_timeouts += any(check.timed_out for check in event.checks)
@@ -57,10 +117,3 @@ class State:
                 self.jails.clear()
                 self.ended, self.red_gates = True, 0
                 self.delivered = event if event.branch else self.delivered
-                self.tally.last_letter = max(self.tally.last_letter, event.letter)
-
-    def spend(self, usd: float, usage: Usage) -> None:
-        self.tally.usd += usd
-        self.tally.prompt_tokens += usage.prompt
-        self.tally.cached_tokens += usage.cache_read
-        self.tally.output_tokens += usage.output

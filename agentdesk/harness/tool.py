@@ -7,21 +7,33 @@ from typing import Annotated, Any
 
 import msgspec
 
-from .events import Json
+from .events import Edit, Json, Miss
 
 
 @dataclass(frozen=True)
 class Result:
     text: str  # for the model
-    diff: str = ""  # for the page
+    # The rest is for the page and the watch; see Returned.
+    diff: str = ""
+    error: bool = False
+    exit_code: int = 0
+    running: bool = False
+    edits: tuple[Edit, ...] = ()
+    miss: Miss = ""
 
 
 class Mistake(Exception):
     """The call did not work. The message goes to the model, and says what to try."""
 
+    miss: Miss = ""
+
 
 class BadArguments(Mistake):
-    pass
+    miss = "tool"
+
+
+class Unmatched(Mistake):
+    miss = "edit"
 
 
 def about(text: str) -> msgspec.Meta:
@@ -37,6 +49,7 @@ class Tool:
     arguments: type[msgspec.Struct]
     schema: Json
     repeatable: bool  # after a crash, it is safe to start again
+    read_only: bool  # it may run beside others that are
 
     def parse(self, given: Json) -> Json:
         try:
@@ -48,7 +61,9 @@ class Tool:
         return msgspec.structs.asdict(found)
 
 
-def tool(*, repeatable: bool = False, **quoted: object) -> Callable[[Callable[..., Any]], Tool]:
+def tool(
+    *, repeatable: bool = False, read_only: bool = False, **quoted: object
+) -> Callable[[Callable[..., Any]], Tool]:
     """The function's first parameter is the agent. `quoted` fills the braces of its docstring."""
 
     def wrap(function: Callable[..., Any]) -> Tool:
@@ -61,7 +76,7 @@ def tool(*, repeatable: bool = False, **quoted: object) -> Callable[[Callable[..
             "description": " ".join((function.__doc__ or "").format(**quoted).split()),
             "input_schema": plain(full, full["$defs"]),
         }
-        return Tool(function, arguments, schema, repeatable)
+        return Tool(function, arguments, schema, repeatable or read_only, read_only)
 
     return wrap
 

@@ -89,7 +89,8 @@ def test_a_run_outlasts_a_killed_worker_a_killed_serve_and_ctrl_c(tmp_path):
         with desk.serve() as third:
             desk.wait_for(run, "verified")
             processes = family(third)
-            third.process.send_signal(signal.SIGHUP)
+            under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+            third.process.send_signal(signal.SIGTERM if under_nohup else signal.SIGHUP)
             assert third.process.wait(10) == 0
             until(lambda: not alive(processes), "everything to go", 1)
     assert not api.refusals and "Traceback" not in desk.logs()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.budget import patience
 from agentdesk.harness.sandbox import Outcome, cut
 from agentdesk.harness.tool import Mistake, Result, about, tool
 
@@ -30,7 +31,9 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     sandbox = agent.desk.sandbox
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
-    result = observe(agent, sandbox.run(command, timeout=min(timeout, LONGEST_S), limit=agent.output_limit))
+    result = observe(
+        agent, sandbox.run(command, timeout=patience(agent.desk, min(timeout, LONGEST_S)), limit=agent.output_limit)
+    )
     return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
 
 
@@ -39,14 +42,14 @@ def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout:
     """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
     sandbox = agent.desk.sandbox
     try:
-        wait = min(timeout, LONGEST_S) if action == "wait" else 0
+        wait = patience(agent.desk, min(timeout, LONGEST_S)) if action == "wait" else 0
         return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
     except KeyError:
         raise Mistake(f"There is no job {id}. Jobs end when the run is paused or restarted; start it again.") from None
 
 
 def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
-    lines = [cut(outcome.output.rstrip(), agent.output_limit + 500)]
+    lines = [cut(outcome.output.rstrip(), agent.output_limit + 300)]
     if outcome.stopped:
         lines.append(f"[{STOPPED[outcome.stopped].format(outcome.seconds)}]")
     elif outcome.exit_code is None:
@@ -55,4 +58,4 @@ def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
         lines.append(f"[exit code {outcome.exit_code}]")
     if refused := agent.desk.network.take_refused():
         lines.append(f"[The sandbox refused to connect to {', '.join(refused)}: the project does not allow it.]")
-    return Result("\n".join(filter(None, lines)))
+    return Result("\n".join(filter(None, lines)), exit_code=outcome.exit_code or 0, running=outcome.exit_code is None)

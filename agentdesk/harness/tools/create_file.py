@@ -1,7 +1,13 @@
+from collections import Counter
+from dataclasses import replace
+
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.tool import Mistake, Result, tool
 
-from .files import diff
+from .files import edited
+
+LONG_FILE = 30  # lines
+SMALL_SHARE = 0.1
 
 
 @tool()
@@ -10,10 +16,18 @@ def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) 
     sandbox, data = agent.desk.sandbox, content.encode()
     try:
         sandbox.write(path, data, overwrite=False)
-        return Result(f"Created {path}.", diff(path, b"", data))
+        return edited(agent, f"Created {path}.", path, None, data)
     except FileExistsError:
         if not overwrite:
             raise Mistake(f"{path} exists. Use edit_file, or pass overwrite=true to replace all of it.") from None
     before = sandbox.read(path)
     sandbox.write(path, data)
-    return Result(f"Replaced {path}.", diff(path, before, data))
+    result = edited(agent, f"Replaced {path}.", path, before, data)
+    if is_small_change(before, data):
+        return replace(result, text=f"{result.text} For so small a change, edit_file costs less.", miss="tool")
+    return result
+
+
+def is_small_change(before: bytes, after: bytes) -> bool:
+    old, new = Counter(before.splitlines()), Counter(after.splitlines())
+    return old.total() >= LONG_FILE and max((old - new).total(), (new - old).total()) < SMALL_SHARE * old.total()

@@ -1,7 +1,7 @@
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.tool import Result, tool
 
-from .files import diff, existing
+from .files import edited, existing
 from .matching import replace
 
 
@@ -13,4 +13,4 @@ def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: 
         before = sandbox.read(path)
     edit = replace(before, old_str, new_str, replace_all)
     sandbox.write(path, edit.data)
-    return Result(f"Edited {path} at {edit.where}.", diff(path, before, edit.data))
+    return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data)

@@ -1,13 +1,15 @@
 """What the file tools share: errors that name the nearest path, and a diff for the page."""
 
 import difflib
+import hashlib
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.events import Edit
 from agentdesk.harness.sandbox import clean, cut
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.tool import Mistake, Result
 
 MAX_DIFF = 20_000  # characters
 MAX_LISTING = 20_000_000
@@ -31,6 +33,16 @@ def missing(agent: Agent, path: str) -> Mistake:
     names = difflib.get_close_matches(posixpath.basename(path.rstrip("/")), set(map(posixpath.basename, paths)), n=5)
     near = difflib.get_close_matches(path, [other for other in paths if posixpath.basename(other) in names], cutoff=0)
     return Mistake(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
+
+
+def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes) -> Result:
+    workspace = agent.desk.sandbox.workspace
+    name = posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
+    return Result(text, diff(name, before or b"", after), edits=(Edit(name, digest(before), digest(after)),))
+
+
+def digest(data: bytes | None) -> str:
+    return "" if data is None else hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
 def diff(path: str, before: bytes, after: bytes) -> str:

@@ -18,5 +18,4 @@ def finish(
     followups: Annotated[tuple[str, ...], about("work that you saw and left")] = (),
 ) -> ev.Finished:
     """End the run. With done, the checks run, and whatever fails comes back to you."""
-    call = next(id for id, call in agent.talk.open_calls.items() if call["name"] == "finish")
-    return ev.Finished(outcome, summary, claims, test_changes, followups, call)
+    return ev.Finished(outcome, summary, claims, test_changes, followups, agent.call)

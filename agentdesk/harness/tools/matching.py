@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from agentdesk.harness.sandbox import clean
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.tool import Mistake, Unmatched
 
 MAX_PLACES = 10
 MAX_BLOCK = 40  # lines shown of the closest block
@@ -31,10 +31,10 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> Edit:
     pattern = rb"\r?\n".join(map(re.escape, NEWLINE.split(old.encode())))
     spans = [found.span() for found in re.finditer(pattern, data)]
     if not spans:
-        raise Mistake(not_found(data, old))
+        raise Unmatched(not_found(data, old))
     if not everywhere and (again := re.compile(pattern).search(data, spans[0][0] + 1 + old.startswith(("\n", "\r")))):
         starts = sorted({again.start(), *(start for start, _ in spans)})
-        raise Mistake(
+        raise Unmatched(
             f"old_str matches {len(starts)} times, at {places(data, starts)}. "
             "Include a neighbouring line to single one out, or pass replace_all=true."
         )

@@ -11,7 +11,7 @@ MAX_LINES = 2000
 MAX_LINE = 2000  # characters
 
 
-@tool(repeatable=True, lines=LINES)
+@tool(read_only=True, lines=LINES)
 def read_file(
     agent: Agent, path: str, offset: Annotated[int, about("first line, from 1")] = 1, limit: Positive = LINES
 ) -> Result:

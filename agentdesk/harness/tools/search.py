@@ -14,7 +14,7 @@ GIT_GREP = ["git", "-c", "core.quotePath=false", "grep", "-nI", "--untracked"]
 FOUND = (0, 141)  # 141: `head` had enough
 
 
-@tool(repeatable=True)
+@tool(read_only=True)
 def search(
     agent: Agent,
     pattern: Annotated[str, about("regular expression")],

@@ -34,6 +34,14 @@ def run_gate(desk: Desk) -> ev.Gated:
     )
 
 
+def run_quick_check(desk: Desk, seconds: float) -> ev.Gated:
+    check = run_check(desk.sandbox, desk.options.quick_check, seconds)
+    green = is_green(desk, check, check)
+    text = f"`{check.command}` passes." if green else describe(desk, check)
+    passed = sum(test.outcome == "passed" for test in check.tests)
+    return ev.Gated(green, text, (replace(check, tests=tuple(check.failures)),), passed, quick=True)
+
+
 def timeout(desk: Desk, before: Check) -> float:
     """A suite that failed early on the base says little of how long it takes, so each timeout buys the next more."""
     patience = 4**desk.state.gate_timeouts if before.exit_code else 1

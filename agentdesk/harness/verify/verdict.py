@@ -3,28 +3,28 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness import policy
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.tool import Result
 
 from .gate import run_gate
 
 MAX_RED_GATES = 5
 
 
-def verify(agent: Agent) -> None:
-    desk, finish = agent.desk, agent.talk.last
-    assert isinstance(finish, ev.Finished)
+def verify(agent: Agent, finish: ev.Finished) -> None:
+    desk = agent.desk
     if finish.outcome == "blocked":
-        return stop(agent, finish, ev.Stopped("blocked", "The agent says that it cannot go on.", finish.summary))
+        return policy.end(agent, finish, ev.Stopped("blocked", "The agent says that it cannot go on.", finish.summary))
     commit = desk.checkpoint()
     desk.log.save()
     agent.add(gate := run_gate(desk))
     if not gate.green and finish.call and desk.state.red_gates < MAX_RED_GATES:
         return send_back(agent, finish, f"Not finished: the checks fail.\n\n{gate.text}")
     if not gate.green:
-        return stop(agent, finish, ev.Stopped("stuck", "The checks still fail.", finish.summary, commit=commit))
+        return policy.end(agent, finish, ev.Stopped("stuck", "The checks still fail.", finish.summary, commit=commit))
     findings = doubts(agent, finish, commit)
     status: ev.Ending = "needs_review" if findings else "verified"
     reason = findings[0].text if findings else "The checks pass."
-    return stop(agent, finish, ev.Stopped(status, reason, finish.summary, findings, commit))
+    return policy.end(agent, finish, ev.Stopped(status, reason, finish.summary, findings, commit))
 
 
 def doubts(agent: Agent, finish: ev.Finished, commit: str) -> tuple[ev.Finding, ...]:
@@ -40,11 +40,5 @@ def doubts(agent: Agent, finish: ev.Finished, commit: str) -> tuple[ev.Finding, 
 
 
 def send_back(agent: Agent, finish: ev.Finished, text: str) -> None:
-    policy.answer(agent, agent.talk.open_calls[finish.call], text, error=True)
-    agent.add(ev.Continued())
-
-
-def stop(agent: Agent, finish: ev.Finished, stopped: ev.Stopped) -> None:
-    if finish.call:
-        policy.answer(agent, agent.talk.open_calls[finish.call], f"The run ended {stopped.status}. {stopped.reason}")
-    agent.save(stopped)
+    policy.answer(agent, agent.talk.open_calls[finish.call], Result(text, error=True))
+    agent.add(ev.Acted())

@@ -25,7 +25,7 @@ class Command(serve.Command):
         sandbox.probe()
         project = actions.find_project(str(sample.make_repo(settings.HOME.parent / "bills")))
         project.path = os.pathsep.join([str(Path(sys.base_prefix, "bin")), os.defpath])  # a python3 that surely exists
-        project.checks = [sample.CHECK]
+        project.checks, project.options = [sample.CHECK], {"price": [0]}
         project.save()
         actions.queue(actions.create_run(project, sample.SPEC))
         super().handle(*args, **options)

@@ -1,0 +1,53 @@
+"""Carries out the tool calls of one reply."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+
+from . import events as ev
+from . import policy
+from .agent import Agent
+from .events import Json
+
+AT_ONCE = 5
+LAST = {"ask": 1, "finish": 2}  # so that work which needs no answer is done before the run waits or ends
+CUT_OFF = "Your reply hit the output limit, so this call was cut short and did not run. Do it in smaller pieces."
+
+
+def act(agent: Agent) -> None:
+    talk = agent.talk
+    if talk.reply and talk.reply.stop_reason != "tool_use":
+        policy.refuse_open_calls(agent, CUT_OFF)
+    calls = sorted(talk.open_calls.values(), key=lambda call: LAST.get(call["name"], 0))
+    for reading, neighbours in groupby(calls, key=lambda call: only_reads(agent, call)):
+        if len(group := list(neighbours)) > 1 and reading:
+            side_by_side(agent, group)
+        else:
+            for call in group:
+                one(agent, call)
+    if not isinstance(talk.last, ev.Finished):
+        agent.add(ev.Acted())
+
+
+def only_reads(agent: Agent, call: Json) -> bool:
+    tool = agent.role.tools.get(call["name"])
+    return bool(tool and tool.read_only and not call["input"].get("can_edit"))
+
+
+def one(agent: Agent, call: Json) -> None:
+    agent.desk.safe_point()
+    if isinstance(agent.talk.last, ev.Finished):
+        policy.refuse(agent, call, "One `finish` at a time.")
+    else:
+        policy.execute(agent, call)
+
+
+def side_by_side(agent: Agent, calls: list[Json]) -> None:
+    def in_thread(call: Json) -> None:
+        try:
+            one(agent, call)
+        finally:
+            agent.desk.order.release()
+
+    _ = agent.desk.sandbox, agent.desk.model  # opened once, by the thread that outlives them
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        list(pool.map(in_thread, calls))

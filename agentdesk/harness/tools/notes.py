@@ -1,0 +1,24 @@
+from agentdesk.harness import events as ev
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.options import MAX_NOTES
+from agentdesk.harness.tool import Mistake, Result, tool
+
+
+@tool(repeatable=True)
+def notes(agent: Agent, append: str = "", replace: str | None = None) -> Result:
+    """Add to your notes, replace them, or with neither, read them. Later runs may inherit them."""
+    before = agent.desk.state.notes or ""
+    if not append and replace is None:
+        return Result(before or "(no notes)")
+    text = "\n".join(filter(None, [before if replace is None else replace, append]))
+    if len(text) > len(before):
+        must_fit(agent, "The notes", len(text))
+    agent.add(ev.Noted(text))
+    return Result("Saved.")
+
+
+def must_fit(agent: Agent, what: str, size: int) -> None:
+    """It is sent word for word with every fresh context."""
+    limit = min(MAX_NOTES, agent.opened.window // 3)
+    if size > limit:
+        raise Mistake(f"{what} would be {size:,} characters, and the limit is {limit:,}. Replace it with less.")
