@@ -133,11 +133,10 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
     # The inbox is read before the log, so that an answer on its way from one to the other is not missed.
     unread = Letter.objects.filter(run__in=runs.values("pk"), pk__gt=F("run__last_letter"), fields__has_key="question")
     letters = list(unread.order_by("pk").values_list("run", "fields"))
-    rows = Event.objects.filter(~Q(kind="told") | Q(data__contains='"question":'), run__in=runs.values("pk"))
+    rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=EVERY)
+    rows = rows.filter(~Q(kind="told") | Q(data__contains='"question":'))
     # Sorted here: asked to sort, SQLite walks the whole log in order and ignores the index of kinds.
-    for run, seq, kind, data in sorted(
-        rows.filter(kind__in=EVERY).order_by().values_list("run", "seq", "kind", "data")
-    ):
+    for run, seq, kind, data in sorted(rows.order_by().values_list("run", "seq", "kind", "data")):
         if run in found:
             found[run].apply(ev.decode(kind, data), seq)
     for run, fields in letters:

@@ -45,7 +45,5 @@ def anchor(event: ev.Event) -> tuple[str, str] | None:
 
 
 def team(agent: str, everyone: dict[str, ev.Assigned]) -> list[str]:
-    return [
-        agent,
-        *(member for one in everyone.values() if one.parent == agent for member in team(one.agent, everyone)),
-    ]
+    children = (one.agent for one in everyone.values() if one.parent == agent)
+    return [agent, *(member for child in children for member in team(child, everyone))]

@@ -76,6 +76,8 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
     running: dict[tuple[str, str], int] = {}
     for row in events:
         match row.event:
+            case ev.Called(name="ask") | ev.Returned(name="ask", error=False):
+                pass  # the question and its answer have rows of their own
             case ev.Returned(call) if (row.agent, call) in running:
                 story[running.pop((row.agent, call))] = row
             case ev.Called(call):

@@ -77,14 +77,17 @@ def test_questions_sub_agents_and_notes_on_a_phone(phone, tmp_path):
         yield call("notes", append="Tests need no network.")
         yield call("ask", question="Tabs or spaces?", assumption="Spaces")
         yield call("delegate", task="Look around", can_edit=True)
-        yield call("bash", command=HOLD)
-        yield say("Nothing odd here.")
         yield call("ask", question="Which sign?", options=["Plus", "Minus"])
         yield fix_calc()
         yield done()
 
+    steps = [call("bash", command=HOLD), say("Nothing odd here.")]
+
+    def aside(role, _):
+        return steps.pop(0) if role == "subagent" else say("No findings.")
+
     (tmp_path / "spec.md").write_text(spec(f"`{PYTEST}`"))
-    with Referee(script()) as api, (desk := Desk(tmp_path, api.url)).serve() as server:
+    with Referee(script(), aside=aside) as api, (desk := Desk(tmp_path, api.url)).serve() as server:
         desk.json("queue", tmp_path / "spec.md", "--repo", make_repo(tmp_path / "calc", CALC))
         phone.goto(server.link)
         phone.get_by_role("link", name="Fix the answer").click()

@@ -11,6 +11,8 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.journal import Tally
 from agentdesk.harness.options import MAX_NOTES
 from agentdesk.harness.usage import Usage
+from night import done, fix, replies, spec
+from referee import call
 from runs import actions, jobs, lease, notes, text
 from runs.journal import Journal
 from runs.models import Project, Run
@@ -171,3 +173,16 @@ def test_the_text_of_questions_alerts_and_notes_is_never_markup(user, run, write
     )
     pages = [user.get(f"/runs/{run.pk}{path}").text for path in ("", *(f"/events/{seq}" for seq in range(1, 6)))]
     assert all("&lt;u&gt;" in page and "<u>" not in page for page in [*pages, timeline.after(run, 0)])
+
+
+def test_notes_that_were_kept_start_the_next_run(night):
+    night(replies(call("notes", append="Use sh."), fix(), done()))
+    notes.keep(night.run)
+    night(replies(call("notes", append="Be brief."), fix(), done()))
+    assert (night.events("noted")[0].text, notes.of(night.run).additions) == ("Use sh.", "Be brief.")
+
+
+def test_an_amount_raises_the_limit_of_a_run_that_ran_out(night):
+    assert night(replies(fix(), done()), spec(max_usd=0.001))["status"] == "out_of_budget"
+    result = night.reply("Go on", usd=2)
+    assert (result["status"], result["limits"]["usd"]) == ("verified", 2.001)
