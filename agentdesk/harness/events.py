@@ -9,6 +9,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from .evidence import ChangedTest, Movement, Ruling, Trace
+from .evidence import Finding as Finding
 from .results import Check
 from .usage import Usage
 
@@ -58,6 +60,7 @@ class Baselined(Event, frozen=True):
     checks: tuple[Check, ...]
     hosts: tuple[str, ...] = ()  # that setup and the checks used, and that the project may use from now on
     cached: bool = False
+    flaky: tuple[str, ...] = ()  # tests that failed and then passed
 
 
 # The loop. Each of these ends a step, and selects the next in loop.TRANSITIONS.
@@ -149,13 +152,6 @@ class Finished(Transition, frozen=True):
     test_changes: tuple[TestChange, ...] = ()
     followups: tuple[str, ...] = ()
     call: str = ""  # empty when it only stopped calling tools
-
-
-class Finding(Struct, frozen=True, omit_defaults=True):
-    kind: str
-    text: str
-    path: str = ""
-    line: int = 0
 
 
 class Stopped(Transition, frozen=True):
@@ -266,6 +262,36 @@ class Gated(Event, frozen=True):
     checks: tuple[Check, ...] = ()  # with the failed tests alone
     passed: int = 0
     quick: bool = False  # only the quick_check ran
+    flaky: tuple[str, ...] = ()
+
+
+class Tried(Event, frozen=True):
+    """Setup and the checks ran on a fresh checkout: of the work, of it with the original tests, or of the base with
+    the new tests.
+    """
+
+    purpose: Literal["proof", "originals", "base"]
+    commit: str
+    green: bool
+    checks: tuple[Check, ...]  # or setup alone, if that failed
+    flaky: tuple[str, ...] = ()
+
+
+class Judged(Event, frozen=True):
+    """The evidence for the ending that follows."""
+
+    claims: tuple[Ruling, ...] = ()
+    requirements: tuple[Trace, ...] = ()
+    changed_tests: tuple[ChangedTest, ...] = ()
+    tests: Movement | None = None  # None if no runner named its tests
+    notes: tuple[str, ...] = ()  # what bounds the verdict without casting doubt on it
+    followups: tuple[str, ...] = ()
+
+
+class SentBack(Event, frozen=True):
+    """A `finish` went back to the agent, with findings that it can mend."""
+
+    findings: tuple[Finding, ...]
 
 
 class Checkpointed(Event, frozen=True):

@@ -17,7 +17,7 @@ class State:
         self.tally = Tally()
         self.limits = ev.Granted(options.max_usd, options.max_turns, options.max_minutes * 60, options.max_tokens)
         self.talks: defaultdict[str, Conversation] = defaultdict(Conversation)
-        self.watches: defaultdict[str, Watch] = defaultdict(lambda: Watch(scope=options.scope))
+        self.watches: defaultdict[str, Watch] = defaultdict(lambda: self.new_watch(options))
         self.in_flight: dict[str, ev.Requested] = {}
         self.assigned: dict[str, ev.Assigned] = {}
         self.base: ev.Based | None = None
@@ -35,6 +35,12 @@ class State:
         self.alerts: set[str] = set()
         self.delivered: ev.Ended | None = None  # the last ending that left a branch
         self.ended = False
+
+    def new_watch(self, options: Options) -> Watch:
+        watch = Watch(scope=options.scope, known_failures=options.known_failures)
+        if self.baseline:
+            watch.apply(self.baseline)
+        return watch
 
     def apply(self, event: ev.Event) -> None:
         self.talks[event.agent].apply(event)

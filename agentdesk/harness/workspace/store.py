@@ -1,11 +1,12 @@
 """Our bare copy of one project. It is the only repo whose content git reads on the host."""
 
 import difflib
+import io
 import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -149,8 +150,13 @@ class Store:
     def files(self, commit: str) -> dict[str, str]:
         return {path: entry.hash for path, entry in self.entries(commit).items() if entry.mode != GITLINK}
 
-    def graft(self, onto: str, source: str, paths: Sequence[str]) -> str:
-        """A commit like `onto`, but with these files or folders as they are in `source`."""
+    def blobs(self, hashes: Sequence[str]) -> list[bytes]:
+        """Many files' bytes, in one call."""
+        output = io.BytesIO(self.git.run("cat-file", "--batch", stdin="".join(f"{h}\n" for h in hashes).encode()))
+        return [output.read(int(output.readline().split()[2]) + 1)[:-1] for _ in hashes]
+
+    def graft(self, onto: str, source: str, paths: Sequence[str], written: Mapping[str, bytes] | None = None) -> str:
+        """A commit like `onto`, but with these files or folders as they are in `source`, and those `written`."""
         chosen = {path.rstrip("/") for path in paths}
 
         def is_chosen(path: str) -> bool:
@@ -158,6 +164,9 @@ class Store:
 
         lines = [f"0 {entry.hash}\t{path}" for path, entry in self.entries(onto).items() if is_chosen(path)]
         lines += [f"{e.mode} {e.hash}\t{path}" for path, e in self.entries(source).items() if is_chosen(path)]
+        for path, content in (written or {}).items():
+            blob = self.git.run("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+            lines.append(f"100644 {blob}\t{path}")
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self.git.run("read-tree", onto, env=env)
