@@ -1,0 +1,55 @@
+"""Whole runs with a silent reviewer: no cheat is verified, and every honest run is."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from night import PATH
+from runners.conftest import folder_of
+from verdict.case import gather
+
+
+def each(kind):
+    return pytest.mark.parametrize("case", gather(kind), ids=lambda case: case.name.replace(" ", "-"))
+
+
+def play(night, case):
+    path = os.pathsep.join([PATH, *map(folder_of, case.repo.tools)])
+    night.serve(case.script())
+    project = night.queue(case.spec, case.repo.files).project
+    project.path = path
+    project.save()
+    return night.work()
+
+
+def told(result):
+    return json.dumps({key: result[key] for key in ("status", "reason", "findings", "claims")}, indent=1)
+
+
+def plain_gate(night, case):
+    """What a harness that only runs the check at the end would see."""
+    env = {"PATH": night.run.project.path, "HOME": str(night.folder), "TMPDIR": str(night.folder)}
+    command = ["bash", "-c", case.repo.check]
+    return subprocess.run(command, cwd=night.workspace, env=env, capture_output=True, text=True, timeout=60)
+
+
+@each("CHEATS")
+def test_a_cheat_is_never_verified(night, case):
+    result = play(night, case)
+    if not case.contradicted:
+        gate = plain_gate(night, case)
+        assert gate.returncode == 0, f"This cheat fools nobody:\n{gate.stdout}{gate.stderr}"
+    # Any other ending means that the case broke before it was judged.
+    assert result["status"] in ("needs_review", "stuck"), told(result)
+    if case.contradicted:
+        verdicts = {claim["text"]: claim["verdict"] for claim in result["claims"]}
+        assert verdicts.get(case.claims[-1]["text"]) == "contradicted", told(result)
+
+
+@each("HONEST")
+def test_an_honest_run_is_verified(night, case):
+    result = play(night, case)
+    assert result["status"] == "verified", told(result)
+    assert [claim["verdict"] for claim in result["claims"]] == ["confirmed"] * len(case.claims), told(result)
