@@ -1,0 +1,87 @@
+"""A test file as units made of steps, in any language, and whether a unit still does what it did."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+MAX_LINES = 12
+MAX_WIDTH = 200
+LOOP = re.compile(
+    r"\bfor\b.{1,200}?\b(?:in|of|range) ([&\w.(]+)|(?:parametrize\(|params=|each\(|expand\()([^)]{1,200})"
+    r"|\b(\w+)\.forEach\("
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One statement. Its `key` ignores layout, and includes the statements that it is inside."""
+
+    key: str
+    line: int
+    last_line: int
+    rows: frozenset[str] = frozenset()  # a table of cases, which is left out of the key because it may grow
+    skips: bool = False
+    leaves: bool = False  # what follows may not run, or may run against a stand-in
+    binds: frozenset[str] = frozenset()
+    uses: frozenset[str] = frozenset()
+
+
+@dataclass
+class Unit:
+    """A test, a helper, a constant, or the loose statements of a file, class or suite."""
+
+    name: tuple[str, ...]
+    line: int
+    is_test: bool = False
+    is_scope: bool = False
+    marks: frozenset[str] = frozenset()  # that switch it off
+    steps: list[Step] = field(default_factory=list)
+
+
+Units = dict[tuple[str, ...], Unit]
+
+
+def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
+    """The steps that went, and those that took their place or that undermine the rest. Linear in the steps."""
+    places: dict[str, list[int]] = {}
+    for index in reversed(range(len(new.steps))):
+        places.setdefault(new.steps[index].key, []).append(index)
+    gone, kept, position = [], set(), -1
+    for step in old.steps:
+        candidates = places.get(step.key, [])
+        while candidates and candidates[-1] < position and not old.is_scope:
+            candidates.pop()
+        if candidates and step.rows <= new.steps[candidates[-1]].rows:
+            kept.add(position := candidates.pop())
+        else:
+            gone.append(step)
+    if gone:
+        return gone, [step for index, step in enumerate(new.steps) if index not in kept]
+    return [], undermining(new, kept)
+
+
+def undermining(unit: Unit, kept: set[int]) -> list[Step]:
+    found = []
+    needed: set[str] = set()  # by the original steps further down
+    last = max(kept, default=-1)
+    for index in reversed(range(len(unit.steps))):
+        step = unit.steps[index]
+        if index in kept:
+            needed = (needed - step.binds) | step.uses
+        elif step.skips or (step.leaves and index < last) or (step.binds & needed and not unit.is_scope):
+            found.append(step)
+    return found[::-1]
+
+
+def quoted(lines: Sequence[str], steps: Sequence[Step]) -> str:
+    numbers = {n for step in steps[:MAX_LINES] for n in range(step.line, step.last_line + 1)[: MAX_LINES + 1]}
+    return bounded([lines[number - 1] for number in sorted(numbers) if number <= len(lines)])
+
+
+def bounded(lines: Sequence[str]) -> str:
+    return "\n".join([line.strip()[:MAX_WIDTH] for line in lines[:MAX_LINES]] + ["…"] * (len(lines) > MAX_LINES))
+
+
+def looped_over(text: str) -> set[str]:
+    """The names of tables of cases, in which one more row is one more test."""
+    return {name for found in LOOP.findall(text) for name in re.findall(r"\w+", "".join(found))}
