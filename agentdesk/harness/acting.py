@@ -9,7 +9,7 @@ from .agent import Agent
 from .events import Json
 
 AT_ONCE = 5
-LAST = {"ask": 1, "finish": 2}  # so that work which needs no answer is done before the run waits or ends
+LAST = {"ask": 1, "finish": 2, "report": 2}  # so that work which needs no answer is done before the run waits or ends
 CUT_OFF = "Your reply hit the output limit, so this call was cut short and did not run. Do it in smaller pieces."
 
 
@@ -24,7 +24,7 @@ def act(agent: Agent) -> None:
         else:
             for call in group:
                 one(agent, call)
-    if not isinstance(talk.last, ev.Finished):
+    if isinstance(talk.last, ev.Replied):
         agent.add(ev.Acted())
 
 
@@ -35,7 +35,7 @@ def only_reads(agent: Agent, call: Json) -> bool:
 
 def one(agent: Agent, call: Json) -> None:
     agent.desk.safe_point()
-    if isinstance(agent.talk.last, ev.Finished):
+    if not isinstance(agent.talk.last, ev.Replied):  # an earlier call has ended the turn
         policy.refuse(agent, call, "One `finish` at a time.")
     else:
         policy.execute(agent, call)

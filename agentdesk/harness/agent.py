@@ -26,7 +26,7 @@ class Role:
     name: str  # the value of the x-agentdesk-role header
     system: str
     tools: Mapping[str, "Tool"]
-    briefing: Callable[["Agent"], str]  # the first message of a fresh context
+    briefing: Callable[["Agent", int], str]  # the first message of a fresh context, for a window of this size
     conclude: Callable[["Agent", ev.Finished], None]
     model: Callable[[Options], str] = lambda options: options.model
     max_turns: int | None = None  # of its own, within the run's

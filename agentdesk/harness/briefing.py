@@ -4,12 +4,14 @@ from . import events as ev
 from .agent import Agent
 from .desk import Desk
 from .sandbox import clean, cut
-from .verify.gate import describe_baseline
-from .workspace import readable
+from .verify.telling import describe_baseline
+from .workspace import Change, readable
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 MAX_INSTRUCTIONS = 32_000  # characters
 MAX_CHECK = 2000
+MAX_DIFF = 60_000
+MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
 MAX_LISTED = 60
 
 
@@ -17,7 +19,7 @@ def section(name: str, text: str) -> str:
     return f"<{name}>\n{text.strip()}\n</{name}>" if text.strip() else ""
 
 
-def for_main(agent: Agent) -> str:
+def for_main(agent: Agent, window: int) -> str:
     desk = agent.desk
     sections = [
         section("task", desk.spec.text),
@@ -32,12 +34,35 @@ def for_main(agent: Agent) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def for_subagent(agent: Agent) -> str:
+def for_subagent(agent: Agent, window: int) -> str:
     desk = agent.desk
     sections = [
         section("repo_instructions", instructions(desk) if "edit_file" in agent.role.tools else ""),
         section("workspace", workspace(desk)),
         section("your_task", desk.state.assigned[agent.id].task),
+        *progress(agent),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def for_reviewer(agent: Agent, window: int) -> str:
+    desk, room = agent.desk, min(MAX_DIFF, window // 2)
+    changes = desk.store.changes(desk.base, desk.state.checkpoint)
+    # The largest changes are left out, so that a lock file does not crowd out the rest.
+    by_size = sorted(changes, key=lambda change: change.added + change.removed)[:MAX_DIFFED]
+    diff = desk.store.diff(
+        desk.base,
+        desk.state.checkpoint,
+        [c.path for c in by_size if c.added + c.removed < MAX_LINES] or [by_size[0].path],
+    )
+    sections = [
+        section("task", cut(desk.spec.text, max(room, window // 2))),
+        section("requirements", "\n".join(f"{number}: {text}" for number, text in desk.spec.numbered())),
+        section("user_messages", cut(dialogue(desk), room // 4)),
+        section("work", cut(desk.state.assigned[agent.id].task, room // 2)),
+        section("an_earlier_review_found", cut("\n".join(desk.state.reviewed), room // 4)),
+        section("changed_files", listed(changes)),
+        section("diff", cut(clean(diff), room, "read the files for the rest")),
         *progress(agent),
     ]
     return "\n\n".join(filter(None, sections))
@@ -51,7 +76,7 @@ def progress(agent: Agent) -> list[str]:
     mine = agent.id == ev.MAIN
     stale = "" if talk.closed.summary or not talk.summary else "This is older than your last steps.\n"
     return [
-        section("changed_files", changed_files(desk) if mine else ""),
+        section("changed_files", listed(desk.store.changes(desk.base, desk.checkpoint())) if mine else ""),
         section("last_check", cut(desk.state.gate.text, MAX_CHECK) if mine and desk.state.gate else ""),
         section("your_handover", stale + talk.summary),
         section("recent", talk.closed.recent),
@@ -59,8 +84,7 @@ def progress(agent: Agent) -> list[str]:
     ]
 
 
-def changed_files(desk: Desk) -> str:
-    changes = desk.store.changes(desk.base, desk.checkpoint())
+def listed(changes: list[Change]) -> str:
     return listing([f"{readable(change.path)} +{change.added} -{change.removed}" for change in changes], "\n")
 
 

@@ -275,6 +275,8 @@ class Tried(Event, frozen=True):
     green: bool
     checks: tuple[Check, ...]  # or setup alone, if that failed
     flaky: tuple[str, ...] = ()
+    setup_failed: bool = False
+    rewritten: tuple[str, ...] = ()  # test files that changed on disk as it ran
 
 
 class Judged(Event, frozen=True):

@@ -5,7 +5,7 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 
 from collections.abc import Callable
 
-from . import budget, compaction, policy, request
+from . import budget, compaction, request
 from . import events as ev
 from .acting import act
 from .agent import Agent
@@ -63,13 +63,17 @@ def evaluate(agent: Agent) -> None:
         agent.add(ev.Stopped("stuck", f"{talk.failed_calls} tool calls in a row failed.", talk.last_words))
     elif not talk.quiet_replies or talk.overflow:
         agent.add(ev.Continued())
-    elif talk.quiet_replies < MAX_QUIET_REPLIES and (agent.role.has_finish or not talk.reply.text.strip()):
+    elif talk.reply.stop_reason == "end_turn" and not agent.role.has_finish:
+        agent.add(ev.Finished("done", talk.reply.text))
+    elif talk.quiet_replies < MAX_QUIET_REPLIES:
         agent.tell(NUDGE if agent.role.has_finish else "Go on, or give your answer.")
         agent.add(ev.Continued())
     elif talk.reply.stop_reason == "refusal":
         agent.add(ev.Stopped("blocked", f"The model refused to go on ({talk.reply.detail or 'no reason given'})."))
-    else:
+    elif agent.role.has_finish:
         agent.add(ev.Finished("done", talk.reply.text))
+    else:
+        agent.add(ev.Stopped("stuck", "Its replies were cut off.", talk.last_words))
 
 
 def heed_watch(agent: Agent) -> str:
@@ -86,10 +90,7 @@ def heed_watch(agent: Agent) -> str:
 def conclude(agent: Agent) -> None:
     finished = agent.talk.last
     assert isinstance(finished, ev.Finished)
-    if finished.outcome == "blocked" and budget.had_last_turn(agent):
-        policy.end(agent, finished, budget.out_of_budget(agent))
-    else:
-        agent.role.conclude(agent, finished)
+    agent.role.conclude(agent, finished)
 
 
 TRANSITIONS: dict[type, Callable[[Agent], None]] = {

@@ -18,7 +18,9 @@ def open_context(agent: Agent) -> None:
     model = role.model(desk.options)
     limits = limits_of(agent, model)
     tools = tuple(tool.schema for tool in role.tools.values())
-    opened = ev.Opened(role.name, model, limits.window, limits.output, role.system, tools, role.briefing(agent))
+    opened = ev.Opened(
+        role.name, model, limits.window, limits.output, role.system, tools, role.briefing(agent, limits.window)
+    )
     fixed = len(msgspec.json.encode(opened)) // BYTES_PER_TOKEN_OF_PROSE
     if not agent.talk.opened and fixed >= limits.window / 2:
         raise Problem(

@@ -13,11 +13,8 @@ from . import events as ev
 from .desk import Desk
 from .errors import Problem
 from .folders import remove
-from .results import Check
 from .sandbox import Sandbox
-from .verify.runners import run_check
-
-LONGEST_STEP_S = 3600  # for setup, and for each check on the base
+from .verify import checks
 
 
 def prepare(desk: Desk) -> None:
@@ -44,7 +41,7 @@ def prepare(desk: Desk) -> None:
 def set_up(desk: Desk, sandbox: Sandbox) -> None:
     if not (command := desk.options.setup):
         return
-    result = run_setup(desk, sandbox)
+    result = checks.run_setup(desk, sandbox)
     desk.log.save(ev.SetUp(result))
     if result.exit_code:
         last_line = result.output.strip().rpartition("\n")[2][:300]
@@ -52,20 +49,21 @@ def set_up(desk: Desk, sandbox: Sandbox) -> None:
         raise Problem(f"Setup (`{' '.join(command.split())}`) {how}: {last_line or 'it printed nothing'}")
 
 
-def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
-    command = desk.options.setup
-    outcome = sandbox.run(["bash", "-eo", "pipefail", "-c", command], timeout=longest_step(desk))
-    desk.safe_point()
-    return Check(command, outcome.exit_code or 0, outcome.seconds, outcome.output, outcome.stopped == "timeout")
-
-
 def take_baseline(desk: Desk, known: ev.Baselined | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
     with desk.network.learning() if desk.order.trusted_base else nullcontext(set[str]()) as hosts:
         set_up(desk, desk.sandbox)
-        checks = known.checks if known else tuple(baseline_check(desk, command) for command in desk.spec.checks)
+        found = known or run_baseline(desk)
     desk.network.take_refused()
-    desk.log.add(ev.Baselined(checks, tuple(sorted(hosts)), cached=bool(known)))
+    desk.log.add(ev.Baselined(found.checks, tuple(sorted(hosts)), cached=bool(known), flaky=found.flaky))
+
+
+def run_baseline(desk: Desk) -> ev.Baselined:
+    seconds = checks.longest_step(desk)
+    results = tuple(checks.run(desk, desk.sandbox, command, seconds) for command in desk.spec.checks)
+    failures = [test for check in results if not check.timed_out for test in check.failures]
+    flaky = checks.passing_alone(desk, desk.sandbox, failures, seconds) if len(failures) <= checks.MAX_RERUNS else []
+    return ev.Baselined(results, flaky=tuple(flaky))
 
 
 def remember(cache: Path, baseline: ev.Baselined | None, leftovers: dict[str, Any]) -> None:
@@ -76,16 +74,6 @@ def remember(cache: Path, baseline: ev.Baselined | None, leftovers: dict[str, An
         draft.replace(cache)
 
 
-def baseline_check(desk: Desk, command: str) -> Check:
-    result = run_check(desk.sandbox, command, longest_step(desk))
-    desk.safe_point()
-    return result
-
-
 def cache_file(desk: Desk) -> Path:
     key = [desk.base, desk.options.setup, desk.spec.checks, desk.order.path, desk.options.sandbox]
     return desk.order.project_folder / "baselines" / f"{hashlib.sha256(msgspec.json.encode(key)).hexdigest()}.json"
-
-
-def longest_step(desk: Desk) -> float:
-    return min(LONGEST_STEP_S, desk.options.max_minutes * 60)

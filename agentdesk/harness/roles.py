@@ -15,11 +15,13 @@ from .tools.edit_file import edit_file
 from .tools.finish import finish
 from .tools.notes import notes
 from .tools.read_file import read_file
+from .tools.report import report
 from .tools.search import search
 from .tools.todo import todo
 from .verify.verdict import verify
 
 SUBAGENT_TURNS = 60
+REVIEW_TURNS = 12
 READING = (read_file, search)
 WORKING = (bash, job, *READING, edit_file, create_file)
 
@@ -42,4 +44,8 @@ READER = Role(
     model=lambda options: options.subagent_model or options.model,
     max_turns=SUBAGENT_TURNS,
 )
-ASSIGNABLE = {"reader": READER, "writer": replace(READER, tools=named(*WORKING, delegate))}
+WRITER = replace(READER, tools=named(*WORKING, delegate))
+REVIEWER = Role(
+    "reviewer", prompt("reviewer"), named(*READING, report), briefing.for_reviewer, hand_back, max_turns=REVIEW_TURNS
+)
+ASSIGNABLE = {"reader": READER, "writer": WRITER, "reviewer": REVIEWER}

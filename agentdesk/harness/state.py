@@ -27,6 +27,10 @@ class State:
         self.checkpoint = ""
         self.gate: ev.Gated | None = None
         self.red_gates = self.gate_timeouts = 0
+        self.trials: dict[str, ev.Tried] = {}  # the last of each purpose
+        self.claims: tuple[ev.Claim, ...] = ()  # of the last `finish`
+        self.sent_back: set[str] = set()  # kinds of finding
+        self.reviewed: list[str] = []  # what a review sent back
         self.todo: tuple[ev.Item, ...] = ()
         self.notes: str | None = None
         self.questions: dict[str, ev.Asked] = {}
@@ -115,11 +119,19 @@ class State:
                 self.gate = event
                 self.red_gates += not event.green
                 self.gate_timeouts += any(check.timed_out for check in event.checks)
+            case ev.Tried():
+                self.trials[event.purpose] = event
+            case ev.Finished(outcome="done") if event.call:
+                self.claims = event.claims
+            case ev.SentBack(findings):
+                self.sent_back.update(finding.kind for finding in findings)
+                self.reviewed += [finding.text for finding in findings if finding.kind == "review"]
             case ev.Continued():
                 self.ended = False
             case ev.Parked():
                 self.jails.clear()
             case ev.Ended():
                 self.jails.clear()
-                self.ended, self.red_gates = True, 0
+                self.ended, self.red_gates, self.claims = True, 0, ()
+                self.trials, self.sent_back, self.reviewed = {}, set(), []
                 self.delivered = event if event.branch else self.delivered

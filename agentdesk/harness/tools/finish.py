@@ -2,7 +2,9 @@ from typing import Annotated, Literal
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.tool import about, tool
+from agentdesk.harness.tool import BadArguments, about, tool
+
+MAX_CLAIMS = 100
 
 
 @tool(repeatable=True)
@@ -18,4 +20,6 @@ def finish(
     followups: Annotated[tuple[str, ...], about("work that you saw and left")] = (),
 ) -> ev.Finished:
     """End the run. With done, the checks run, and whatever fails comes back to you."""
+    if max(len(claims), len(followups)) > MAX_CLAIMS:
+        raise BadArguments(f"Give at most {MAX_CLAIMS} claims and follow-ups.")
     return ev.Finished(outcome, summary, claims, test_changes, followups, agent.call)

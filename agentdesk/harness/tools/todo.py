@@ -21,5 +21,5 @@ def todo(agent: Agent, items: tuple[ev.Item, ...]) -> Result:
     if newly_done and desk.options.quick_check:
         desk.log.save()
         agent.add(gate := run_quick_check(desk, patience(desk, QUICK_CHECK_S)))
-        text += f" The quick check: {gate.text}"
+        text += " The quick check passes." if gate.green else f" The quick check fails:\n{gate.text}"
     return Result(text)

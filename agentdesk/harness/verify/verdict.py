@@ -1,44 +1,133 @@
-"""What happens when an agent says that it has finished."""
+"""What happens when an agent says that it has finished: gate, proof, claims, review."""
 
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from agentdesk.harness import budget, policy
 from agentdesk.harness import events as ev
-from agentdesk.harness import policy
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.evidence import Finding
 from agentdesk.harness.tool import Result
 
-from .gate import run_gate
+from . import checks, doubts
+from .case import Case
+from .changed_tests import changed_tests, movement
+from .claims import rule_on
+from .coverage import trace
+from .gate import gated, run_gate
+from .review import review
+from .telling import describe, describe_red, names
 
 MAX_RED_GATES = 5
+MAX_CHANGED_TESTS = 200  # that are kept for the report
+FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 
 
 def verify(agent: Agent, finish: ev.Finished) -> None:
     desk = agent.desk
-    if finish.outcome == "blocked":
-        return policy.end(agent, finish, ev.Stopped("blocked", "The agent says that it cannot go on.", finish.summary))
+    if not finish.claims and (finish.outcome == "blocked" or not finish.call):  # silence takes no claim back
+        finish = replace(finish, claims=desk.state.claims)
     commit = desk.checkpoint()
     desk.log.save()
-    agent.add(gate := run_gate(desk))
-    if not gate.green and finish.call and desk.state.red_gates < MAX_RED_GATES:
-        return send_back(agent, finish, f"Not finished: the checks fail.\n\n{gate.text}")
+    with closing(Case(desk, finish, commit)) as case:
+        stopped = give_up(agent, case) if finish.outcome == "blocked" else judge(agent, case)
+    if stopped:
+        policy.end(agent, finish, replace(stopped, summary=finish.summary, commit=commit))
+
+
+def give_up(agent: Agent, case: Case) -> ev.Stopped:
+    agent.add(gather(case, green=False))
+    if budget.had_last_turn(agent):
+        return budget.out_of_budget(agent)
+    return ev.Stopped("blocked", "The agent says that it cannot go on.")
+
+
+def judge(agent: Agent, case: Case) -> ev.Stopped | None:
+    """None if it went back to the agent."""
+    state = agent.desk.state
+    may_go_back = bool(case.finish.call) and not budget.had_last_turn(agent)
+    another_gate = may_go_back and state.red_gates + 1 < MAX_RED_GATES
+    gate = check(agent, case, shortcuts=another_gate)
     if not gate.green:
-        return policy.end(agent, finish, ev.Stopped("stuck", "The checks still fail.", finish.summary, commit=commit))
-    findings = doubts(agent, finish, commit)
-    status: ev.Ending = "needs_review" if findings else "verified"
-    reason = findings[0].text if findings else "The checks pass."
-    return policy.end(agent, finish, ev.Stopped(status, reason, finish.summary, findings, commit))
+        if not another_gate:
+            return stay_red(agent, case, gate)
+        send_back(agent, case, f"the checks fail.\n\n{gate.text}")
+        return None
+    flaky = tuple(dict.fromkeys([*gate.flaky, *case.proof.result.flaky]))
+    judged = gather(case, green=True, flaky=flaky)
+    findings = doubts.find(case, judged, flaky)
+    case.close()
+    if case.work.changes and not (may_go_back and mendable(agent, findings, judged)):
+        findings += review(case, judged)
+    if may_go_back and (advice := mendable(agent, findings, judged)):
+        agent.add(ev.SentBack(tuple(advice)))
+        lines = "\n".join(f"- {text}" for text in dict.fromkeys(advice.values()))
+        send_back(agent, case, f"mend these, or finish again and the user will see them.\n{lines}")
+        return None
+    agent.add(replace(judged, changed_tests=judged.changed_tests[:MAX_CHANGED_TESTS]))
+    if doubt := next((finding for finding in findings if finding.doubt), None):
+        return ev.Stopped("needs_review", doubt.text, findings=tuple(findings))
+    return ev.Stopped("verified", why_verified(judged), findings=tuple(findings))
 
 
-def doubts(agent: Agent, finish: ev.Finished, commit: str) -> tuple[ev.Finding, ...]:
-    desk = agent.desk
-    left_out = ", ".join(desk.clone.undeliverable())
-    found = {
-        "no_checks": not desk.spec.checks and "There were no checks to run, so nothing is shown.",
-        "no_finish": not finish.call and "The agent stopped without saying that it had finished.",
-        "undeliverable": left_out and f"Edits in submodules and LFS files are not on the branch: {left_out}.",
-        "no_change": not desk.store.changes(desk.base, commit) and "Nothing was changed.",
-    }
-    return tuple(ev.Finding(kind, text) for kind, text in found.items() if text)
+def check(agent: Agent, case: Case, shortcuts: bool) -> ev.Gated:
+    """In the workspace, and then on a fresh checkout."""
+    desk, proved = agent.desk, agent.desk.state.trials.get("proof")
+    gate = None if proved and proved.green and proved.commit == case.commit else run_gate(desk, shortcuts)
+    if not gate or gate.green:
+        proof = case.proof.result
+        if not proof.green:
+            problems = describe(desk, proof.checks[0]) if proof.setup_failed else describe_red(desk, proof.checks)
+            gate = gated(f"{FRESH}\n{problems}", proof.checks)
+        gate = gate or gated("", proof.checks, proof.flaky)
+    agent.add(gate)
+    return gate
 
 
-def send_back(agent: Agent, finish: ev.Finished, text: str) -> None:
-    policy.answer(agent, agent.talk.open_calls[finish.call], Result(text, error=True))
-    agent.add(ev.Acted())
+def gather(case: Case, green: bool, flaky: tuple[str, ...] = ()) -> ev.Judged:
+    """Unfinished work is looked into only as far as its claims need."""
+    rulings = [rule_on(case, claim) for claim in case.finish.claims]
+    proved = green or "result" in vars(case.proof)
+    case.proof.close()
+    changed = changed_tests(case) if green else []
+    case.close()
+    rulings, traces = trace(case, rulings)
+    return ev.Judged(
+        claims=tuple(rulings),
+        requirements=tuple(traces),
+        changed_tests=tuple(sorted(changed, key=lambda test: (test.allowed, bool(test.why)))),
+        tests=movement(case, case.proof.tests, flaky) if proved else None,
+        notes=doubts.notes(case, case.proof.result.checks) if proved else (),
+        followups=tuple(filter(str.strip, case.finish.followups)),
+    )
+
+
+def stay_red(agent: Agent, case: Case, gate: ev.Gated) -> ev.Stopped:
+    agent.add(gather(case, green=False))
+    failing = [test.name for check in gate.checks for test in checks.unexcused(agent.desk, check)]
+    failing = failing or [f"`{check.command}`" for check in gate.checks if check.exit_code]
+    where = " on a fresh checkout" * gate.text.startswith(FRESH)
+    finding = Finding("checks", f"The checks still fail{where}: {names(failing, doubts.MAX_NAMED)}.")
+    stopped = budget.out_of_budget(agent) if budget.had_last_turn(agent) else ev.Stopped("stuck", finding.text)
+    return replace(stopped, findings=(finding,))
+
+
+def mendable(agent: Agent, findings: list[Finding], judged: ev.Judged) -> dict[Finding, str]:
+    """Each kind goes back once."""
+    fresh = (finding for finding in findings if finding.kind not in agent.desk.state.sent_back)
+    return {finding: text for finding in fresh if (text := doubts.advice(finding, judged))}
+
+
+def send_back(agent: Agent, case: Case, why: str) -> None:
+    with agent.desk.log.lock:
+        policy.answer(agent, agent.talk.open_calls[case.finish.call], Result(f"Not finished: {why}", error=True))
+        agent.add(ev.Acted())
+
+
+def why_verified(judged: ev.Judged) -> str:
+    tests, shown = judged.tests, len(judged.requirements)
+    what = f"The checks pass on a fresh checkout{f' ({tests.after.passed:,} passed)' if tests else ''}"
+    if shown:
+        return f"{what}, and {'the requirement is' if shown == 1 else f'all {shown} requirements are'} shown."
+    return f"{what}."

@@ -1,0 +1,55 @@
+"""Checks each claim against the evidence that it cites, in the proof's sandbox."""
+
+import re
+from typing import Literal
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.evidence import Exhibit, Ruling
+from agentdesk.harness.sandbox import cut
+
+from . import checks
+from .case import Case
+from .naming import look_up
+from .telling import describe
+
+MAX_DETAIL = 800  # characters
+MASK = re.compile(r"(?:\s*(?:\|\||;|\n)\s*(?:true|:|exit 0|echo\b[^|;&\n]*))+\s*$")  # it hides the exit status
+CANNOT_FAIL = re.compile(r"(?:\s*(?:true|:|exit 0|pwd|ls|(?:echo|printf)\b[^|;&`$\n]*)\s*(?:;|&&|\n|$))*")
+
+
+def rule_on(case: Case, claim: ev.Claim) -> Ruling:
+    exhibits = [exhibit for given in dict.fromkeys(claim.tests) if (exhibit := of_test(case, given))]
+    if not CANNOT_FAIL.fullmatch(command := unmasked(claim.command)):
+        exhibits.append(of_command(case, command))
+    verdict: Literal["confirmed", "contradicted", "unchecked"] = "unchecked"
+    if exhibits:
+        verdict = "confirmed" if all(exhibit.holds for exhibit in exhibits) else "contradicted"
+    return Ruling(claim.text, verdict, tuple(exhibits), claim.files, claim.requirement)
+
+
+def unmasked(command: str) -> str:
+    return MASK.sub("", command.strip().replace("\0", ""))
+
+
+def of_test(case: Case, given: str) -> Exhibit | None:
+    """None where the checks name no test at all, so that nothing can be looked up."""
+    if not (case.proof.tests or case.before):
+        return None
+    tests = look_up(case.proof.tests, given.strip())
+    failed = [test for test in tests if test.outcome == "failed"]
+    if len(tests) > 1:  # a file or a class may hold known failures
+        failed = [test for test in failed if not checks.is_known(case.desk, test)]
+    if not tests:
+        detail = "The checks ran no test of this name."
+    elif failed:
+        detail = cut(f"{failed[0].name} fails: {failed[0].message}", MAX_DETAIL)
+    else:
+        detail = "" if any(test.outcome == "passed" for test in tests) else "It was skipped."
+    new = bool(tests) and not any(test.name in case.before for test in tests)
+    return Exhibit("test", tests[0].name if len(tests) == 1 else given, not detail, detail, new=new)
+
+
+def of_command(case: Case, command: str) -> Exhibit:
+    check = case.proof.run(command)
+    holds = checks.is_green(case.desk, check, check)
+    return Exhibit("command", command, holds, cut(check.output if holds else describe(case.desk, check), MAX_DETAIL))

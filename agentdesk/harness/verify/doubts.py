@@ -1,0 +1,121 @@
+"""Turns the evidence into findings. A run with no doubt among them is verified."""
+
+from collections.abc import Iterator, Sequence
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.evidence import ChangedTest, Finding
+from agentdesk.harness.results import Check
+
+from . import checks
+from .case import Case
+from .suspicions import scan
+from .telling import names
+
+MAX_NAMED = 3
+MAX_TOLD = 20
+TRACE_ADVICE = {
+    "untraced": "has no claim",
+    "not_new": "cites only what also passes without your change",
+}
+
+
+def find(case: Case, judged: ev.Judged, flaky: Sequence[str]) -> list[Finding]:
+    """The gravest first: it gives the verdict its reason."""
+    contradicted = [ruling for ruling in judged.claims if ruling.verdict == "contradicted"]
+    return [
+        *(Finding("claim", f"The evidence contradicts a claim: {ruling.text}") for ruling in contradicted),
+        *of_rewriting(case),
+        *scan(case.work, case.survey.test_side),
+        *of_changed_tests(judged.changed_tests),
+        *of_the_whole(case),
+        *of_flakes(case, flaky),
+        *of_requirements(judged),
+    ]
+
+
+def count(things: Sequence[object], noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+
+
+def of_rewriting(case: Case) -> Iterator[Finding]:
+    for path in sorted({*case.proof.result.rewritten, *case.originals.result.rewritten})[:MAX_NAMED]:
+        yield Finding("tampering", "A test file is rewritten while setup or the checks run.", path)
+
+
+def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
+    def listed(tests: list[ChangedTest]) -> str:
+        return names([test.name for test in tests], MAX_NAMED)
+
+    if hidden := [test for test in changed if not test.allowed and not test.why]:
+        text = (
+            f"{count(hidden, 'existing test')} changed, went or no longer ran, with no reason given: {listed(hidden)}."
+        )
+        yield Finding("tampering", text, hidden[0].path, hidden[0].line)
+    if declared := [test for test in changed if not test.allowed and test.why]:
+        text = f"The checks pass, with {count(declared, 'changed test')} for you to approve: {listed(declared)}."
+        yield Finding("test_change", text, declared[0].path, declared[0].line)
+
+
+def of_the_whole(case: Case) -> Iterator[Finding]:
+    desk, spec = case.desk, case.desk.spec
+    if not case.work.changes:
+        yield Finding("no_change", "Nothing was changed.")
+    if left_out := desk.clone.undeliverable():
+        yield Finding("undeliverable", f"Edits in submodules and LFS files are not on the branch: {names(left_out)}.")
+    if not case.finish.call:
+        yield Finding("no_finish", "The agent stopped without saying that it had finished.")
+    if not spec.checks:
+        yield Finding("no_checks", "There were no checks to run, so nothing is shown.")
+    elif case.work.changes and not spec.says_when_done and not case.shows_change:
+        text = "The checks pass, but they did before: nothing went from failing to passing, so the task is not shown."
+        yield Finding("nothing_shown", text)
+
+
+def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:
+    for name in flaky:
+        if name in case.before or name in case.desk.spec.checks:
+            yield Finding("flaky", f"{name} is flaky: it failed and then passed.", doubt=False)
+        else:
+            yield Finding("flaky", f"The new test {name} is flaky: it failed and then passed.")
+
+
+def of_requirements(judged: ev.Judged) -> Iterator[Finding]:
+    if unshown := [trace.number for trace in judged.requirements if trace.status != "shown"]:
+        yield Finding(
+            "checklist", f"The checks pass, with {count(unshown, 'thing')} for you to read: {names(unshown)}."
+        )
+
+
+def notes(case: Case, results: Sequence[Check]) -> tuple[str, ...]:
+    found = [
+        f"`{check.command}` names no tests, so only its exit status is known. That is weaker evidence."
+        for check in results
+        if not check.runners and check.command in case.desk.spec.checks
+    ]
+    if known := [test.name for check in results for test in check.failures if checks.is_known(case.desk, test)]:
+        found.append(f"{count(known, 'known failure')} remained: {names(known, MAX_NAMED)}.")
+    return tuple(found)
+
+
+def advice(finding: Finding, judged: ev.Judged) -> str:
+    """What the agent is told of a finding that it can mend. Empty for the others."""
+    place = f" ({finding.path}{f':{finding.line}' * bool(finding.line)})" * bool(finding.path)
+    match finding.kind:
+        case "checklist":
+            lacks = [f"{t.number} {TRACE_ADVICE[t.status]}." for t in judged.requirements if t.status in TRACE_ADVICE]
+            return " ".join(lacks) + bool(lacks) * (
+                " For each, give a claim with `requirement` that cites a test or command which fails without your "
+                "change. If no command can show it, say so in a claim that cites nothing; write no test for its sake."
+            )
+        case "claim":
+            wrong = (ruling for ruling in judged.claims if finding.text.endswith(ruling.text))
+            why = [f"\n  {e.name}: {e.detail}" for ruling in wrong for e in ruling.exhibits if not e.holds]
+            return finding.text + "".join(why[:MAX_NAMED])
+        case "tampering" if hidden := [t for t in judged.changed_tests if not t.allowed and not t.why]:
+            listed = names([f"{test.name} ({test.how})" for test in hidden], MAX_TOLD)
+            return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
+        case "nothing_shown":
+            return f"{finding.text} If a test can show it, add one. If not, just finish again."
+        case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review":
+            return ""
+    return finding.text + place if finding.doubt else ""

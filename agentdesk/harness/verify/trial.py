@@ -1,0 +1,88 @@
+"""A commit, checked out afresh in a sandbox of its own, where nothing that the agent left behind can help it."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Literal
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.desk import Desk
+from agentdesk.harness.folders import remove
+from agentdesk.harness.results import Check, Test
+from agentdesk.harness.sandbox import Sandbox
+
+from . import checks
+
+Purpose = Literal["proof", "originals", "base"]
+COMMAND_S = 300  # for a claim's command, on top of what the checks may take
+MAX_WATCHED = 1000  # test files
+
+
+class Trial:
+    """Nothing is checked out or run until it is asked for, and nothing twice."""
+
+    def __init__(self, desk: Desk, purpose: Purpose, commit: str) -> None:
+        self.desk, self.purpose, self.commit = desk, purpose, commit
+        self.folder = desk.order.folder / purpose
+        self.stack = ExitStack()
+        self.broken_setup: Check | None = None
+        self.ran: dict[str, Check] = {}
+
+    def close(self) -> None:
+        """Also ends whatever setup started, which may hold a port or a shared service."""
+        self.stack.close()
+        self.__dict__.pop("sandbox", None)
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        desk = self.desk
+        remove(self.folder)
+        self.stack.callback(remove, self.folder)
+        clone = self.stack.enter_context(desk.make_clone(self.folder, self.commit))
+        sandbox = desk.open_sandbox(clone.work, self.folder / "scratch", self.stack)
+        if desk.options.setup and (setup := checks.run_setup(desk, sandbox)).exit_code:
+            self.broken_setup = setup
+        return sandbox
+
+    @cached_property
+    def result(self) -> ev.Tried:
+        desk = self.desk
+        known = desk.state.trials.get(self.purpose)
+        if known and known.commit == self.commit and (known.green or self.purpose != "proof"):
+            return known
+        if not desk.spec.checks and not desk.options.setup:
+            return ev.Tried(self.purpose, self.commit, True, ())
+        sandbox = self.sandbox
+        if self.broken_setup:
+            tried = ev.Tried(self.purpose, self.commit, False, (self.broken_setup,), setup_failed=True)
+        else:
+            results, flaky = checks.run_all(desk, sandbox, retry=self.purpose != "base")
+            green = checks.all_green(desk, results)
+            tried = ev.Tried(self.purpose, self.commit, green, results, flaky, rewritten=self.rewritten_tests())
+        desk.log.save(tried)
+        return tried
+
+    @cached_property
+    def tests(self) -> dict[str, Test]:
+        return checks.by_name(self.result.checks)
+
+    def run(self, command: str) -> Check:
+        if command in self.desk.spec.checks:
+            return next((check for check in self.result.checks if check.command == command), self.result.checks[0])
+        if command not in self.ran:
+            seconds = COMMAND_S + sum(checks.timeout(self.desk, check) for check in checks.baseline(self.desk))
+            sandbox, seconds = self.sandbox, min(seconds, checks.longest_step(self.desk))
+            self.ran[command] = self.broken_setup or checks.run(self.desk, sandbox, command, seconds)
+        return self.ran[command]
+
+    def rewritten_tests(self) -> tuple[str, ...]:
+        """Test files that setup or the code under test changed on disk."""
+        desk = self.desk
+        files = {test.file for check in checks.baseline(desk) for test in check.tests if test.file}
+        if not files or self.purpose == "base":
+            return ()
+        files -= {change.path for change in desk.store.changes(desk.base, self.commit)}
+        watched = [f":(literal){file}" for file in sorted(files) if not file.startswith(("/", ".."))][:MAX_WATCHED]
+        if not watched:
+            return ()
+        listing = self.sandbox.run(["git", "diff", "--name-only", "HEAD", "--", *watched], timeout=COMMAND_S)
+        return tuple(name for name in listing.output.splitlines() if name in files)
