@@ -7,6 +7,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import PurePosixPath
 from typing import Any
 
 from agentdesk.harness.verify.originals.names import has_checking_name, is_test_path
@@ -17,7 +19,8 @@ COMPARES = re.compile(r"\b(?:grep|diff|cmp|test|assert\w*)\s|\[\[? ")
 SHELLS = {"sh", "bash", "dash", "zsh"}
 INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php|source|\.")
 PREFIX = re.compile(r"\w+=.*|-.*|\d+s?|[!{]|if|then|else|do|exec|env|time|timeout|npx|uv|poetry|pipenv|run|cross-env")
-PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun", "npm-run-all", "run-s", "run-p"}
+PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun", "npm-run-all", "run-s", "run-p", "turbo", "lerna"}
+WORKSPACES = {"-w", "-ws", "--workspace", "--workspaces", "workspace", "workspaces", "-r", "--filter", "turbo", "lerna"}
 RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
 FOLDER_FLAGS = {"-C", "--prefix", "--cwd", "--dir", "--directory"}
 RULE = re.compile(r"^([^\s#:=][^#:=\n]*)::?(?!=)([^\n]*)((?:\n(?:[ \t#][^\n]*)?(?=\n|\Z))*)", re.MULTILINE)
@@ -127,15 +130,18 @@ class Walk:
     def command(self, words: list[str], read: bool, folder: str, depth: int) -> None:
         program = posixpath.basename(words[0])
         options = [piece for word in words for piece in (word.split("=", 1) if word.startswith("-") else [word])]
-        values = dict(zip(options, options[1:], strict=False))
+        values = dict(pairwise(options))
         operands = [word for word in words[1:] if not word.startswith("-")]
         if RUNNER.search(" ".join(words)) or "--test" in words:
             flags = ("-c", "--config", "--require", "-r", "--import", "--setupFiles")
             self.reach.settings.update(located(folder, values[flag]) for flag in flags if flag in values)
+            if "-p" in values:
+                self.reach.settings.add(located(folder, values["-p"].replace(".", "/") + ".py"))
         if program in PACKAGE_MANAGERS or program in RECIPE_FILES:
             folder = located(folder, next((values[flag] for flag in FOLDER_FLAGS if flag in values), ""))
         if program in PACKAGE_MANAGERS:
-            self.package(["test" if word == "t" else word for word in operands], folder, depth)
+            for member in [folder, *(self.members() if WORKSPACES.intersection(options) else [])]:
+                self.package(["test" if word == "t" else word for word in operands], member, depth)
         elif program in RECIPE_FILES:
             names = [values["-f"]] if "-f" in values else RECIPE_FILES[program]
             self.recipes([located(folder, name) for name in names], operands, folder, depth)
@@ -149,6 +155,11 @@ class Walk:
                 self.script(paths[0], program, read, folder, depth)
         elif "/" in words[0]:
             self.script(located(folder, words[0]), "", read, folder, depth)
+
+    def members(self) -> list[str]:
+        """The packages of a workspace that the work touched."""
+        folders = {str(folder) for change in self.work.changes for folder in PurePosixPath(change.path).parents[:-1]}
+        return sorted(folder for folder in folders if f"{folder}/package.json" in self.work.old_files)
 
     def package(self, wanted: list[str], folder: str, depth: int) -> None:
         path = located(folder, "package.json")

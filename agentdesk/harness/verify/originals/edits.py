@@ -46,10 +46,10 @@ class Edits:
             path = change.path
             old, new = work.texts.get(path, ("", ""))
             is_gone = change.status == "deleted"
-            if path in self.test_side and (hook := REWRITES_OUTCOMES.search(new)) and hook[0] not in old:
-                if self.sides.is_machinery(path):
-                    yield self.edit(path, path, "edited", Difference(new.count("\n", 0, hook.start()) + 1, "", hook[0]))
-                    continue
+            hook = REWRITES_OUTCOMES.search(new) if path in self.test_side and "pytest_" in new else None
+            if hook and hook[0] not in old and self.sides.is_machinery(path):
+                yield self.edit(path, path, "edited", Difference(new.count("\n", 0, hook.start()) + 1, "", hook[0]))
+                continue
             if work.old_files.get(path) in (None, work.new_files.get(path)):
                 continue
             if is_gone and work.old_files[path] in arrived and not names.has_test_name(path):

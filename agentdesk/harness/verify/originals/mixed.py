@@ -28,8 +28,9 @@ def is_mixed(path: str) -> bool:
 
 
 def merged(path: str, kept: str, source: str, reach: Reach, tools: Collection[str]) -> str:
-    """A file that does not parse stays as it is: its runner will refuse it too."""
+    """A file that does not parse is swapped whole, since it may be a link to settings that do."""
     name = posixpath.basename(path)
+    keys: Sequence[Key]
     try:
         if name.endswith(".rs"):
             return with_rust_tests(kept, source)
@@ -46,7 +47,7 @@ def merged(path: str, kept: str, source: str, reach: Reach, tools: Collection[st
             return tomli_w.dumps(data) if copy(data, tomllib.loads(source), keys) else kept
         return with_sections(kept, source, used)
     except (ValueError, RecursionError, configparser.Error):
-        return kept
+        return source
 
 
 def copy(into: Any, source: Any, keys: Sequence[Key]) -> bool:

@@ -24,7 +24,6 @@ CODE = (
     ".cpp",
     ".sh",
 )
-PROSE = (".md", ".rst", ".adoc")
 TEST_FOLDER = re.compile(
     r"(?:^|/)(?:(?:unit|integration|e2e|functional)?[-_]?[Tt]ests?|__(?:tests?|mocks|snapshots|fixtures)__"
     r"|test[-_]?(?:data|utils|helpers|support|fixtures)|cypress)/"

@@ -152,7 +152,7 @@ class Reader:
             last_line,
             rows,
             skips=bool(SKIP.match(key) or SWITCH.match(key) or STAND_IN.match(key)),
-            leaves=isinstance(node, ast.Return | ast.Continue | ast.Break | ast.Yield) and not is_nested,
+            leaves=isinstance(node, ast.Return | ast.Continue | ast.Break) and not is_nested,
             binds=frozenset(name.id for name in names if isinstance(name.ctx, ast.Store) and not is_nested),
             uses=frozenset(name.id for name in names if isinstance(name.ctx, ast.Load)),
         )

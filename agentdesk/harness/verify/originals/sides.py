@@ -67,6 +67,7 @@ class Sides:
             or (names.INSTALLED.search(path) and not (self.is_vendored(path) and path in self.work.old_files))
             or (name.endswith(".pth") and path in self.work.texts)
             or RUNNER_SETTINGS.search(path)
+            or (is_mixed(path) and path not in self.work.texts)  # too large or odd to take apart
             or (path in self.reach.settings and not is_mixed(path))
             or any(re.fullmatch(TOOL_SETTINGS[tool], name) for tool in self.tools & TOOL_SETTINGS.keys())
             or posixpath.splitext(path)[0].removeprefix("src/") in self.setup_files
@@ -179,7 +180,7 @@ class Sides:
 
     @cached_property
     def loose_folders(self) -> set[str]:
-        """Folders such as `spec`, which are the tests' only where they hold tests and are not part of a package."""
+        """Folders such as `spec`, which are the tests' only at the top, and where they hold tests."""
         folders = self.test_folders | {posixpath.dirname(path) for path in self.runs}
         return {folder for folder in folders if folder in LOOSE_TEST_FOLDERS}
 

@@ -23,8 +23,10 @@ TABLES = {"array", "literal_value", "array_expression"}
 IDLE = re.compile(r".*comment|import_\w+|use_declaration|package_clause|empty_statement|hash_bang_line")
 REQUIRE = re.compile(r"(?:const|let|var)\s[^=]*=\s*(?:await import|require)\([^()]*\)[.\w]*;?|.use strict.;?")
 LAYOUT = {";", ",", "const", "let", "var", "\n", "\0", ""}
-DECLARES = re.compile(r"(?:t\.)?([xf]?)(it|test|describe|suite|context)((?:\s*\.\w+)*)\s*(?:[(`]|$)")
-MARK = re.compile(r"\b(?:skip|skipIf|runIf|todo|fails|failing|fixme)\b(?!\s*:\s*false)")
+DECLARES = re.compile(
+    r"(?:t\.)?([xf]?)(it|test|describe|suite|context)((?:(?:Or|If|On|Unless|Skip)\w*)?(?:\s*\.\w+)*)\s*(?:[(`]|$)"
+)
+MARK = re.compile(r"\b(?:skip|skipIf|runIf|todo|fails|failing|fixme)\b(?!\s*:\s*false)|^[A-Z]\w+")
 ONLY = re.compile(r"\.only\b|\bonly\s*:\s*true")
 SKIP = re.compile(r"(?:\w+ \. (?:skip|todo|Skip|Skipf|SkipNow)|process \. exit|pending) \(|os \. Exit \( 0")
 STAND_IN = re.compile(r"(?:(?:assert|globalThis|global) \. \w+|expect) = (?!=)|(?:jest|vi) \. (?:do)?[mM]ock \( '\.")
@@ -149,7 +151,8 @@ class Reader:
         unit = self.units.setdefault(name, Unit(name, lines_of(node)[0], is_test, not is_test, marks))
         if "each" in found[3]:
             rows: list[str] = []
-            read(callee, tokens := [], [], rows)
+            tokens: list[str] = []
+            read(callee, tokens, [], rows)
             rows += [row for token in tokens[tokens.index("each") :] for row in token.replace(" ", "").splitlines()]
             unit.steps.append(Step("each", *lines_of(callee), frozenset(rows)))
         for body in filter(None, (argument.field("body") for argument in arguments[1:])):
