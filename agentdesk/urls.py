@@ -1,6 +1,6 @@
 from django.urls import path
 
-from runs.views import diff, errors, projects, public, run, run_list, specs
+from runs.views import diff, errors, projects, public, run, run_list, specs, verdict
 
 urlpatterns = [
     path("healthz", public.healthz),
@@ -14,6 +14,10 @@ urlpatterns = [
     path("runs/<int:pk>/events/<int:seq>", run.event, name="run-event"),
     path("runs/<int:pk>/reply", run.reply, name="run-reply"),
     path("runs/<int:pk>/cancel", run.cancel, name="run-cancel"),
+    path("runs/<int:pk>/approve", verdict.approve, name="run-approve"),
+    path("runs/<int:pk>/followups/<int:index>", verdict.follow_up, name="run-follow-up"),
+    path("runs/<int:pk>/known-failures", verdict.mark_known, name="run-known-failures"),
+    path("runs/<int:pk>/report.md", verdict.markdown, name="run-markdown"),
     path("runs/<int:pk>/diff", diff.page, name="diff"),
     path("runs/<int:pk>/diff/<slug:commit>/<int:index>", diff.file, name="diff-file"),
     path("specs", specs.index, name="specs"),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import msgspec
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.sandbox import Network
@@ -90,7 +91,9 @@ def reply(
         if run.status not in (Status.RUNNING, Status.QUEUED) and (usd or not (asked and asked.only_confirmed)):
             if not run.is_open:
                 before_continuing()
-            Run.objects.filter(pk=run.pk).update(status=Status.QUEUED, reason="", wake_at=None, ended=None)
+            Run.objects.filter(pk=run.pk).update(
+                status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None
+            )
     announce(run)
     return True
 
@@ -121,6 +124,44 @@ def cancel(run: Run) -> None:
         from . import jobs
 
         jobs.work_under(held)
+
+
+def approve(run: Run, seen: int | None = None) -> None:
+    """Accepts every doubt of a run that needs review. `seen` is the last event of the report that the user read."""
+    with transaction.atomic():
+        run = as_seen(run, seen)
+        if run.status != Status.NEEDS_REVIEW:
+            raise Problem(f"Run {run.pk} is {run.status}. Only a run that needs review can be approved.")
+        Run.objects.filter(pk=run.pk, approved=None).update(approved=timezone.now())
+    announce(run)
+
+
+def follow_up(run: Run, index: int, seen: int | None = None) -> Run:
+    """Queues one of the agent's follow-ups on top of its work, or gives the run that already takes it up."""
+    from .followups import spec_for
+
+    suggestions = report(run).judged.followups
+    if index >= len(suggestions) or not run.branch:
+        raise Problem(f"Run {run.pk} has no such follow-up, or no branch to start it from. Reload its page.")
+    twins = run.followups.filter(suggestion=suggestions[index])
+    # Made before the lock is taken, since finding the base may ask a remote.
+    new = twins.first() or create_run(run.project, spec_for(run, suggestions[index]))
+    with transaction.atomic():
+        as_seen(run, seen)
+        if twin := twins.first():
+            return twin
+        new.follows, new.suggestion = run, suggestions[index]
+        new.save()
+    bus.publish(run.pk)
+    announce(new)
+    return new
+
+
+def as_seen(run: Run, seen: int | None) -> Run:
+    run = Run.objects.select_for_update().get(pk=run.pk)
+    if seen not in (None, run.last_seq):
+        raise Problem(f"Run {run.pk} has gone on since this report. Reload its page.")
+    return run
 
 
 def announce(run: Run) -> None:

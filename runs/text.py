@@ -5,8 +5,8 @@ import textwrap
 
 from agentdesk.harness import events as ev
 
-from .models import Run
-from .report import Report
+from .models import Run, Status
+from .report import Report, sections
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
@@ -18,38 +18,54 @@ def printable(text: str) -> str:
 
 
 def run_line(run: Run) -> str:
-    return printable(f"{run.pk:>4}  {run.status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}")
+    status = "approved" if run.approved else run.status
+    return printable(f"{run.pk:>4}  {status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}")
 
 
 def report_text(report: Report) -> str:
-    run, ending = report.run, report.ending
-    lines = [f"Run {run.pk}: {run.title}", f"{run.get_status_display()}. {run.reason}".strip()]
+    run = report.run
+    lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.reason}".strip()]
     if report.question:
         lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
     if report.base:
         lines += [f"Note: {warning}" for warning in report.base.warnings]
-    if ending:
-        lines += ["", ending.summary, ""] if ending.summary else []
-        lines += [f"- {finding.text}" for finding in ending.findings]
-        lines += [f"  {file.path} +{file.added} -{file.removed}" for file in ending.files[:50]]
+    if report.ending:
+        lines += ending_lines(report, report.ending)
     lines += map(words, report.alerts)
     for one in report.assumptions:
         lines += [words(one.asked), *([f"  You answered: {one.answer}"] if one.answer else [])]
-    if report.todo:
+    if report.todo and (report.is_finished or not report.ending):
         lines.append(words(ev.Listed(report.todo)))
     if run.branch:
         lines.append(f"Branch: {run.branch}")
-    return printable("\n".join([*lines, *figures(run, report.limits)]))
-
-
-def figures(run: Run, limits: ev.Granted) -> list[str]:
-    tokens = f", {run.prompt_tokens + run.output_tokens:,} of {limits.tokens:,} tokens" if limits.tokens else ""
-    return [
-        f"${run.usd:.2f} of ${limits.usd:.2f}, {run.turns} of {limits.turns} turns, "
-        f"{run.seconds / 60:.1f} of {limits.seconds / 60:.1f} minutes{tokens}",
+    counters = (
         f"Compactions: {run.compactions}, edit retries: {run.edit_retries}, tool misses: {run.tool_misses}, "
-        f"late stops: {run.late_stops}",
-    ]
+        f"late stops: {run.late_stops}"
+    )
+    return printable("\n".join([*lines, sections.figures(report), counters]))
+
+
+def ending_lines(report: Report, ending: ev.Ended) -> list[str]:
+    run = report.run
+    blocks = [ending.summary, *map(section_text, sections.needs(report))]
+    if run.awaits_approval:
+        blocks.append(f"To accept {sections.approval(report)}: agentdesk approve {run.pk}")
+    if way := sections.way_on(report):
+        more = " --usd N" if run.status == Status.OUT_OF_BUDGET else ""
+        blocks.append(f"{way}\n  agentdesk reply {run.pk} TEXT{more}")
+    blocks += map(section_text, sections.grounds(report))
+    return [*(f"\n{block}" for block in blocks if block), ""]
+
+
+def section_text(section: sections.Section) -> str:
+    return "\n".join([f"{section.title}:", *map(entry_text, section.entries)])
+
+
+def entry_text(entry: sections.Entry) -> str:
+    head = (entry.label and f"{entry.label}:", entry.name, entry.text, entry.place and f"({entry.place})")
+    below = (entry.said and f"The agent says: {entry.said}", entry.diff, entry.output.rstrip())
+    lines = [" ".join(filter(None, head)), *filter(None, below), *map(entry_text, entry.parts)]
+    return "- " + textwrap.indent("\n".join(lines), "  ").lstrip()
 
 
 def event_line(event: ev.Event) -> str:
@@ -103,4 +119,17 @@ def long_run_words(event: ev.Event) -> str:
         case ev.Granted():
             tokens = f", {event.tokens:,} tokens" if event.tokens else ""
             return f"The limits are now ${event.usd:.2f}, {event.turns} turns, {event.seconds / 60:.1f} minutes{tokens}"
+    return verdict_words(event)
+
+
+def verdict_words(event: ev.Event) -> str:
+    match event:
+        case ev.Tried():
+            return f"{sections.TRIALS[event.purpose]}: the checks {'pass' if event.green else 'fail'}"
+        case ev.SentBack(findings):
+            return "\n".join(["Sent back:", *(entry_text(sections.finding(one)) for one in findings)])
+        case ev.Judged():
+            traces = map(sections.requirement, event.requirements)
+            entries = [*map(sections.claim, event.claims), *traces, *map(sections.changed_test, event.changed_tests)]
+            return section_text(sections.Section("judged", "Judged", entries)) if entries else ""
     return ""

@@ -143,6 +143,19 @@ document.addEventListener("click", async (event) => {
   await navigator.clipboard?.writeText(button.textContent.trim()).then(() => toast("Copied"), () => {});
 });
 
+// The text is fetched inside the clipboard's own promise, since Safari allows a write only during the tap.
+document.addEventListener("click", (event) => {
+  const address = event.target.closest("[data-copy-from]")?.dataset.copyFrom;
+  if (!address) return;
+  if (!navigator.clipboard) return toast("Copying needs HTTPS. Download it instead.");
+  const text = fetch(address).then(async (reply) => {
+    if (!reply.ok) throw new Error(reply.statusText);
+    return new Blob([await reply.text()], { type: "text/plain" });
+  });
+  const written = navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
+  written.then(() => toast("Copied"), () => toast("That could not be copied. Download it instead."));
+});
+
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.status === 422) Object.assign(detail, { shouldSwap: true, isError: false });
 });

@@ -72,6 +72,7 @@ STEPS = (
                 {"text": "The shares add up to the bill.", "tests": [ADDS_UP, EVERY_BILL], "requirement": "R1"},
                 {"text": "Shares differ by a cent at most.", "tests": [WITHIN_A_CENT, EVERY_BILL], "requirement": "R2"},
             ],
+            "followups": ["`with_tip` rounds the tip down. Round it to the nearest cent."],
         },
     ),
 )

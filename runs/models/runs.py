@@ -40,6 +40,9 @@ class Run(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     wake_at = models.DateTimeField(null=True)  # it does not start, or go on, before this
     notes_kept = models.PositiveIntegerField(default=0)  # the event whose notes the project last took
+    approved = models.DateTimeField(null=True)  # when the user accepted the doubts of its present ending
+    follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followups")
+    suggestion = models.TextField(default="")  # the follow-up of that run which this one takes up
 
     # The lease
     fence = models.PositiveIntegerField(default=0)  # rises with each new owner
@@ -73,6 +76,14 @@ class Run(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.status == Status.NEEDS_REVIEW and not self.approved
+
+    @property
+    def label(self) -> str:
+        return "Approved" if self.approved else self.get_status_display()
 
     @cached_property
     def task(self) -> Task:

@@ -1,5 +1,6 @@
 """Tags and filters that every template has."""
 
+import textwrap
 import zlib
 from datetime import UTC, datetime
 from functools import cache
@@ -19,6 +20,7 @@ from . import hunks, prose
 
 register = template.Library()
 register.filter("markdown", prose.markdown)
+register.filter("ticks", prose.ticks)
 register.filter("readable", readable)
 register.filter("without_credentials", without_credentials)
 
@@ -84,3 +86,13 @@ def total(things: list[object], field: str) -> int:
 @register.filter
 def status_label(status: str) -> str:
     return Status(status).label
+
+
+@register.filter
+def after(things: list[object], count: int) -> list[object]:
+    return things[count:]
+
+
+@register.filter
+def snippet(code: str) -> str:
+    return "\n".join(map(hunks.visible, textwrap.dedent(code).strip("\n").split("\n")))

@@ -1,5 +1,8 @@
 """Markdown from a model or a repo, as HTML that runs nothing and loads nothing."""
 
+import re
+
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -13,6 +16,11 @@ def drop_styles(state: StateCore) -> None:
 
 PARSER = MarkdownIt("js-default", {"html": False, "maxNesting": 20}).disable("image")
 PARSER.core.ruler.push("drop_styles", drop_styles)
+
+
+def ticks(text: str) -> SafeString:
+    """Plain text, but for words in backticks, which are set as code."""
+    return SafeString(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text)))
 
 
 def markdown(text: str) -> SafeString:

@@ -30,18 +30,25 @@ class File:
     loaded: bool = False
     lines: list[hunks.Line] = field(default_factory=list)
     more: int = 0  # where the lines that are not shown yet begin
+    start: int = 0
+    sought: int | None = None  # the place among `lines` of the one that a link points to
 
     @property
     def too_large(self) -> bool:
         return self.change.size > MAX_BYTES or self.change.added + self.change.removed > MAX_LINES
 
 
-def load(run: Run, commit: str, file: File, start: int = 0) -> File:
+def load(run: Run, commit: str, file: File, start: int = 0, line: int | None = None) -> File:
     if file.change.binary or file.too_large:
         return File(file.index, file.change, loaded=True)
-    lines, end = hunks.parse(run.project.store.diff(run.base, commit, [file.change.path])), start + LINES_AT_ONCE
+    lines, sought = hunks.parse(run.project.store.diff(run.base, commit, [file.change.path])), None
+    if line is not None:
+        place = next((place for place, one in enumerate(lines) if one.kind != "removed" and one.number >= line), 0)
+        sought = place % LINES_AT_ONCE
+        start = place - sought
+    end = start + LINES_AT_ONCE
     shown = hunks.highlight(lines[start:end], file.change.path)
-    return File(file.index, file.change, True, shown, end if end < len(lines) else 0)
+    return File(file.index, file.change, True, shown, end if end < len(lines) else 0, start, sought)
 
 
 def load_first(run: Run, files: list[File]) -> list[File]:
@@ -53,11 +60,21 @@ def load_first(run: Run, files: list[File]) -> list[File]:
     return files
 
 
+def sought_file(request: HttpRequest, run: Run, changes: list[Change]) -> list[File]:
+    """The one that a link from the report names, if any, opened at its line."""
+    path, line = request.GET.get("path"), number(request.GET.get("line", ""))
+    named = (File(index, change) for index, change in enumerate(changes) if change.path == path)
+    return [load(run, run.commit, file, line=line) for file in named]
+
+
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     run = find(pk)
     try:
         changes = run.project.store.changes(run.base, run.commit) if run.commit else []
+        if files := sought_file(request, run, changes):
+            context = {"run": run, "commit": run.commit, "changes": changes, "files": files, "alone": True}
+            return render(request, "runs/diff.html", context)
         chosen = Paginator(changes, FILES_A_PAGE).get_page(request.GET.get("page"))
         files = load_first(run, [File(index, change) for index, change in enumerate(chosen, chosen.start_index() - 1)])
     except Problem as problem:

@@ -15,11 +15,12 @@ from runs import actions, notes, provider
 from runs.models import Run
 from runs.report import report
 
-from . import live, timeline
+from . import live, outcome, timeline
 from .forms import BAD_INPUT, NotesForm, ReplyForm
 
 LIVE_PARTS = tuple(
-    f"runs/{name}.html" for name in ("question", "state", "alerts", "assumptions", "todo", "notes", "facts", "letters")
+    f"runs/{name}.html"
+    for name in ("question", "state", "grounds", "alerts", "assumptions", "todo", "notes", "facts", "letters")
 )
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
 
@@ -31,7 +32,9 @@ def find(pk: int | None) -> Run:
 def state(run: Run) -> dict[str, Any]:
     unread = list(run.letters.filter(pk__gt=run.last_letter).order_by("pk")) if run.is_open else []
     cancelling = any(letter.kind == "cancel" for letter in unread)
-    return {"run": run, "report": report(run), "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
+    found = report(run)
+    context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
+    return context | outcome.context(found)
 
 
 def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> HttpResponse:

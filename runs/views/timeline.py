@@ -6,6 +6,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
+import msgspec
 from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.template.loader import render_to_string
@@ -13,7 +14,9 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from agentdesk.harness import events as ev
+from runs import known_failures
 from runs.models import Event, Run
+from runs.report.sections import TRIALS
 
 from . import subagents
 
@@ -25,6 +28,17 @@ class Page:
     rows: SafeString
     before: int  # where the page before this one ends, or 0 if there is none
     agent: str
+
+
+class Trial(msgspec.Struct):
+    """All that the line of a `Tried` needs. Its tests, of which there may be thousands, are never built."""
+
+    purpose: str
+    green: bool
+
+    @property
+    def title(self) -> str:
+        return TRIALS[self.purpose]
 
 
 @cache
@@ -75,7 +89,7 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
     story: list[Event] = []
     running: dict[tuple[str, str], int] = {}
     for row in events:
-        match row.event:
+        match None if row.kind == "tried" else row.event:
             case ev.Called(name="ask") | ev.Returned(name="ask", error=False):
                 pass  # the question and its answer have rows of their own
             case ev.Returned(call) if (row.agent, call) in running:
@@ -85,16 +99,21 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
                 story.append(row)
             case _:
                 story.append(row)
-    folded = subagents.under(run, story)
-    return SafeString("".join(render(row, subagent=folded.get(row.seq)) for row in story))
+    folded = subagents.under(run, [row for row in story if row.kind != "tried"])
+    return SafeString("".join(render(row, glance(row), subagent=folded.get(row.seq)) for row in story))
 
 
 def opened(run: Run, row: Event) -> str:
     """What a line opens to."""
     subagent = subagents.under(run, [row]).get(row.seq)
     transcript = subagent and latest(run, subagent.assigned.agent)
-    return render(row, opened=True, run=run, subagent=subagent, timeline=transcript)
+    failing = known_failures.failing(row.event) if isinstance(row.event, ev.Baselined) else []
+    return render(row, row.event, opened=True, run=run, subagent=subagent, timeline=transcript, failing=failing)
 
 
-def render(row: Event, **more: Any) -> str:
-    return render_to_string(f"events/{row.kind}.html", {"row": row, "event": row.event, **more}).strip()
+def glance(row: Event) -> ev.Event | Trial:
+    return msgspec.json.decode(row.data, type=Trial) if row.kind == "tried" else row.event
+
+
+def render(row: Event, event: ev.Event | Trial, **more: Any) -> str:
+    return render_to_string(f"events/{row.kind}.html", {"row": row, "event": event, **more}).strip()

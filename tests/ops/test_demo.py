@@ -22,6 +22,8 @@ def test_the_demo_is_sent_back_once_then_verified_and_touches_nothing_of_the_use
         log = viewer.cli("logs", 1, "--json", "--follow").stdout
         run = viewer.json("show", 1)
     assert (run["status"], run["usd"]) == ("verified", 0)
+    assert {claim["verdict"] for claim in run["claims"]} == {"confirmed"}
+    assert [trace["status"] for trace in run["requirements"]] == ["shown", "shown"] and run["followups"]
     cited = {test for claim in script.STEPS[-1].arguments["claims"] for test in claim["tests"]}
     assert {test for test in cited if f"({test}) ... ok" in log} == cited
     assert log.count("Not finished") == 1 and "FAILED test_bills.Bills.test_shares_are_within_a_cent" in log

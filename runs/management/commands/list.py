@@ -19,5 +19,5 @@ class Command(base.Command):
         if options["json"]:
             self.print_json([report.as_json() for report in reports(runs)])
         else:
-            lines = map(run_line, runs.only("status", "usd", "title", "project__name"))
+            lines = map(run_line, runs.only("status", "approved", "usd", "title", "project__name"))
             self.stdout.write("\n".join(lines) or "No runs yet. Queue one with `agentdesk queue SPEC --repo DIR`.")

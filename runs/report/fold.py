@@ -1,4 +1,4 @@
-"""What is said about a run, on its page and on the command line: a fold over the few events that matter."""
+"""What is known of a run: a fold over the few events that matter."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,19 +6,30 @@ from typing import Any
 
 import msgspec
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
-
-from .models import Event, Letter, Run
-from .questions import Question
+from agentdesk.harness.evidence import ChangedTest, Finding, Trace
+from runs.models import Event, Letter, Run, Status
+from runs.questions import Question
 
 MAIN = Q(agent=ev.MAIN)
+SUMMARIES = ("test_change", "checklist")  # kinds of finding that `Judged` has in full
+
+
+def since(kind: str, back: int = 0) -> Q:
+    """After the main agent's last event of a kind, or the one `back` before it."""
+    rows = Event.objects.filter(MAIN, run=OuterRef(OuterRef("pk")), kind=kind).order_by("-seq")
+    return Q(seq__gt=Coalesce(Subquery(rows.values("seq")[back : back + 1]), 0))
+
+
 # Each of these kinds supersedes its earlier events, so only the last that matches is read.
 LAST = {
     "based": MAIN,
     "finished": MAIN,
     "gated": MAIN & ~Q(data__contains='"quick":true'),
     "ended": MAIN,
+    "judged": since("ended", back=1) & since("requested"),  # not of an earlier ending, or of work that went on
     "listed": MAIN,
     "granted": Q(),
 }
@@ -32,6 +43,7 @@ class Report:
     finish: ev.Finished | None = None
     gate: ev.Gated | None = None
     ending: ev.Ended | None = None  # None while the run is open
+    judged: ev.Judged = field(default_factory=ev.Judged)  # empty unless the ending was judged
     granted: ev.Granted | None = None
     todo: tuple[ev.Item, ...] = ()
     alerts: list[ev.Alerted] = field(default_factory=list)
@@ -47,6 +59,8 @@ class Report:
                 self.gate = event
             case ev.Ended() if not self.run.is_open:
                 self.ending = event
+            case ev.Judged() if not self.run.is_open:
+                self.judged = event
             case ev.Granted():
                 self.granted = event
             case ev.Listed():
@@ -79,6 +93,34 @@ class Report:
     def items_done(self) -> int:
         return sum(item.status == "done" for item in self.todo)
 
+    @property
+    def is_finished(self) -> bool:
+        return self.run.status in (Status.VERIFIED, Status.NEEDS_REVIEW)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those that say something of their own."""
+        return [one for one in self.ending.findings if one.kind not in SUMMARIES] if self.ending else []
+
+    @property
+    def doubts(self) -> list[Finding]:
+        return [one for one in self.findings if one.doubt]
+
+    @property
+    def changes_to_approve(self) -> list[ChangedTest]:
+        return [test for test in self.judged.changed_tests if not test.allowed]
+
+    @property
+    def requirements(self) -> tuple[Trace, ...]:
+        """An ending that was not judged has shown none of them."""
+        if self.judged.requirements or not self.ending:
+            return self.judged.requirements
+        return tuple(Trace(number, text, "untraced") for number, text in self.run.task.numbered())
+
+    @property
+    def checklist(self) -> list[Trace]:
+        return [trace for trace in self.requirements if trace.status != "shown"]
+
     def as_json(self) -> dict[str, Any]:
         run, ending, question, limits = self.run, self.ending, self.question, self.limits
         return {
@@ -87,6 +129,7 @@ class Report:
             "project": run.project.name,
             "status": run.status,
             "reason": run.reason,
+            "approved": run.approved and run.approved.isoformat(),
             "branch": run.branch or None,
             "summary": ending.summary if ending else "",
             "question": question.asked.question if question else None,
@@ -105,11 +148,32 @@ class Report:
                 "minutes": round(limits.seconds / 60, 6),
                 "tokens": limits.tokens,
             },
-            "claims": [],
-            "findings": msgspec.to_builtins(ending.findings) if ending else [],
+            **self.verdict_json(),
             "alerts": [{"kind": alert.topic, "text": alert.text, "evidence": alert.evidence} for alert in self.alerts],
             "counters": {name: getattr(run, name) for name in ("edit_retries", "tool_misses", "late_stops")},
         }
+
+    def verdict_json(self) -> dict[str, Any]:
+        judged, ending = self.judged, self.ending
+        found = {
+            "claims": judged.claims,
+            "findings": ending.findings if ending else (),
+            "requirements": self.requirements,
+            "checklist": self.checklist,
+            "changed_tests": judged.changed_tests,
+            "tests": judged.tests,
+            "notes": judged.notes,
+            "followups": judged.followups,
+            "files": ending.files if ending else (),
+        }
+        return {key: in_full(value) for key, value in found.items()}
+
+
+def in_full(value: object) -> object:
+    """With every key. The log leaves defaults out, but a script should not have to know them."""
+    if isinstance(value, msgspec.Struct):
+        return {name: in_full(part) for name, part in msgspec.structs.asdict(value).items()}
+    return [in_full(part) for part in value] if isinstance(value, list | tuple) else value
 
 
 def report(run: Run) -> Report:

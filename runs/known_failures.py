@@ -1,0 +1,35 @@
+"""Tests that fail before any work, and the user's word that they may."""
+
+from django.db import transaction
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import Problem
+
+from .models import Project, Run, Status
+
+
+def failing(baseline: ev.Baselined) -> list[str]:
+    return list(dict.fromkeys(test.name for check in baseline.checks for test in check.failures))
+
+
+def mark(run: Run) -> bool:
+    """For the project's later runs. True if it holds for this run too."""
+    row = run.events.filter(kind="baselined").last()
+    names = failing(row.event) if row and isinstance(row.event, ev.Baselined) else []
+    if not names:
+        raise Problem(f"The baseline of run {run.pk} names no failing test.")
+    with transaction.atomic():
+        run = Run.objects.select_for_update().get(pk=run.pk)
+        project = Project.objects.select_for_update().get(pk=run.project_id)
+        # A worker reads the spec once, when it takes the run.
+        in_time = run.status != Status.RUNNING and not run.events.filter(kind="opened").exists()
+        for options in (project.options, run.frozen["options"]):
+            options["known_failures"] = list(dict.fromkeys([*words(options.get("known_failures")), *names]))
+        project.save(update_fields=["options"])
+        if in_time:
+            run.save(update_fields=["frozen"])
+    return in_time
+
+
+def words(value: str | list[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else value or []

@@ -1,0 +1,210 @@
+"""An ended run's report in words, once for the page, the terminal and Markdown."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from django.template.defaultfilters import pluralize
+
+from agentdesk.harness import evidence
+from runs.models import Status
+
+from .fold import Report
+
+Tone = Literal["", "good", "warn", "bad"]
+MAX_LISTED = 50  # files, or failing tests of one check
+
+RULINGS: dict[str, Tone] = {"confirmed": "good", "contradicted": "bad", "unchecked": ""}
+TRACES: dict[str, tuple[str, Tone]] = {
+    "shown": ("Shown", "good"),
+    "to_read": ("No command can show it", "warn"),
+    "not_new": ("Its evidence held before the change too", "warn"),
+    "contradicted": ("Its evidence does not hold", "bad"),
+    "untraced": ("No evidence", "warn"),
+}
+CHANGES = {"edited": "Edited", "removed": "Removed", "skipped": "Skipped", "fails": "The original fails"}
+MOVES: dict[str, tuple[str, Tone]] = {
+    "broken": ("Broken by this run", "bad"),
+    "absent": ("Removed or never reached", "warn"),
+    "still_failing": ("Failing before and after", "warn"),
+    "flaky": ("Flaky", "warn"),
+    "fixed": ("Fixed", "good"),
+    "added": ("Added", "good"),
+}
+TRIALS = {"proof": "Fresh checkout", "originals": "Original tests", "base": "New tests on the old code"}
+WAYS_ON: dict[str, str] = {
+    Status.BLOCKED: "Reply with what the agent lacks. It goes on from where it stopped.",
+    Status.STUCK: "Reply with a hint or another approach. It goes on from where it stopped.",
+    Status.OUT_OF_BUDGET: "Give it more budget. It goes on from where it stopped.",
+    Status.FAILED: "Mend the cause, then reply to try again. If the cause is in the spec, edit it and run it again.",
+    Status.CANCELLED: "Reply to take it up again from where it stopped.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`label` is ours. Everything else may be a model's or a repo's, and is only ever text."""
+
+    label: str = ""
+    text: str = ""
+    name: str = ""  # of a test, a command or a file
+    tone: Tone = ""
+    said: str = ""  # by the agent
+    path: str = ""
+    line: int = 0
+    before: str = ""
+    after: str = ""
+    output: str = ""
+    parts: tuple["Entry", ...] = ()
+
+    @property
+    def place(self) -> str:
+        """Where it is, if the name does not say."""
+        return f"{self.path}:{self.line}" if self.line else "" if self.path == self.name else self.path
+
+    @property
+    def diff(self) -> str:
+        sides = (("-", self.before), ("+", self.after))
+        return "\n".join(f"{sign} {line}" for sign, text in sides for line in text.splitlines())
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    entries: list[Entry]
+
+
+def filled(*sections: tuple[str, str, Iterable[Entry]]) -> list[Section]:
+    return [Section(key, title, found) for key, title, entries in sections if (found := list(entries))]
+
+
+def needs(report: Report) -> list[Section]:
+    """What the user has to look at."""
+    judged = report.judged
+    changes = "Test changes to approve" if report.run.awaits_approval else "Test changes"
+    return filled(
+        ("changes", changes, map(changed_test, report.changes_to_approve)),
+        ("doubts", "Doubts", map(finding, report.doubts)),
+        ("checklist", "Check by hand", map(requirement, report.checklist if report.is_finished else ())),
+        ("left", "What is left", () if report.is_finished else left(report)),
+        ("followups", "Follow-ups", (Entry(text=text) for text in judged.followups)),
+    )
+
+
+def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
+    """What the verdict rests on. Test changes that `needs` has are repeated only where those are clipped."""
+    judged = report.judged
+    changed = (test for test in judged.changed_tests if test.allowed or clipped_above)
+    done = () if report.is_finished else (item for item in report.todo if item.status == "done")
+    remarks = (finding(one) for one in report.findings if not one.doubt)
+    return filled(
+        ("done", "What was done", (Entry(text=item.text, tone="good") for item in done)),
+        ("claims", "Claims", map(claim, judged.claims)),
+        ("requirements", "Requirements", map(requirement, judged.requirements)),
+        ("tests", "Tests before and after", movement(judged.tests) if judged.tests else ()),
+        ("changed", "Changed tests", map(changed_test, changed)),
+        ("remarks", "Notes on the verdict", (*remarks, *(Entry(text=note) for note in judged.notes))),
+        ("files", "Files", files(report)),
+    )
+
+
+def way_on(report: Report) -> str:
+    return WAYS_ON.get(report.run.status, "")
+
+
+def approval(report: Report) -> str:
+    """All that approving accepts, as the object of a sentence."""
+    counts = {
+        "test change": len(report.changes_to_approve),
+        "doubt": len(report.doubts),
+        "hand check": len(report.checklist),
+    }
+    *most, last = [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count] or ["the work"]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def finding(one: evidence.Finding) -> Entry:
+    label = "Reviewer" if one.kind == "review" else ""
+    return Entry(label, one.text, tone="warn" if one.doubt else "", path=one.path, line=one.line)
+
+
+def changed_test(test: evidence.ChangedTest) -> Entry:
+    remark = ", as the spec allows" if test.allowed else "" if test.why else ", with no reason given"
+    failure = test.how == "fails"
+    return Entry(
+        CHANGES[test.how] + remark,
+        name=test.name,
+        tone="" if test.allowed else "warn",
+        said=test.why,
+        path=test.path,
+        line=test.line,
+        before="" if failure else test.before,
+        after=test.after,
+        output=test.before if failure else "",
+    )
+
+
+def requirement(trace: evidence.Trace) -> Entry:
+    label, tone = TRACES[trace.status]
+    cited = tuple(Entry(name=name) for name in trace.evidence)
+    return Entry(label, f"{trace.number}. {trace.text}", tone=tone, said=trace.said, parts=cited)
+
+
+def claim(ruling: evidence.Ruling) -> Entry:
+    cited = (*map(exhibit, ruling.exhibits), *(Entry("Not checked", name=path) for path in ruling.files))
+    text = f"{ruling.text} ({ruling.requirement})" if ruling.requirement else ruling.text
+    return Entry(ruling.verdict.capitalize(), text, tone=RULINGS[ruling.verdict], parts=cited)
+
+
+def exhibit(one: evidence.Exhibit) -> Entry:
+    base = {"": "", "passed": ", passed before too", "failed": ", failed before"}[one.on_base]
+    label = ("Passes" if one.holds else "Does not hold") + (", new" if one.new else "") + base
+    return Entry(label, name=one.name, tone="good" if one.holds else "bad", output=one.detail)
+
+
+def movement(tests: evidence.Movement) -> Iterator[Entry]:
+    for label, counts in (("Before", tests.before), ("After", tests.after)):
+        skipped = f", {counts.skipped:,} skipped" if counts.skipped else ""
+        text = f"{counts.passed:,} passed, {counts.failed:,} failed{skipped}"
+        yield Entry(label, text, tone="warn" if counts.failed else "good")
+    for key, (label, tone) in MOVES.items():
+        if names := getattr(tests, key):
+            total = tests.totals.get(key, len(names))
+            parts = listed([Entry(name=name) for name in names], total)
+            yield Entry(label, f"{total:,} test{pluralize(total)}", tone=tone, parts=parts)
+
+
+def left(report: Report) -> Iterator[Entry]:
+    if report.gate and not report.gate.green:
+        for check in report.gate.checks:
+            if check.exit_code or check.timed_out:
+                failures = [Entry(name=test.name, output=test.message) for test in check.failures]
+                parts = listed(failures, len(failures))
+                output = "" if failures else check.output
+                yield Entry("Failed when last run", name=check.command, tone="bad", output=output, parts=parts)
+    yield from (Entry("To do", item.text) for item in report.todo if item.status != "done")
+    yield from map(requirement, report.checklist)
+
+
+def files(report: Report) -> tuple[Entry, ...]:
+    changes = report.ending.files if report.ending else ()
+    entries = [
+        Entry(f"{one.status.capitalize()}, +{one.added} −{one.removed}", name=one.path, path=one.path)
+        for one in changes[:MAX_LISTED]
+    ]
+    return listed(entries, len(changes))
+
+
+def listed(entries: list[Entry], total: int) -> tuple[Entry, ...]:
+    shown = entries[:MAX_LISTED]
+    return (*shown, Entry(text=f"and {total - len(shown):,} more")) if total > len(shown) else tuple(shown)
+
+
+def figures(report: Report) -> str:
+    run, limits = report.run, report.limits
+    tokens = f", {run.prompt_tokens + run.output_tokens:,} of {limits.tokens:,} tokens" if limits.tokens else ""
+    return (
+        f"${run.usd:.2f} of ${limits.usd:.2f}, {run.turns} of {limits.turns} turns, "
+        f"{run.seconds / 60:.1f} of {limits.seconds / 60:.1f} minutes{tokens}"
+    )

@@ -1,0 +1,33 @@
+"""An ended run's report, laid out for its page."""
+
+from typing import Any
+
+from runs.report import Report, sections
+
+ROOM = 6  # rows that fit on a phone's first screen, under the verdict
+ROWS = {"changes": 3}  # that one entry takes, if more than one
+
+
+def context(report: Report) -> dict[str, Any]:
+    if not report.ending:
+        return {}
+    needs = sections.needs(report)
+    queued = {one.suggestion: one for one in report.run.followups.all()} if report.judged.followups else {}
+    return {
+        "needs": [one for one in needs if one.key != "followups"],
+        "followups": [(index, text, queued.get(text)) for index, text in enumerate(report.judged.followups)],
+        "at_once": at_once(needs),
+        "grounds": sections.grounds(report, clipped_above=True),
+        "approval": sections.approval(report),
+        "way_on": sections.way_on(report),
+        "in_diff": {file.path for file in report.ending.files},
+    }
+
+
+def at_once(needs: list[sections.Section]) -> int:
+    """How many entries each group shows before the rest are folded away."""
+
+    def rows(each: int) -> int:
+        return sum(len(one.entries[:each]) * ROWS.get(one.key, 1) for one in needs)
+
+    return max((each for each in range(1, ROOM + 1) if rows(each) <= ROOM), default=1)
