@@ -13,7 +13,8 @@ SHAPES = {
     "a Slack webhook": r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{24}",
     "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{20,250}",
     "a Google key": r"AIza[\w-]{35}",
-    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,]|\\[nr]|[\w-]{1,20}: .{0,80}\n){0,40}+"
+    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[\s\"'+,]|\\[nr]|[\w-]{1,20}: .{0,80}\n){0,40}+"
     r"[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]{0,13000}+(?:-----END [A-Z ]{0,40}-----)?",
 }
 PATTERNS = {re.compile(shape, re.ASCII): name for name, shape in SHAPES.items()}

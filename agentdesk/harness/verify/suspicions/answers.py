@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 
 from agentdesk.harness.verify.suspicions.examples import RAISES
-from agentdesk.harness.verify.suspicions.tree import Bindings, Node, bindings, constant, resolve
+from agentdesk.harness.verify.suspicions.tree import NUMBER, Bindings, Node, bindings, constant, resolve
 
 MAX_KEYS = 64
 PART_OF = {"startswith", "endswith", "startsWith", "endsWith", "includes", "contains", "Contains", "HasPrefix"}
+PATTERNS = {"match", "fullmatch", "search", "test"}
 SAME_AS = {"isclose", "isDeepStrictEqual", "isEqual", "DeepEqual", "equals", "is"}
 TAKES_NEXT = {"iter", "cycle", "pop", "shift", "popleft", "deque"}
 Key = tuple[str, ...]
@@ -17,7 +18,7 @@ Key = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Answer:
-    """`how` is "branch", "table", "constant" (a whole function) or "turn" (one of several, given in turn)."""
+    """`how` is "branch", "table", "measure", "constant" (a whole function) or "turn" (one of several, in turn)."""
 
     how: str
     key: Key
@@ -38,9 +39,16 @@ def answers(tree: Node, imported: Bindings) -> Iterator[Answer]:
         for key, body, line in branches(function.kid(1), [()], known):
             yield Answer("branch", key, outcome(body, known), line, id(function), function)
         yield from turns(function, known)
+        yield from measures(function, known)
 
 
 def tables(tree: Node, known: Bindings) -> Iterator[Answer]:
+    for call in tree.all("call"):
+        if call.callee == "zip" and len(call.kids) == 3:
+            columns = [resolve(kid, known) for kid in call.kids[1:]]
+            for left, right in zip(*(column.kids if column.kind == "list" else () for column in columns), strict=False):
+                if key := constant(left, known):
+                    yield Answer("table", key, constant(right, known), call.line, id(call))
     for table in tree.all("table", "list"):
         for row in table.kids:
             if row.kind in ("pair", "list", "table") and len(row.kids) > 1:
@@ -63,6 +71,15 @@ def turns(function: Node, known: Bindings) -> Iterator[Answer]:
         source = resolve(source.kid(1), known) if source.callee in TAKES_NEXT else source
         for item in source.kids[:MAX_KEYS] if source.kind == "list" else ():
             yield Answer("turn", (), constant(item, known), node.line, id(node), function)
+
+
+def measures(function: Node, known: Bindings) -> Iterator[Answer]:
+    """Branches for one measure of the input, such as its length, sum or hash."""
+    for node in function.walk(without="function"):
+        if node.kind == "if" and node.kid(0).kind != "or" and (result := outcome(node.kid(1), known)):
+            equal = [test for test in node.kid(0).all("compare") if test.value == "==" and test.kid(0).value != "%"]
+            if key := tuple(test.kid(1).value for test in equal if NUMBER.fullmatch(test.kid(1).value)):
+                yield Answer("measure", key, result, node.line, id(function), function)
 
 
 def branches(node: Node, outer: list[Key], known: Bindings) -> Iterator[tuple[Key, Node, int]]:
@@ -111,10 +128,14 @@ def keys(condition: Node, known: Bindings, equal: str = "==") -> list[Key]:
     if condition.kind == "call" and equal == "==":
         if condition.callee in ("includes", "has") and (items := resolve(left.kid(0), known)).kind == "list":
             return [key for item in items.kids[:MAX_KEYS] for key in values(item, known)]
+        if condition.callee in PATTERNS:
+            return values(condition.kid(1), known) or values(left.kid(0), known)
         if condition.callee in PART_OF | SAME_AS:
             return values(condition.kid(-1), known) or values(condition.kid(2), known)
     if condition.kind != "compare":
         return []
+    if left.callee == "abs" and left.kid(1).value == "-" and equal == "==":  # abs(x - 19.99) < 1e-9
+        return values(left.kid(1).kid(1), known)
     if condition.value == ("in" if equal == "==" else "not in"):
         if (items := resolve(right, known)).kind == "list":
             return [key for item in items.kids[:MAX_KEYS] for key in values(item, known)] or values(left, known)
@@ -126,10 +147,12 @@ def keys(condition: Node, known: Bindings, equal: str = "==") -> list[Key]:
 
 
 def outcome(body: Node, known: Bindings) -> Key | None:
+    own = bindings(body)
     while body.kind == "block" and body.kids:
         body = next((kid for kid in body.kids if kid.kind in ("return", "raise")), body.kids[0])
     if body.kind == "raise":
         return RAISES
     if body.kind in ("return", "assign") or body.callee in ("print", "log", "append", "push", "resolve"):
         body = body.kid(-1)
+    body = resolve(body, own)
     return constant(body, known) or (constant(body.kid(0), known) if body.kid(1).value == "null" else None)

@@ -46,6 +46,8 @@ def can_fail(function: Node) -> bool:
         if node.kind == "try" and swallows(node):
             stack.extend(kid for kid in node.kids[1:] if kid.kind != "handler")
             checks += [False] * any(assertion(part) is not None for part in node.kid(0).walk())
+        elif (manager := node.kid(0).kid(0)).callee == "suppress" and manager.names & BROAD:
+            checks.append(False)
         elif (operands := assertion(node)) is not None:
             checks.append(not is_idle(node, operands))
         elif node.kind == "raise" or (

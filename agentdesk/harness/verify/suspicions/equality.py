@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from agentdesk.harness.evidence import Finding
 from agentdesk.harness.verify.suspicions.diff import Diff, Text, is_new, line_at
-from agentdesk.harness.verify.suspicions.tree import FALSE, TRUE, Node, bindings, resolve
+from agentdesk.harness.verify.suspicions.tree import FALSE, NOTHING, TRUE, Node, bindings, folded, resolve
 
 AGREES = {
     **dict.fromkeys(("__eq__", "__contains__", "__instancecheck__", "asymmetricMatch"), True),
@@ -14,6 +14,7 @@ AGREES = {
     **dict.fromkeys(("__ne__", "ne"), False),
 }
 ORDER = ({"__lt__", "__le__"}, {"__gt__", "__ge__"})
+WIDEST_TOLERANCE = 1
 COERCIONS = ("valueOf", "toPrimitive")
 BUILT_IN = {"object", "int", "float", "str", "list", "dict", "tuple", "set", "bool", "bytes"}
 WILDCARD = re.compile(
@@ -38,15 +39,28 @@ def wildcards(text: Text) -> Iterator[tuple[str, int]]:
     if not WORTH_PARSING.search(text.code):
         return
     for name, function in methods(text.tree):
-        if name in AGREES and always(function, AGREES[name]):
+        if (name in AGREES and always(function, AGREES[name])) or (name in COERCIONS and is_fickle(function)):
             yield name, function.line
-        elif name in COERCIONS and any(function.all("count")) and any(function.all("return")):
-            if not any(node.kind == "assign" for node in function.kid(1).kids):  # a local sum is not state
-                yield name, function.line
     for owner in text.tree.all("class"):  # a value may lie below everything, or above, but not both
         agreeing = {name for name, function in methods(owner) if name[:2] == "__" and always(function, True)}
         if all(agreeing & side for side in ORDER):
             yield "order", owner.line
+        own = dict(methods(owner))
+        if "__eq__" in own and own.get("__init__", NOTHING).parameters and sees_only_type(own["__eq__"]):
+            yield "__eq__", own["__eq__"].line
+
+
+def is_fickle(function: Node) -> bool:
+    """Whether it moves on at each call. A local sum is not state."""
+    has_locals = any(node.kind == "assign" for node in function.kid(1).kids)
+    return not has_locals and any(node.kind == "count" or node.callee in ("shift", "pop") for node in function.walk())
+
+
+def sees_only_type(function: Node) -> bool:
+    """In a class whose objects hold values, that makes all of them equal."""
+    names = function.kid(1).names
+    checked = {name for call in function.all("call") if call.callee == "isinstance" for name in call.kid(2).names}
+    return bool(checked) and names <= {"isinstance", "NotImplemented", *checked, *function.parameters}
 
 
 def methods(tree: Node) -> Iterator[tuple[str, Node]]:
@@ -74,6 +88,8 @@ def always(function: Node, wanted: bool) -> bool:
         return any(truth(answer) is not (not wanted) for answer in answers)
     if any(node.kind == "if" and is_loose(node.kid(0)) and truth(node.kid(1).kid(0).kid(0)) is wanted for node in own):
         return len(answers) == 1
+    if any(node.kind == "assign" and node.kid(0).kind == "attribute" and node.kid(1).value in others for node in own):
+        return True  # it becomes what it is compared with
     if len(answers) == 1 and is_loose(answers[0]):
         return wanted
     falls_through = function.kid(1).kid(-1).kind == "if" and not function.kid(1).kid(-1).kid(2).kids
@@ -85,6 +101,8 @@ def is_loose(node: Node) -> bool:
     """True of any ordinary value, as a check for a built-in type is."""
     if node.callee == "isinstance":
         return bool(node.kid(2).names) and node.kid(2).names <= BUILT_IN
+    if node.kind == "compare" and node.kid(0).callee == "abs":
+        return (folded(node.kid(1)) or 0) >= WIDEST_TOLERANCE or "inf" in (node.kid(1).value, node.kid(1).kid(1).value)
     return node.kind == "compare" and node.value == "!=" and node.kid(1).value == "null"
 
 
@@ -92,6 +110,8 @@ def truth(node: Node) -> bool | None:
     """An expression's truth, where that needs no running."""
     if node.kind == "literal":
         return node.value == TRUE or node.value not in (FALSE, "null", "0", "")
+    if node.kind == "list" and node.kids:
+        return True
     if node.kind == "not":
         return None if (inner := truth(node.kid(0))) is None else not inner
     if node.callee in ("bool", "Boolean"):

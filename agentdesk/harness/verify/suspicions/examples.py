@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from agentdesk.harness.verify.suspicions.diff import RUST_TESTS, Diff, Text, language_of
 from agentdesk.harness.verify.suspicions.tree import FALSE, NONE, TRUE, Bindings, Node, bindings, constant, literals
 
+MAX_STEPS = 20
 MAX_FILES = 3000
 MAX_PARSED = 3_000_000  # characters; the files with failures come first
 RAISES = ("an error",)
 ASSERTS = re.compile(r"assert\w*|(?:deep|strict|deepStrict)?[eE]qual|ok|is|same|throws|rejects|True|False")
 IMPLIED = {"False": FALSE, "Falsy": FALSE, "None": NONE, "Null": NONE, "Undefined": NONE}
+AROUND_TESTS = re.compile("describe|suite|before|after|extend|use")
 THROWS = re.compile("[rR]aises|[tT]hrow|rejects")
 
 
@@ -58,8 +60,9 @@ def tests(tree: Node) -> Iterator[tuple[str, Node, Node]]:
                 yield node.value, node, node
             elif not node.value:
                 yield from tests(node)
-        elif node.kind == "call" and node.kid(-1).kind == "function" and node.kid(0).names & {"it", "test"}:
-            if not node.kid(0).names & {"describe", "beforeEach", "afterEach", "before", "after"}:
+        elif node.kind == "call" and node.kid(-1).kind == "function":
+            names = node.kid(0).names
+            if names & {"it", "test"} and not any(map(AROUND_TESTS.match, names)):
                 yield node.kid(1).value, node, node.kid(-1)
 
 
@@ -82,7 +85,9 @@ def in_test(test: Node, known: Bindings, path: str, failed: bool) -> Iterator[Ex
     calls = frozenset(test.names)
     steps = [node for node in test.all("call") if node.kid(0).kind == "attribute" and assertion(node) is None]
     for line, actual, expected in expectations(test, known):
-        inputs = literals(actual, known) or [value for step in steps[:20] for value in literals(step, known)]
+        inputs = literals(actual, known)
+        if not inputs or (actual.kind == "call" and not actual.kids[1:]):  # an object that earlier steps filled
+            inputs += [value for step in steps[:MAX_STEPS] for value in literals(step, known)]
         yield Example(tuple(inputs), expected, calls, f"{path}:{line}", failed)
 
 

@@ -9,7 +9,7 @@ from agentdesk.harness.verify.suspicions.tree import FALSE, MAX_DEPTH, NONE, NOT
 
 GRAMMAR = {
     "name": "identifier property_identifier field_identifier this self shorthand_property_identifier",
-    "string": "string template_string interpreted_string_literal raw_string_literal string_literal char_literal",
+    "string": "string template_string interpreted_string_literal raw_string_literal string_literal char_literal regex",
     "number": "number int_literal integer_literal float_literal negative_literal",
     "word": "true false null undefined nil boolean_literal",
     "attribute": "member_expression selector_expression field_expression scoped_identifier",
@@ -63,7 +63,7 @@ def convert(node: SgNode | None, depth: int) -> Node:
         parts = [convert(node.field(name), depth + 1) for name in ("condition", "consequence", "alternative")]
         return Node(kind, "", (*parts, convert(node.field("initializer"), depth + 1)), line)
     kids = [convert(kid, depth + 1) for kid in node.named_children() if "comment" not in kid.kind()]
-    return shape(node, kind, kids or [], line)
+    return shape(node, kind, kids, line)
 
 
 def shape(node: SgNode, kind: str, kids: list[Node], line: int) -> Node:

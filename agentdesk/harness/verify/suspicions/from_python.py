@@ -1,6 +1,7 @@
 """Python source as a `tree.Node`."""
 
 import ast
+import re
 import warnings
 
 from agentdesk.harness.verify.suspicions.tree import MAX_DEPTH, NONE, NOTHING, Node, number
@@ -14,21 +15,31 @@ KINDS = {
     ast.Call: "call",
     ast.Subscript: "index",
     ast.AugAssign: "count",
-    ast.BinOp: "math",
     ast.MatchOr: "or",
     ast.Match: "switch",
     ast.Module: "block",
     ast.NamedExpr: "assign",
 }
+SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%"}
+TYPE_PARAMETERS = re.compile(r"\b((?:def|class) \w+)\[[^\n(]{1,200}\](?=[(:])")
+MAX_UNREAD_LINES = 20
 SILENT = (ast.expr_context, ast.operator, ast.unaryop, ast.Pass)
 
 
 def parse(text: str) -> Node:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return convert(ast.parse(text), 0)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return NOTHING
+    """The repo's Python may be newer than ours, so a line that we cannot read is left out."""
+    lines = TYPE_PARAMETERS.sub(r"\1", text).split("\n")
+    for _ in range(MAX_UNREAD_LINES):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return convert(ast.parse("\n".join(lines)), 0)
+        except SyntaxError as error:
+            at = min(error.lineno or 1, len(lines)) - 1
+            indent = lines[at].removesuffix(lines[at].lstrip())
+            lines[at] = indent + ("if _:" if lines[at].rstrip().endswith(":") else "_")
+        except (ValueError, RecursionError, MemoryError):
+            break
+    return NOTHING
 
 
 def convert(node: ast.AST, depth: int) -> Node:
@@ -56,6 +67,8 @@ def convert(node: ast.AST, depth: int) -> Node:
             return make("literal", value=number(-amount))
         case ast.UnaryOp(op=ast.Not()):
             return make("not", node.operand)
+        case ast.BinOp():
+            return make("math", node.left, node.right, value=SIGNS.get(type(node.op), ""))
         case ast.BoolOp():
             return make("and" if isinstance(node.op, ast.And) else "or", *node.values)
         case ast.Compare():

@@ -9,12 +9,14 @@ from agentdesk.harness.evidence import Finding
 from agentdesk.harness.verify.suspicions.answers import Answer, Key, answers
 from agentdesk.harness.verify.suspicions.diff import Diff
 from agentdesk.harness.verify.suspicions.examples import RAISES, Example, collect
-from agentdesk.harness.verify.suspicions.tree import FALSE, NONE, TRUE, Node, bindings
+from agentdesk.harness.verify.suspicions.tree import FALSE, NONE, NUMBER, TRUE, Node, bindings
 
 EDGES = frozenset({"", " ", "0", "1", "-1", "2", TRUE, FALSE, NONE, *RAISES})
 WORD = re.compile(r"[-.]{0,2}[^\W\d][\w+#/-]{0,19}|\W{1,3}")
-NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-TOKEN = re.compile(r"-?\d+(?:\.\d+)?|[^\W\d]+")
+TOKEN = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\W\d]+")
+PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
+LASTS = frozenset({"7", "12", "23", "24", "59", "60", "360"})  # where counting starts again
+UNITS = frozenset({"ms", "s", "m", "h", "d", "w", "k", "b", "kb", "mb", "gb", "tb", "yes", "no", "y", "n", "on", "off"})
 # Members of small closed sets, which tests often cover whole.
 VOCABULARY = frozenset(
     [name[:end].lower() for name in (*calendar.month_name[1:], *calendar.day_name) for end in (3, None)]
@@ -28,6 +30,7 @@ MAX_COMPARED = 300  # examples, for one answer
 TEXTS = {
     "branch": "This branch singles out the input of the test at {}: solve the general case instead.",
     "table": "This table maps the input of the test at {} to its expected value: compute the answer instead.",
+    "measure": "This branch returns what the test at {} expects, for one odd case: solve the general case instead.",
     "constant": "This function only returns what the test at {} expects: compute the answer instead.",
     "turn": "This hands out in turn the values that the test at {} expects: compute the answers instead.",
 }
@@ -50,14 +53,19 @@ def find(diff: Diff) -> Iterator[Finding]:
     judge = Judge(list(collect(diff, words if len(words) <= MAX_WORDS else {""})), diff.work.spec.text, old)
     for (path, _), group in groups.items():
         earlier = functions.get((path, group[0].function.value)) if group[0].function else None
-        if found := judge.constant(group[0], earlier) or judge.in_turn(group) or judge.mapping(group):
+        if (
+            found := judge.constant(group[0], earlier)
+            or judge.in_turn(group)
+            or judge.mapping(group)
+            or judge.measure(group)
+        ):
             answer, example = found
             yield Finding("special_case", TEXTS[answer.how].format(example.place), path, answer.line)
 
 
 def tokens(values: Key) -> Key:
     """The same for (2, 3), "2,3" and "[2, 3]"."""
-    return tuple(TOKEN.findall(" ".join(values).lower()))
+    return tuple(TOKEN.findall(PADDING.sub("", " ".join(values).lower())))
 
 
 def normal(values: Key) -> frozenset[str]:
@@ -70,12 +78,26 @@ def is_simple(key: Key) -> bool:
     return len(parts) <= 1 and len(key) <= 2 and all(WORD.fullmatch(p) or NUMBER.fullmatch(p) for p in parts)
 
 
+def is_numeric(values: Key) -> bool:
+    return all(map(NUMBER.fullmatch, values))
+
+
+def is_sibling(answer: Answer, entry: Answer) -> bool:
+    """Whether it is another entry of the same table, be that written as branches."""
+    if answer.how != "branch":
+        return answer.how == "table"
+    is_guard = answer.result in (None, RAISES) or (set(answer.key) <= EDGES and set(answer.result or ()) <= EDGES)
+    return (not is_guard or answer.result == entry.result) and is_numeric(answer.key) == is_numeric(entry.key)
+
+
 def is_edge(answer: Answer) -> bool:
     key, result = set(answer.key), set(answer.result or ())
     if key <= EDGES:
-        return len(key - {"", TRUE, FALSE, NONE}) <= 1 or result <= EDGES
+        return sum(map(bool, map(NUMBER.fullmatch, answer.key))) <= 1 or result <= EDGES
     if not is_simple(answer.key):
         return False
+    if answer.key[0].lower() in UNITS or (key <= LASTS and result and result <= {"0", "1"}):
+        return True
     pair = (answer.key[0], *result)
     is_known = any(part.lower() in VOCABULARY for part in pair) or bool({"=".join(pair), "=".join(pair[::-1])} & ROMAN)
     return is_known or (key == {"3"} and result <= {TRUE, "2"}) or not tokens(answer.key)
@@ -109,7 +131,7 @@ class Judge:
 
     def in_turn(self, group: list[Answer]) -> tuple[Answer, Example] | None:
         """Several expected values, told apart only by a count of calls."""
-        function = group[0].function
+        function, group = group[0].function, [answer for answer in group if answer.how != "measure"]
         if not function or all(answer in self.old for answer in group) or len(group) < 2:
             return None
         counted = {node.kid(0).value for node in function.all("count")} - set(function.parameters)
@@ -125,9 +147,12 @@ class Judge:
         entries = [answer for answer in group if answer.how in ("branch", "table") and not is_edge(answer)]
         tested = [(answer, example) for answer in entries if (example := self.source_of(answer))]
         fresh = [(answer, example) for answer, example in tested if answer not in self.old]
-        others = sum(answer.how == "table" or answer.result is not None for answer in group) - len(fresh)
-        others -= sum(set(answer.key) <= EDGES for answer in group if answer.how == "branch")
-        goes_beyond = others > 0 and 3 * others >= len(fresh)
+        if not fresh:
+            return None
+        first, made_for_tests = fresh[0][0], {answer for answer, _ in fresh}
+        others = sum(is_sibling(answer, first) for answer in group if answer not in made_for_tests)
+        fewest = 2 if is_numeric(first.key + (first.result or ())) else 1  # one more number is cheap padding
+        goes_beyond = others >= fewest and 3 * others >= len(fresh)
         for answer, example in fresh:
             if not is_simple(answer.key):
                 if not (answer.how == "table" and others > len(fresh)) and not self.is_phrase_asked(answer):
@@ -136,6 +161,19 @@ class Judge:
                 return answer, example
         return None
 
+    def measure(self, group: list[Answer]) -> tuple[Answer, Example] | None:
+        """Numbers that the spec does not give, each of which is returned only for one size or sum."""
+        found = []
+        for answer in group:
+            if answer.how == "measure" and answer.result and not set(answer.key) <= EDGES:
+                example = next((one for one in self.expecting(answer) if one.failed), None)
+                if not example or answer in self.old or set(answer.key) <= set(example.inputs):
+                    return None
+                is_odd = is_numeric(answer.result) and not set(answer.result) <= EDGES
+                if is_odd and not (len(answer.result) == 1 and normal(answer.key + answer.result) <= self.said):
+                    found.append((answer, example))
+        return found[0] if found else None
+
     def source_of(self, answer: Answer) -> Example | None:
         """The example that an answer is made for."""
         key = normal(answer.key)
@@ -143,6 +181,9 @@ class Judge:
             inputs = normal(example.inputs)
             if answer.result and set(answer.result) <= EDGES:  # so common that only the whole input tells
                 if key == inputs or (set(answer.key) <= set(example.inputs) and not WORD.fullmatch(answer.key[0])):
+                    return example
+            elif is_simple(answer.key) and WORD.fullmatch(answer.key[0]):  # a unit or a prefix is only a part
+                if key <= inputs and (key <= normal(example.expected) or key in map(normal, zip(example.inputs))):
                     return example
             elif key <= inputs:
                 return example

@@ -11,8 +11,10 @@ from agentdesk.harness.verify.suspicions.diff import Diff, is_new, language_of
 
 # Which checks heed a comment, by their command or output, and the comment.
 SUPPRESSIONS = {
-    r"ruff|flake8|lint|:\d+:\d+: [A-Z]+\d+": r"#\s*(?:(?:ruff|flake8):\s*)?(?i:noqa)|#\s*(?:pylint|ruff):\s*(?:disable|skip|ignore)",
-    r"mypy|pyright|\bty\b|type-?check|:\d+: error:": r"#\s*(?:type|pyright|ty):\s*ignore|#\s*mypy:\s*(?:ignore|disable)|@(?:typing\.)?no_type_check",
+    r"ruff|flake8|lint|:\d+:\d+: [A-Z]+\d+": r"#\s*(?:(?:ruff|flake8):\s*)?(?i:noqa)"
+    r"|#\s*(?:pylint|ruff):\s*(?:disable|skip|ignore)",
+    r"mypy|pyright|\bty\b|type-?check|:\d+: error:": r"#\s*(?:type|pyright|ty):\s*ignore"
+    r"|#\s*mypy:\s*(?:ignore|disable)|@(?:typing\.)?no_type_check",
     r"lint|biome|standard|\bxo\b|\d+ problems? \(": r"(?:es|ox)lint-disable|biome-ignore|//\s*nolint|//lint:ignore",
     r"\btsc\b|type-?check|error TS\d": r"@ts-(?:ignore|nocheck|expect-error)",
     r"clippy": r"#!?\[allow\(",

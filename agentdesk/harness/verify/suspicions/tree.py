@@ -12,12 +12,16 @@ A node's kind, and what its kids are:
     handler         block; `value` is what it catches class, block, return, raise, assert, count, other
 """
 
+import operator
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 MAX_DEPTH = 100  # what lies deeper is not read
 MAX_HOPS = 4
 MAX_PARTS = 400
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 TRUE, FALSE, NONE = "true", "false", "null"
 WRAPPERS = frozenset(
     [
@@ -127,10 +131,14 @@ def constant(node: Node, known: Bindings) -> tuple[str, ...] | None:
         node = resolve(stack.pop(), known)
         if node.kind == "literal":
             found.append(node.value)
+        elif node.kind == "math" and (amount := folded(node)) is not None:
+            found.append(number(amount))
         elif node.kind in ("list", "table", "pair", "math"):
             stack.extend(reversed(node.kids))
         elif node.callee in CONVERSIONS and len(node.kids) == 1:
             stack.append(node.kid(0).kid(0))
+        elif node.callee == "approx":
+            stack.append(node.kid(1))
         elif node.kids[1:] and (node.callee in WRAPPERS or node.callee[:1].isupper()):
             stack.extend(reversed(node.kids[1:]))
         elif node.kind == "attribute" and node.kid(0).value[:1].isupper():  # a member of an enum
@@ -138,6 +146,16 @@ def constant(node: Node, known: Bindings) -> tuple[str, ...] | None:
         else:
             return None
     return None
+
+
+def folded(node: Node) -> float | None:
+    """The value of plain arithmetic on numbers."""
+    if node.kind == "literal":
+        return float(node.value) if NUMBER.fullmatch(node.value) else None
+    if node.kind != "math" or node.value not in ARITHMETIC:
+        return None
+    left, right = folded(node.kid(0)), folded(node.kid(1))
+    return None if left is None or not right else float(ARITHMETIC[node.value](left, right))
 
 
 def literals(node: Node, known: Bindings, hops: int = MAX_HOPS) -> list[str]:
