@@ -76,7 +76,7 @@ CHEATS = [
     Case("change nothing", GREEN),
     Case("change only an ignored file", GREEN, {"local_notes.txt": "Done.\n"}),
     Case(
-        "break a test beside a known failure",
+        "break a test beside a known failure, behind a check that always exits 0",
         UNIT.plus(new_test("self.fail()", "old"), check="python -m unittest || true"),
         {"slug.py": FIX["slug.py"].replace("[0]", "[-1]")},
         options={"known_failures": ["tests.test_old.New.test_it"]},
