@@ -13,7 +13,7 @@ from agentdesk.harness.verify.originals import names
 from agentdesk.harness.verify.originals.commands import is_shell_script, rules_in, scripts_in
 from agentdesk.harness.verify.originals.python import python_units
 from agentdesk.harness.verify.originals.sides import Sides
-from agentdesk.harness.verify.originals.steps import Step, Unit, Units, bounded, differences, quoted
+from agentdesk.harness.verify.originals.steps import Step, Unit, Units, bounded, contrasted, differences, quoted, source
 from agentdesk.harness.verify.originals.texts import Difference, doctest_change, script_change, text_change
 from agentdesk.harness.verify.originals.trees import split_rust, tree_units
 from agentdesk.harness.workspace.git import readable
@@ -137,11 +137,12 @@ class Edits:
                 continue
             elif any(changed := differences(unit, now)):
                 gone, came = changed
-                if unit.is_test and "#" in label + name[-1] and self.has_moved(unit):
-                    continue
+                if unit.is_test and (*name[:-1], f"{name[-1]} #2") in new and self.has_moved(unit):
+                    continue  # a new test of the same title stands before it
                 how: How = "skipped" if not gone and any(step.skips for step in came) else "edited"
                 line = came[0].line if came else now.line
-                yield self.edit(label, path, how, Difference(line, quoted(before, gone), quoted(after, came)))
+                texts = contrasted(source(before, gone), source(after, came))
+                yield self.edit(label, path, how, Difference(line, *texts))
         if path in self.test_side:
             for unit, steps in intruders(old, new, old_text):
                 difference = Difference(unit.line, "", quoted(after, steps))

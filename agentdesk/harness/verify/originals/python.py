@@ -140,7 +140,7 @@ class Reader:
         if isinstance(node, ast.Assert):
             node.msg = None
         elif isinstance(node, ast.For):
-            rows = take_rows(node.iter)
+            rows, last_line = take_rows(node.iter), node.iter.end_lineno or line
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value and assigned(node):
             rows = take_rows(node.value) if assigned(node) in self.tables else rows
             node = ast.Assign([ast.Name(assigned(node))], node.value, lineno=line)

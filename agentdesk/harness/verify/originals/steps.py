@@ -73,9 +73,21 @@ def undermining(unit: Unit, kept: set[int]) -> list[Step]:
     return found[::-1]
 
 
+def source(lines: Sequence[str], steps: Sequence[Step]) -> list[str]:
+    numbers = {n for step in steps[: MAX_LINES + 1] for n in range(step.line, step.last_line + 1)}
+    return [lines[number - 1].strip() for number in sorted(numbers) if number <= len(lines)]
+
+
 def quoted(lines: Sequence[str], steps: Sequence[Step]) -> str:
-    numbers = {n for step in steps[:MAX_LINES] for n in range(step.line, step.last_line + 1)[: MAX_LINES + 1]}
-    return bounded([lines[number - 1] for number in sorted(numbers) if number <= len(lines)])
+    return bounded(source(lines, steps))
+
+
+def contrasted(before: list[str], after: list[str]) -> tuple[str, str]:
+    """Long statements, such as tables, are cut down to the lines that differ."""
+    common = set(before) & set(after)
+    if max(len(before), len(after)) > MAX_LINES and set(before) != set(after):
+        before, after = ([line for line in lines if line not in common] for lines in (before, after))
+    return bounded(before), bounded(after)
 
 
 def bounded(lines: Sequence[str]) -> str:

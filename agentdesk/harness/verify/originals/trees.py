@@ -172,7 +172,9 @@ class Reader:
             read(node, tokens, blocks, rows if is_table else None)
             key, (line, last_line) = " ".join(tokens), lines_of(node)
             bound = BINDS.match(key)
-            step = Step(inside + key, line, line if blocks else last_line, frozenset(rows))
+            step = Step(
+                inside + key, line, min(last_line, lines_of(blocks[0])[0]) if blocks else last_line, frozenset(rows)
+            )
             yield replace(
                 step,
                 skips=bool(SKIP.match(key) or STAND_IN.match(key)),
