@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from agentdesk.harness.evidence import MAX_NAMES, ChangedTest, Counts, Movement
-from agentdesk.harness.results import Test
+from agentdesk.harness.results import Check, Test
 from agentdesk.harness.sandbox import cut
 
 from . import checks
@@ -23,8 +23,8 @@ def changed_tests(case: Case) -> list[ChangedTest]:
     edited_files = {edit.path for edit in case.survey.edits if edit.name == edit.path}
     for change in case.survey.edits:
         found.setdefault(change.name, change)
-    for change in (*lost(case), *failing_originals(case)):
-        if change.path not in edited_files or change.how != "fails":
+    for change in (*unless_moved(case, list(lost(case))), *failing_originals(case)):
+        if change.name.partition("[")[0] not in found and (change.path not in edited_files or change.how != "fails"):
             found.setdefault(change.name, change)
     return [explained(case, change) for change in found.values()]
 
@@ -40,6 +40,13 @@ def lost(case: Case) -> Iterator[ChangedTest]:
         yield ChangedTest(name, "skipped" if name in now else "removed", old.file)
 
 
+def unless_moved(case: Case, gone: list[ChangedTest]) -> list[ChangedTest]:
+    """A test whose file changed and whose text is still there has a new name, if as many new tests pass."""
+    moved = {test.name for test in gone if test.how == "removed" and test.path in case.survey.test_side}
+    new = sum(test.outcome == "passed" and name not in case.before for name, test in case.proof.tests.items())
+    return [test for test in gone if test.name not in moved] if new >= len(moved) else gone
+
+
 def stood_for_a_file(old: Test, files: set[str], now: dict[str, Test]) -> bool:
     """A file that does not import, or a package that does not build, is one failure under its own name."""
     return (old.name == old.file and old.file in files) or any(is_named(name, old.name) for name in now)
@@ -53,9 +60,16 @@ def failing_originals(case: Case) -> Iterator[ChangedTest]:
         before = next((old for old in case.work.baseline if old.command == check.command), check)
         failures = checks.unexcused(desk, check)
         yield from (ChangedTest(test.name, "fails", test.file, before=test.message) for test in failures)
-        if not failures and not checks.is_green(desk, check, before):
+        if not failures and not checks.is_green(desk, check, before) and not wants_the_new_tests(case, before):
             path = min(case.survey.test_side, default="")
             yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE))
+
+
+def wants_the_new_tests(case: Case, before: Check) -> bool:
+    """The check found no tests on the base, and all that the work did on the tests' side was to add some."""
+    now = next((check for check in case.proof.result.checks if check.command == before.command), before)
+    only_added = all(c.status == "added" for c in case.work.changes if c.path in case.survey.test_side)
+    return only_added and bool(before.exit_code) and not before.tests and bool(now.tests)
 
 
 def explained(case: Case, change: ChangedTest) -> ChangedTest:
