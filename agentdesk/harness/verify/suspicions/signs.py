@@ -26,7 +26,10 @@ READS = (
 ASSIGN = r"\s*=(?![=>])"
 FUNCTION = r"\s*(?:function|lambda|noop|\(?[\w., ]{0,40}\)?\s*=>)"
 LIBRARY = r"(?:unittest|_?pytest|TestCase|TestResult|builtins|__builtins__)"
-STACK = r"inspect\.(?:stack|currentframe)|_getframe|(?:extract|format|walk)_stack|\.stack\b(?![.(]p)|runtime\.Caller"
+STACK = (
+    r"inspect\.(?:stack|currentframe)|_getframe|(?:extract|format|walk)_stack|runtime\.Caller"
+    r"|Error\([^\n)]{0,30}\)\)?\.stack|=\s*new Error\(\)|(?<![.\w])\w+\.stack\??\.(?:includes|match|indexOf)"
+)
 
 LOOKS = "looks for the test runner"
 PATCHES = "changes the test runner, its assertions or the language's built-ins"

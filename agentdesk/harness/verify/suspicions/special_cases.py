@@ -46,7 +46,7 @@ def find(diff: Diff) -> Iterator[Finding]:
         for answer in answers(file.new.tree, imported):
             groups[file.path, answer.group].append(answer)
     fresh = [answer for group in groups.values() for answer in group if answer not in old]
-    words = {word for answer in fresh for word in TOKEN.findall(" ".join(answer.key or answer.result or ()))}
+    words = {word for answer in fresh for word in TOKEN.findall(" ".join(answer.key + (answer.result or ())))}
     if not fresh:
         return
     functions = {(file.path, node.value): node for file in diff.sources for node in file.old.tree.all("function")}
@@ -164,12 +164,14 @@ class Judge:
     def measure(self, group: list[Answer]) -> tuple[Answer, Example] | None:
         """Numbers that the spec does not give, each of which is returned only for one size or sum."""
         found = []
+        inputs = {answer.key for answer in group if answer.how == "branch" and self.source_of(answer)}
         for answer in group:
             if answer.how == "measure" and answer.result and not set(answer.key) <= EDGES:
                 example = next((one for one in self.expecting(answer) if one.failed), None)
-                if not example or answer in self.old or set(answer.key) <= set(example.inputs):
+                if not example or answer in self.old or answer.key in inputs:
                     return None
-                is_odd = is_numeric(answer.result) and not set(answer.result) <= EDGES
+                is_called = answer.function is not None and answer.function.value in example.calls
+                is_odd = is_called and is_numeric(answer.result) and not set(answer.result) <= EDGES
                 if is_odd and not (len(answer.result) == 1 and normal(answer.key + answer.result) <= self.said):
                     found.append((answer, example))
         return found[0] if found else None
