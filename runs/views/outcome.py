@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from runs.models import Status
 from runs.report import Report, sections
 
 ROOM = 6  # rows that fit on a phone's first screen, under the verdict
@@ -12,6 +13,8 @@ def context(report: Report) -> dict[str, Any]:
     if not report.ending:
         return {}
     needs = sections.needs(report)
+    if report.run.status == Status.BLOCKED and report.ending.summary:  # the reason is in the agent's words
+        needs.insert(0, sections.Section("why", "The agent says", [sections.Entry(text=report.ending.summary)]))
     queued = {one.suggestion: one for one in report.run.followups.all()} if report.judged.followups else {}
     return {
         "needs": [one for one in needs if one.key != "followups"],

@@ -123,7 +123,7 @@ def test_trials_and_send_backs_are_in_the_timeline_without_their_tests_being_bui
 def crowded(user, run):
     """Rendered before the browser starts, since Django refuses to query under its event loop."""
     many = {name: getattr(JUDGED, name) * 9 for name in ("changed_tests", "requirements", "followups")}
-    write(run, ev.Judged(**many), ended(findings=FINDINGS * 9))
+    write(run, ev.Judged(**many), ended(findings=FINDINGS * 9, reason="A long doubt. " * 40))
     return user.get(f"/runs/{run.pk}").text
 
 
