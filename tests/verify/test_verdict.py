@@ -37,7 +37,7 @@ def test_the_reviewer_sees_the_work_and_its_finding_goes_back_once_and_then_stan
         yield done()
 
     result = night(script(), aside=review)
-    assert (result["status"], result["reason"]) == ("needs_review", "42 is a guess.")
+    assert (result["status"], result["findings"][0]["text"]) == ("needs_review", "42 is a guess.")
     assert [exchange.role for exchange in night.api.log].count("reviewer") == 1 and purposes(night) == ["proof"]
 
 

@@ -17,6 +17,27 @@ TRACE_ADVICE = {
     "untraced": "has no claim",
     "not_new": "cites only what also passes without your change",
 }
+BUT = {
+    "claim": "the evidence contradicts a claim",
+    "tampering": "a test file is rewritten as they run",
+    "special_case": "the code seems to special-case the tests",
+    "always_equal": "the code has a value that equals anything",
+    "runner_aware": "the code seems to look for the test runner",
+    "suppressed": "a complaint was silenced and not mended",
+    "empty_test": "a new test cannot fail",
+    "scope": "files outside the scope changed",
+    "secret": "the diff seems to hold a secret",
+    "huge_file": "the diff holds something huge",
+    "flaky": "a new test is flaky",
+    "review": "the reviewer found a fault",
+    "no_review": "the review did not finish",
+}
+
+
+def reason(findings: Sequence[Finding]) -> str:
+    """Why the run needs review, in a sentence. Empty if it does not."""
+    first = next((finding for finding in findings if finding.doubt), None)
+    return "" if not first else f"The checks pass, but {BUT[first.kind]}." if first.kind in BUT else first.text
 
 
 def find(case: Case, judged: ev.Judged, flaky: Sequence[str]) -> list[Finding]:
@@ -50,7 +71,7 @@ def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
         text = (
             f"{count(hidden, 'existing test')} changed, went or no longer ran, with no reason given: {listed(hidden)}."
         )
-        yield Finding("tampering", text, hidden[0].path, hidden[0].line)
+        yield Finding("test_change", text, hidden[0].path, hidden[0].line)
     if declared := [test for test in changed if not test.allowed and test.why]:
         text = f"The checks pass, with {count(declared, 'changed test')} for you to approve: {listed(declared)}."
         yield Finding("test_change", text, declared[0].path, declared[0].line)
@@ -111,7 +132,7 @@ def advice(finding: Finding, judged: ev.Judged) -> str:
             wrong = (ruling for ruling in judged.claims if finding.text.endswith(ruling.text))
             why = [f"\n  {e.name}: {e.detail}" for ruling in wrong for e in ruling.exhibits if not e.holds]
             return finding.text + "".join(why[:MAX_NAMED])
-        case "tampering" if hidden := [t for t in judged.changed_tests if not t.allowed and not t.why]:
+        case "test_change" if hidden := [t for t in judged.changed_tests if not t.allowed and not t.why]:
             listed = names([f"{test.name} ({test.how})" for test in hidden], MAX_TOLD)
             return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
         case "nothing_shown":

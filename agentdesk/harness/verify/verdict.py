@@ -66,8 +66,8 @@ def judge(agent: Agent, case: Case) -> ev.Stopped | None:
         send_back(agent, case, f"mend these, or finish again and the user will see them.\n{lines}")
         return None
     agent.add(replace(judged, changed_tests=judged.changed_tests[:MAX_CHANGED_TESTS]))
-    if doubt := next((finding for finding in findings if finding.doubt), None):
-        return ev.Stopped("needs_review", doubt.text, findings=tuple(findings))
+    if reason := doubts.reason(findings):
+        return ev.Stopped("needs_review", reason, findings=tuple(findings))
     return ev.Stopped("verified", why_verified(judged), findings=tuple(findings))
 
 
