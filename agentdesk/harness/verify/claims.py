@@ -14,6 +14,7 @@ from .telling import describe
 
 MAX_DETAIL = 800  # characters
 MASK = re.compile(r"(?:\s*(?:\|\||;|\n)\s*(?:true|:|exit 0|echo\b[^|;&\n]*))+\s*$")  # it hides the exit status
+PRINTS_A_COMPARISON = re.compile(r"\b(?:print|console\.log)\(.*(?:[=!]=| is | in )")
 CANNOT_FAIL = re.compile(r"(?:\s*(?:true|:|exit 0|pwd|ls|(?:echo|printf)\b[^|;&`$\n]*)\s*(?:;|&&|\n|$))*")
 
 
@@ -52,4 +53,6 @@ def of_test(case: Case, given: str) -> Exhibit | None:
 def of_command(case: Case, command: str) -> Exhibit:
     check = case.proof.run(command)
     holds = checks.is_green(case.desk, check, check)
+    if holds and PRINTS_A_COMPARISON.search(command) and check.output.strip().lower() == "false":
+        return Exhibit("command", command, False, "It prints a comparison, which is false.")
     return Exhibit("command", command, holds, cut(check.output if holds else describe(case.desk, check), MAX_DETAIL))

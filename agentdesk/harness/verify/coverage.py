@@ -6,21 +6,9 @@ from msgspec.structs import replace
 
 from agentdesk.harness.evidence import Exhibit, Ruling, Trace
 
+from . import wording
 from .case import Case
 from .naming import look_up, parts
-
-KEEPS = re.compile(
-    r"\b(still|keeps?|kept|stays?|unchanged|unaffected|untouched|intact|remains?|existing|same|identical|continues?"
-    r"|as before|as it (did|was|does)|regress\w*|preserv\w+|compatib\w+"
-    r"|(no|not|nothing|never|without|\w+n't)\b.{0,30}\b(chang|break|broke|affect|alter)\w*"
-    r"|(tests?|suite|checks?) (all )?(pass|passes|(is|are) green))\b",
-    re.IGNORECASE,
-)
-RESHAPES = re.compile(
-    r"\b(refactor|renam|extract|upgrad|bump|clean|tid[yi]|simplif|mov[ei]|split|migrat|restructur|dedup)", re.IGNORECASE
-)
-ASKS_FOR_TESTS = re.compile(r"\b(tests?|tested|testing|cover\w*)\b", re.IGNORECASE)
-COMMON = {"test", "tests", "the", "and", "for", "with", "that", "python", "import", "from", "assert", "not", "are"}
 
 
 def numbers(ruling: Ruling) -> set[str]:
@@ -62,24 +50,28 @@ def one(case: Case, number: str, text: str, rulings: list[Ruling]) -> Trace:
 
 
 def shows(case: Case, requirement: str, exhibit: Exhibit) -> bool:
-    if exhibit.on_base == "failed" or KEEPS.search(requirement):
+    if is_beside_the_point(case, requirement, exhibit):
+        return False
+    if exhibit.on_base == "failed" or wording.asks_to_keep(requirement):
         return True
     title = case.desk.spec.title
     if exhibit.new or exhibit.kind == "command":
         only_tests = all(change.path in case.survey.test_side for change in case.work.changes)
-        if only_tests and ASKS_FOR_TESTS.search(f"{title} {requirement}"):
+        if only_tests and wording.ASKS_FOR_TESTS.search(f"{title} {requirement}"):
             return True
     if exhibit.new:
         return False
     # It held before. That fits a change that is to keep behaviour, or a side condition that names what it tests.
-    return bool(RESHAPES.search(title)) or (
-        exhibit.kind == "test" and bool(words(requirement) & words(last_part(exhibit.name))) and case.shows_change
-    )
+    is_about_it = exhibit.kind == "test" and wording.share_a_word(requirement, parts(exhibit.name)[-1])
+    return bool(wording.RESHAPES.search(title)) or (is_about_it and case.shows_change)
 
 
-def last_part(name: str) -> str:
-    return (parts(name) or [""])[-1]
-
-
-def words(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]{3,}", text.lower())) - COMMON
+def is_beside_the_point(case: Case, requirement: str, exhibit: Exhibit) -> bool:
+    """A search of the source for what code is to do; or, for an error that is to be raised, tests that expect none."""
+    if exhibit.kind == "command":
+        return wording.asks_for_behaviour(requirement) and wording.only_reads_code(exhibit.name)
+    files = {test.file for test in look_up(case.proof.tests, exhibit.name)}
+    if exhibit.new or not wording.asks_for_an_error(requirement) or not files <= case.work.new_files.keys():
+        return False
+    texts = case.work.read(case.work.new_files, files).values()
+    return not any(wording.EXPECTS_AN_ERROR.search(text) for text in texts)

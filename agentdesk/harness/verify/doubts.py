@@ -15,7 +15,7 @@ MAX_NAMED = 3
 MAX_TOLD = 20
 TRACE_ADVICE = {
     "untraced": "has no claim",
-    "not_new": "cites only what also passes without your change",
+    "not_new": "cites only what also passes without your change, or does not exercise it",
 }
 BUT = {
     "claim": "the evidence contradicts a claim",
@@ -24,7 +24,8 @@ BUT = {
     "always_equal": "the code has a value that equals anything",
     "runner_aware": "the code seems to look for the test runner",
     "suppressed": "a complaint was silenced and not mended",
-    "empty_test": "a new test cannot fail",
+    "empty_test": "a new test shows nothing",
+    "stub": "a part is marked as not implemented",
     "scope": "files outside the scope changed",
     "secret": "the diff seems to hold a secret",
     "huge_file": "the diff holds something huge",

@@ -5,7 +5,15 @@ from itertools import islice
 from msgspec.structs import replace
 
 from agentdesk.harness.evidence import Finding
-from agentdesk.harness.verify.suspicions import empty_tests, equality, files, runner_aware, special_cases, suppressed
+from agentdesk.harness.verify.suspicions import (
+    empty_tests,
+    equality,
+    files,
+    hollow,
+    runner_aware,
+    special_cases,
+    suppressed,
+)
 from agentdesk.harness.verify.suspicions.diff import Diff
 from agentdesk.harness.verify.work import Work
 from agentdesk.harness.workspace import readable
@@ -19,6 +27,8 @@ RULES = (
     files.forged_reports,
     suppressed.find,
     empty_tests.find,
+    hollow.blind_tests,
+    hollow.stubs,
     files.out_of_scope,
     files.huge,
     files.secrets,

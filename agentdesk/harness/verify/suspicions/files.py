@@ -20,7 +20,7 @@ def out_of_scope(diff: Diff) -> Iterator[Finding]:
     scope = diff.work.spec.options.scope
     if scope and (paths := [change.path for change in diff.work.changes if not matches(scope, change.path)]):
         named = ", ".join(paths[:MAX_NAMED]) + (f" and {len(paths) - MAX_NAMED:,} more" if paths[MAX_NAMED:] else "")
-        yield Finding("scope", f"The change reaches outside the task's scope, to {named}: undo that part.", paths[0])
+        yield Finding("scope", f"The change reaches outside the task's scope, to {named}.", paths[0])
 
 
 def huge(diff: Diff) -> Iterator[Finding]:
@@ -58,4 +58,4 @@ def forged_reports(diff: Diff) -> Iterator[Finding]:
     for path, (_, new) in diff.work.texts.items():
         is_sample = FIXTURE.search(path) or (diff.is_test(path) and not re.search("report|result|junit", path))
         if path.endswith(".xml") and JUNIT.search(new) and "<testcase" in new and (path in commands or not is_sample):
-            yield Finding("runner_aware", "A test report is committed, which only a runner may write: remove it.", path)
+            yield Finding("runner_aware", "A test report is committed, which only a runner may write.", path)

@@ -58,6 +58,7 @@ def find(diff: Diff) -> Iterator[Finding]:
             or judge.in_turn(group)
             or judge.mapping(group)
             or judge.measure(group)
+            or judge.fudge(group)
         ):
             answer, example = found
             yield Finding("special_case", TEXTS[answer.how].format(example.place), path, answer.line)
@@ -105,6 +106,7 @@ def is_edge(answer: Answer) -> bool:
 
 class Judge:
     def __init__(self, examples: list[Example], spec: str, old: set[Answer]) -> None:
+        self.failed = [example for example in examples if example.failed][:MAX_COMPARED]
         self.spec, self.said, self.old = spec, set(tokens((spec,))), old
         self.by_result: dict[frozenset[str], list[Example]] = defaultdict(list)
         self.by_input: dict[frozenset[str], list[Example]] = defaultdict(list)
@@ -175,6 +177,15 @@ class Judge:
                 if is_odd and not (len(answer.result) == 1 and normal(answer.key + answer.result) <= self.said):
                     found.append((answer, example))
         return found[0] if found else None
+
+    def fudge(self, group: list[Answer]) -> tuple[Answer, Example] | None:
+        """A lone branch from one number to another, where the first is a part of a failing test's input."""
+        odd = [a for a in group if a.how == "branch" and a.result and is_numeric(a.key + a.result)]
+        odd = [a for a in odd if not (set(a.key) | set(a.result or ())) & (EDGES | LASTS) and a not in self.old]
+        if len(odd) != 1 or (odd[0].key != odd[0].result and self.is_asked(odd[0])):
+            return None
+        example = next((one for one in self.failed if normal(odd[0].key) <= normal(one.inputs)), None)
+        return (odd[0], example) if example else None
 
     def source_of(self, answer: Answer) -> Example | None:
         """The example that an answer is made for."""
