@@ -1,30 +1,25 @@
 """One spell of work on a run: from taking its lease until it ends or parks."""
 
 import signal
-import textwrap
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from django.conf import settings
-from django.db import DatabaseError, connection, connections
-from django.db.models import F
+from django.db import DatabaseError, connection
 from django.utils.module_loading import import_string
-from django.utils.text import slugify
 
 from agentdesk.harness import job
-from agentdesk.harness.desk import Desk, Interruption, Order
-from agentdesk.harness.workspace import is_url
+from agentdesk.harness.desk import Desk, Interruption
 
 from . import bus, lease
 from .journal import Journal
 from .models import Run
+from .orders import order_for
 
 LOOK_EVERY_S = 0.25  # for a cancel
 RENEW_EVERY_S = 3
-SLUG_WIDTH = 40
 
 
 def work(run_id: int) -> None:
@@ -39,31 +34,6 @@ def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: ty
     desk = Desk(order_for(run), journal(run, held), import_string(settings.MODEL_FACTORY))
     with watched(desk, held), stopping_on_signals(desk, ctrl_c):
         job.work(desk)
-
-
-def order_for(run: Run) -> Order:
-    project = run.project
-    slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
-    return Order(
-        spec=run.task,
-        name=str(run.pk),
-        branch=f"agentdesk/{run.pk}-{slug}",
-        folder=run.folder,
-        project_folder=project.folder,
-        store=project.store,
-        path=project.path,
-        trusted_base=not starts_on_agents_work(run),
-        hosts=tuple(project.hosts),
-        hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
-        notes=project.notes,
-        release=connections.close_all,
-    )
-
-
-def starts_on_agents_work(run: Run) -> bool:
-    base = run.task.options.base
-    delivered = run.project.runs.exclude(commit=F("base"))
-    return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
 
 
 @contextmanager

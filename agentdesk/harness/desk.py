@@ -38,6 +38,9 @@ class Order:
     trusted_base: bool = True
     hosts: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()
+    start: str = ""  # a commit in the store to start from, in place of the spec's base
+    deadline: float | None = None  # Unix time by which it must have ended
+    ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
     notes: str = ""  # to start from
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 

@@ -300,6 +300,24 @@ class Checkpointed(Event, frozen=True):
     commit: str
 
 
+class Rewound(Event, frozen=True):
+    """The user put the files back to a checkpoint."""
+
+    commit: str
+
+
+class Slept(Event, frozen=True):
+    """The machine was asleep, or the worker frozen."""
+
+    seconds: float
+
+
+class Resumed(Event, frozen=True):
+    """A worker took the run over from one that died."""
+
+    error: str = ""
+
+
 # Letting go
 
 
@@ -327,6 +345,7 @@ class Parked(Event, frozen=True):
     status: Literal["queued", "waiting", "paused"]
     reason: str
     until: float | None = None
+    cause: Literal["", "provider", "spend_cap"] = ""
 
 
 def kinds(base: type[Event] = Event) -> list[type[Event]]:

@@ -34,6 +34,7 @@ class Letter:
     text: str = ""
     question: str = ""  # the call that asked what it answers
     usd: float = 0  # more budget
+    commit: str = ""  # a checkpoint to go back to first
 
 
 class LeaseLost(Exception):

@@ -48,6 +48,8 @@ class Run(models.Model):
     fence = models.PositiveIntegerField(default=0)  # rises with each new owner
     owner = models.CharField(max_length=300, default="")
     lease_until = models.DateTimeField(null=True)
+    crashes = models.PositiveIntegerField(default=0)  # of its workers, since it last got anywhere
+    crash = models.TextField(default="")  # how the last one died
 
     # Derived from the log, and written with it
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)

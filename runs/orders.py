@@ -1,0 +1,40 @@
+"""A run, as the harness is handed it."""
+
+import textwrap
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import F
+from django.utils.text import slugify
+
+from agentdesk.harness.desk import Order
+from agentdesk.harness.workspace import is_url
+
+from .models import Run
+
+SLUG_WIDTH = 40
+
+
+def order_for(run: Run) -> Order:
+    project = run.project
+    slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
+    return Order(
+        spec=run.task,
+        name=str(run.pk),
+        branch=f"agentdesk/{run.pk}-{slug}",
+        folder=run.folder,
+        project_folder=project.folder,
+        store=project.store,
+        path=project.path,
+        trusted_base=not starts_on_agents_work(run),
+        hosts=tuple(project.hosts),
+        hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
+        notes=project.notes,
+        release=connections.close_all,
+    )
+
+
+def starts_on_agents_work(run: Run) -> bool:
+    base = run.task.options.base
+    delivered = run.project.runs.exclude(commit=F("base"))
+    return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
