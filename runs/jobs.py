@@ -1,25 +1,30 @@
 """One spell of work on a run: from taking its lease until it ends or parks."""
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 
 from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils.module_loading import import_string
 
+from agentdesk.harness import events as ev
 from agentdesk.harness import job
 from agentdesk.harness.desk import Desk, Interruption
+from agentdesk.harness.journal import Tally
 
-from . import bus, lease
+from . import bus, crashes, lease
 from .journal import Journal
 from .models import Run
 from .orders import order_for
 
 LOOK_EVERY_S = 0.25  # for a cancel
 RENEW_EVERY_S = 3
+SHORTEST_SLEEP_S = 20
 
 
 def work(run_id: int) -> None:
@@ -31,9 +36,20 @@ def work(run_id: int) -> None:
 def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: type[Journal] = Journal) -> None:
     run = Run.objects.select_related("project").get(pk=held.run)
     bus.publish(run.pk)
-    desk = Desk(order_for(run), journal(run, held), import_string(settings.MODEL_FACTORY))
-    with watched(desk, held), stopping_on_signals(desk, ctrl_c):
-        job.work(desk)
+    if run.crashes > crashes.MAX_CRASHES:  # even ending it kills the worker, so nothing of it is touched
+        ended = ev.Ended("failed", crashes.reason(run), branch=run.branch, commit=run.commit, clock=run.seconds)
+        journal(run, held).append([ended], Tally(**{field.name: getattr(run, field.name) for field in fields(Tally)}))
+        return
+    try:
+        desk = Desk(order_for(run), journal(run, held), import_string(settings.MODEL_FACTORY))
+        if run.crashes:
+            desk.log.add(ev.Resumed(run.crash))
+        with watched(desk, held), stopping_on_signals(desk, ctrl_c):
+            job.work(desk, fail=crashes.reason(run) if run.crashes == crashes.MAX_CRASHES else "")
+    except Exception as error:
+        connection.close()
+        crashes.died(os.getpid(), repr(error))
+        raise
 
 
 @contextmanager
@@ -42,8 +58,11 @@ def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
-        renewed = time.time()
+        renewed, offset = time.time(), time.time() - time.monotonic()
         while not done.wait(LOOK_EVERY_S):
+            earlier, offset = offset, time.time() - time.monotonic()  # the monotonic clock stands still in sleep
+            if offset - earlier > SHORTEST_SLEEP_S:
+                desk.log.add(ev.Slept(round(offset - earlier)))
             try:
                 if abs(time.time() - renewed) > RENEW_EVERY_S:
                     if not held.renew():

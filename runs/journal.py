@@ -71,12 +71,14 @@ def columns(event: ev.Event) -> dict[str, Any]:
     match event:
         case ev.Based(commit):
             return {"base": commit}
-        case ev.Checkpointed(commit):
+        case ev.Replied() | ev.Baselined() | ev.Tried():
+            return {"crashes": 0, "crash": ""}
+        case ev.Checkpointed(commit) | ev.Rewound(commit):
             return {"commit": commit}
         case ev.Parked(status, reason, until, agent=ev.MAIN):
             wake_at = datetime.fromtimestamp(until, UTC) if until else None
             return {"status": status, "reason": reason, "wake_at": wake_at, **RELEASED}
         case ev.Ended(status, reason, agent=ev.MAIN):
-            result = {"branch": event.branch, "commit": event.commit}
+            result = {"branch": event.branch, "commit": event.commit, "crashes": 0}
             return {"status": status, "reason": reason, "ended": timezone.now(), **result, **RELEASED}
     return {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
 from .models import OPEN, Run, Status
@@ -41,6 +41,7 @@ def due() -> QuerySet[Run]:
 def claim(run: int, among: QuerySet[Run]) -> Lease | None:
     taken = among.filter(pk=run).update(
         fence=F("fence") + 1,
+        crashes=F("crashes") + Case(When(status=Status.RUNNING, then=1), default=0),  # its last owner never let go
         owner=f"{socket.gethostname()}:{os.getpid()}",
         lease_until=timezone.now() + TERM,
         status=Status.RUNNING,

@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connections
 from django.db.models import F
 from django.utils.text import slugify
 

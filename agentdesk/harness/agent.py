@@ -19,6 +19,8 @@ MAX_OUTPUT = 16_000
 MAX_TURN_OUTPUT = 160_000
 LEAST_OUTPUT = 300
 FULLEST = 0.85  # of the window, which leaves room to ask for a summary
+OVERLOADS = 2  # in a row, after which the fallback model takes over
+FALLBACK_S = 600
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,14 @@ class Agent:
     def opened(self) -> ev.Opened:
         assert self.talk.opened, "a context is opened before the first request"
         return self.talk.opened
+
+    @property
+    def model(self) -> str:
+        """For the next request. The fallback stands in for a while, since each switch loses the cache."""
+        own, fallback = self.opened.model, self.desk.options.fallback_model
+        overloads = self.desk.state.overloads.get(own, [])
+        is_down = len(overloads) >= OVERLOADS and self.desk.log.clock - overloads[-1] < FALLBACK_S
+        return fallback if fallback and is_down else own
 
     @property
     def output_limit(self) -> int:

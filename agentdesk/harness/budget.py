@@ -1,6 +1,7 @@
 """The run's limits: what the next request may use, and what is kept back for the end."""
 
 import math
+import time
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -58,24 +59,28 @@ def by_count(turns: int) -> tuple[float, float]:
 def by_dollars(agent: Agent) -> tuple[float, float]:
     """The cap holds even if the cache has lost the whole prompt. The handoff is safe if it has not."""
     desk, state = agent.desk, agent.desk.state
-    rates = known_rates(desk.options, agent.opened.model, agent.talk.tokens) or DEAREST
-    left = state.limits.usd - state.tally.usd - sum(asked.reserved for asked in state.in_flight.values())
+    rates = known_rates(desk.options, agent.model, agent.talk.tokens) or DEAREST
+    left = cap(desk) - state.tally.usd - sum(asked.reserved for asked in state.in_flight.values())
     review = 0 if agent.role.name == "reviewer" else for_review(desk)
     if agent.id != ev.MAIN and review:
         left, review = left - review - handoff(desk, ev.MAIN), 0
-    worst, likely = prompt_costs(desk, agent.id)
+    worst, likely = prompt_costs(desk, agent.id, agent.model)
     work, words = left - max(worst, likely + handoff(desk, agent.id) + review), left - worst
     if not rates.output:
         return math.inf, math.inf if words >= 0 else 0
     return work / rates.output * 1e6, words / rates.output * 1e6
 
 
-def prompt_costs(desk: Desk, agent: str) -> tuple[float, float]:
+def cap(desk: Desk) -> float:
+    ceiling = desk.order.ceiling
+    return min(desk.state.limits.usd, math.inf if ceiling is None else ceiling)
+
+
+def prompt_costs(desk: Desk, agent: str, model: str) -> tuple[float, float]:
     """Of the agent's next prompt: at worst, and with a warm cache."""
     talk = desk.state.talks[agent]
-    assert talk.opened
     usages = Usage(cache_write=talk.tokens), Usage(cache_read=talk.counted, cache_write=talk.guessed)
-    worst, likely = (cost(desk.options, talk.opened.model, usage) for usage in usages)
+    worst, likely = (cost(desk.options, model, usage) for usage in usages)
     return worst, likely
 
 
@@ -84,7 +89,7 @@ def handoff(desk: Desk, agent: str) -> float:
     if not opened:
         return 0
     words = cost(desk.options, opened.model, Usage(output=HANDOFF_TOKENS))
-    return prompt_costs(desk, agent)[0] + min(words, HANDOFF_SHARE * desk.options.max_usd)
+    return prompt_costs(desk, agent, opened.model)[0] + min(words, HANDOFF_SHARE * desk.options.max_usd)
 
 
 def for_review(desk: Desk) -> float:
@@ -92,7 +97,7 @@ def for_review(desk: Desk) -> float:
 
 
 def seconds_left(desk: Desk) -> float:
-    return desk.state.limits.seconds - desk.log.clock
+    return min(desk.state.limits.seconds - desk.log.clock, (desk.order.deadline or math.inf) - time.time())
 
 
 def working_seconds(desk: Desk) -> float:
@@ -109,8 +114,17 @@ def patience(desk: Desk, seconds: float) -> float:
     return max(min(seconds, working_seconds(desk)), min(seconds, 1))
 
 
+def is_imposed(desk: Desk, limit: str) -> bool:
+    """The night's cap or the time to finish by comes before the run's own limit."""
+    limits = desk.state.limits
+    sooner = seconds_left(desk) + 1 < limits.seconds - desk.log.clock
+    return {"usd": cap(desk) < limits.usd, "seconds": sooner}.get(limit, False)
+
+
 def describe(agent: Agent, limit: str) -> str:
-    limits = agent.desk.state.limits
+    desk, limits = agent.desk, agent.desk.state.limits
+    if is_imposed(desk, limit):
+        return "the night's dollars" if limit == "usd" else "time before it had to finish"
     return {
         "usd": f"${limits.usd:,.2f}",
         "turns": f"{limits.turns:,} turns",
@@ -135,10 +149,11 @@ def first_limits(desk: Desk) -> dict[str, float | None]:
 def nearly_spent(desk: Desk) -> list[str]:
     """What is kept back counts as spent."""
     limits, spent = desk.state.limits, used(desk)
-    spent["usd"] += handoff(desk, ev.MAIN) + for_review(desk)
+    spent["usd"] += handoff(desk, ev.MAIN) + for_review(desk) + limits.usd - cap(desk)
     spent["seconds"] = limits.seconds - working_seconds(desk)
-    sizes = first_limits(desk).items()
-    return [name for name, size in sizes if size and getattr(limits, name) - spent[name] <= WARN_SHARE * size]
+    imposed = {"usd": cap(desk), "seconds": desk.log.clock + seconds_left(desk)}
+    sizes = first_limits(desk) | {name: size for name, size in imposed.items() if is_imposed(desk, name)}
+    return [name for name, size in sizes.items() if size and getattr(limits, name) - spent[name] <= WARN_SHARE * size]
 
 
 def warn(agent: Agent, short: tuple[str, ...]) -> None:
@@ -171,6 +186,6 @@ def renew(agent: Agent, but: str = "") -> None:
     desk = agent.desk
     spent, sizes = used(desk), first_limits(desk)
     ended = allowance(agent).short if agent.talk.opened else ()
-    fresh = {name: spent[name] + (sizes[name] or 0) for name in ended if name != but}
+    fresh = {name: spent[name] + (sizes[name] or 0) for name in ended if name != but and not is_imposed(desk, name)}
     if fresh:
         agent.add(replace(desk.state.limits, **fresh))

@@ -22,6 +22,7 @@ from .workspace import Clone, Store
 
 Interruption = Literal["cancel", "shutdown", "lease"]
 NAP_S = 0.1
+REWOUND = "The user put the files back to an earlier checkpoint, so your later edits are gone. See `git diff`."
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Cancelled(Exception):
     pass
 
 
+class Rewinding(Exception):
+    """Unwinds the loop, so that the workspace can be made again."""
+
+
 class Park(Exception):
     """Unwinds every loop, so that the worker can let go of the run."""
 
@@ -68,11 +73,27 @@ class Desk:
         self.resources = ExitStack()
         self.interruption: Interruption | None = None
         self.interruptible: list[Model | Sandbox] = []
+        self.touched = False  # files may have changed since the last checkpoint
+        self.checkpointed_at = self.thought_for = 0.0
 
     @property
     def base(self) -> str:
         assert self.state.base, "the base is fetched before anything needs it"
         return self.state.base.commit
+
+    @property
+    def ready_mark(self) -> Path:
+        return self.order.folder / ("ready" + f"-{self.state.rewinds}" * bool(self.state.rewinds))
+
+    @property
+    def is_ready(self) -> bool:
+        """This host has the run's workspace, set up and current."""
+        return self.ready_mark.exists()
+
+    def clear(self) -> None:
+        self.resources.close()
+        for opened in ("clone", "sandbox"):
+            vars(self).pop(opened, None)
 
     @cached_property
     def model(self) -> Model:
@@ -101,8 +122,9 @@ class Desk:
         return sandbox
 
     def checkpoint(self) -> str:
+        self.touched, self.checkpointed_at = False, time.monotonic()
         commit = self.clone.checkpoint(self.order.name)
-        if commit != self.state.checkpoint:
+        if commit != (self.state.checkpoint or self.base):
             self.log.add(ev.Checkpointed(commit))
         return commit
 
@@ -113,15 +135,23 @@ class Desk:
 
     def read_inbox(self) -> None:
         letters = self.journal.inbox(self.state.tally.last_letter)
+        rewinds = self.state.rewinds
         for letter in letters:
             self.read(letter)
         if letters and letters[-1].kind == "cancel":
             raise Cancelled
+        if self.state.rewinds != rewinds:
+            raise Rewinding
 
     def read(self, letter: Letter) -> None:
         if letter.usd:
             limits = self.state.limits
             self.log.add(replace(limits, usd=limits.usd + letter.usd))
+        if letter.commit:
+            if self.is_ready:  # what is given up can be gone back to as well
+                self.checkpoint()
+            self.log.add(ev.Rewound(letter.commit))
+            self.log.add(ev.Told(REWOUND))
         if letter.kind == "message":
             self.log.add(ev.Told(letter.text, letter.id, question=letter.question))
 

@@ -28,7 +28,7 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
 
 
 def pack(desk: Desk, stopped: ev.Stopped) -> str:
-    worked_here = desk.state.talks[ev.MAIN].opened and (desk.order.folder / "ready").exists()
+    worked_here = desk.state.talks[ev.MAIN].opened and desk.is_ready
     checkpoint = stopped.commit or (desk.checkpoint() if worked_here else desk.state.checkpoint) or desk.base
     if not desk.store.changes(desk.base, checkpoint):
         return desk.base

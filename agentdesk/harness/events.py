@@ -307,7 +307,7 @@ class Rewound(Event, frozen=True):
 
 
 class Slept(Event, frozen=True):
-    """The machine was asleep, or the worker frozen."""
+    """The machine was asleep."""
 
     seconds: float
 

@@ -1,13 +1,14 @@
 """A run from wherever its log stands to its next ending or pause."""
 
 import logging
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from . import budget, policy, roles
 from . import events as ev
 from .agent import Agent
-from .desk import Cancelled, Desk, Park
+from .desk import Cancelled, Desk, Park, Rewinding
 from .ending import deliver
 from .errors import Problem
 from .journal import LeaseLost
@@ -18,7 +19,8 @@ from .sandbox import kill_sandbox
 logger = logging.getLogger(__name__)
 
 
-def work(desk: Desk) -> None:
+def work(desk: Desk, fail: str = "") -> None:
+    """With `fail`, the run is only ended, for that reason."""
     for jail in desk.state.jails:  # the sandbox of a frozen worker keeps writing
         kill_sandbox(jail.pid, jail.started)
     for id, lost in list(desk.state.in_flight.items()):
@@ -28,14 +30,16 @@ def work(desk: Desk) -> None:
     desk.start = lambda id: drive(Agent(desk, roles.ASSIGNABLE[desk.state.assigned[id].role], id))
     try:
         with desk.resources:
-            last = conclude(Agent(desk, roles.MAIN))
+            last = conclude(Agent(desk, roles.MAIN), fail)
         desk.log.save(last)  # this frees the lease, so the sandbox is gone first
     except LeaseLost:
         logger.warning("Run %s has another owner now.", desk.order.name)
 
 
-def conclude(agent: Agent) -> ev.Ended | ev.Parked:
+def conclude(agent: Agent, fail: str) -> ev.Ended | ev.Parked:
     try:
+        if fail:
+            raise Problem(fail)
         return deliver(agent.desk, proceed(agent))
     except Park as park:
         return park.event
@@ -61,10 +65,13 @@ def proceed(agent: Agent) -> ev.Stopped:
     if desk.state.ended:
         cap = desk.state.limits.usd
         agent.add(ev.Continued())
-        desk.read_inbox()
+        with suppress(Rewinding):
+            desk.read_inbox()
         budget.renew(agent, but="usd" if desk.state.limits.usd != cap else "")  # the user's own amount stands
     if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
         return stopped
-    desk.read_inbox()
-    prepare(desk)
-    return drive(agent)
+    while True:
+        with suppress(Rewinding):
+            desk.read_inbox()
+            prepare(desk)
+            return drive(agent)

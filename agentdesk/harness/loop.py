@@ -4,8 +4,9 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
-from . import budget, compaction, request
+from . import budget, checkpoints, compaction, request
 from . import events as ev
 from .acting import act
 from .agent import Agent
@@ -51,7 +52,8 @@ def proceed(agent: Agent, allowed: budget.Allowance) -> None:
 
 def model(agent: Agent) -> None:
     is_summary = agent.desk.state.in_flight[agent.id].role == COMPACTION
-    (compaction.summarise if is_summary else request.send)(agent)
+    with checkpoints.meanwhile(agent.desk) if "bash" in agent.role.tools else nullcontext():
+        (compaction.summarise if is_summary else request.send)(agent)
 
 
 def evaluate(agent: Agent) -> None:

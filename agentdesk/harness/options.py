@@ -25,6 +25,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
     base: str = ""
     model: str = ""
     subagent_model: str = ""
+    fallback_model: str = ""
     price: Rates = ()  # USD for a million tokens, in and out
     effort: Literal["", "low", "medium", "high", "xhigh", "max"] = ""
     context_window: Annotated[int, Meta(ge=4096)] | None = None

@@ -44,6 +44,7 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
         agent.save(ev.Called(call["id"], name, title(call)))
     elif not tool.repeatable:
         raise Mistake(UNKNOWN_OUTCOME)
+    agent.desk.touched |= not tool.repeatable
     try:
         result: Result | ev.Event = tool.function(replace(agent, call=call["id"]), **arguments)
     except (OSError, ValueError) as error:  # a NUL in a path or a command is a ValueError

@@ -16,24 +16,32 @@ from .folders import remove
 from .sandbox import Sandbox
 from .verify import checks
 
+REBUILT = (
+    "The workspace was made afresh from the last checkpoint, and set up again. Ignored files and what you installed "
+    "are gone, and so may be your very last edits. See `git diff`."
+)
+
 
 def prepare(desk: Desk) -> None:
     if not desk.state.base:
-        base = desk.store.fetch(desk.options.base)
+        base = desk.store.fetch(desk.order.start or desk.options.base)
         desk.log.save(ev.Based(base.commit, base.name, base.committed_at, base.warnings))
-    ready = desk.order.folder / "ready"
-    if ready.exists() and desk.state.baseline:
+    if desk.is_ready and desk.state.baseline:
         return
+    desk.log.save()
+    desk.clear()
     remove(desk.order.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
     cache = cache_file(desk)
     known = json.loads(cache.read_text()) if cache.exists() else {}
     if desk.state.baseline:
         set_up(desk, desk.sandbox)
+        if desk.state.talks[ev.MAIN].opened:
+            desk.log.add(ev.Told(REBUILT))
     else:
         take_baseline(desk, msgspec.convert(known.get("baseline"), ev.Baselined | None))
     leftovers = desk.clone.ignore_untracked(known.get("leftovers"))
     desk.log.save()
-    ready.touch()
+    desk.ready_mark.touch()
     if not known and not desk.state.checkpoint:
         remember(cache, desk.state.baseline, leftovers)
 

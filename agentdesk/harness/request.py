@@ -1,5 +1,6 @@
 """Asking the model: one recorded attempt at a time, so that a crash or a broken stream is still counted."""
 
+import math
 import time
 import uuid
 from collections.abc import Sequence
@@ -15,10 +16,11 @@ from .model import Completion, ModelError, Request, backoff
 from .usage import Usage
 
 LONGEST_SLEEP_S = 45  # a longer wait frees the worker
+SPEND_CAP_WAIT_S = 1800
 
 
 def reserve(agent: Agent, role: str, max_tokens: int) -> None:
-    options, model = agent.desk.options, agent.opened.model
+    options, model = agent.desk.options, agent.model
     if not known_rates(options, model):
         text = (
             f"The price of {model} is not known, so it is counted as the dearest model. "
@@ -26,7 +28,7 @@ def reserve(agent: Agent, role: str, max_tokens: int) -> None:
         )
         agent.alert("price", text, key=f"price {model}")
     most = cost(options, model, Usage(cache_write=agent.talk.tokens, output=max_tokens))
-    agent.add(ev.Requested(role, model, max_tokens, most, if_lost=budget.prompt_costs(agent.desk, agent.id)[1]))
+    agent.add(ev.Requested(role, model, max_tokens, most, if_lost=budget.prompt_costs(agent.desk, agent.id, model)[1]))
 
 
 def send(agent: Agent) -> None:
@@ -66,12 +68,17 @@ def record_failure(agent: Agent, error: ModelError, wait: float = 0) -> None:
 
 
 def recover(agent: Agent, error: ModelError) -> None:
-    passing = error.kind in ("transient", "overloaded")
+    model, passing = agent.desk.state.in_flight[agent.id].model, error.kind in ("transient", "overloaded")
     wait = backoff(error, agent.talk.failed_requests + 1) if passing else 0
     record_failure(agent, error, wait)
-    if wait > LONGEST_SLEEP_S:
-        raise Park(ev.Parked("paused", f"The model is not answering: {error.message}", time.time() + wait))
-    if passing or error.kind == "interrupted":
+    if error.kind == "spend_cap":
+        raise Park(ev.Parked("paused", error.message, time.time() + SPEND_CAP_WAIT_S, "spend_cap"))
+    if error.kind == "overloaded" and model == agent.opened.model != agent.model:
+        agent.alert("fallback", f"{model} is overloaded, so {agent.model} takes over for a while.", "fallback")
+    elif wait > LONGEST_SLEEP_S:
+        until = min(time.time() + wait, agent.desk.order.deadline or math.inf)
+        raise Park(ev.Parked("paused", f"The model is not answering: {error.message}", until, "provider"))
+    elif passing or error.kind == "interrupted":
         agent.desk.sleep(wait)
     elif error.kind != "overflow" and (error.kind != "thinking" or agent.talk.failed_requests > 1):
         raise Problem(error.message)

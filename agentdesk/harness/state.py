@@ -31,6 +31,8 @@ class State:
         self.claims: tuple[ev.Claim, ...] = ()  # of the last `finish`
         self.sent_back: set[str] = set()  # kinds of finding
         self.reviewed: list[str] = []  # what a review sent back
+        self.rewinds = 0
+        self.overloads: defaultdict[str, list[float]] = defaultdict(list)  # for each model, since it last replied
         self.todo: tuple[ev.Item, ...] = ()
         self.notes: str | None = None
         self.questions: dict[str, ev.Asked] = {}
@@ -61,9 +63,12 @@ class State:
                 self.in_flight[event.agent] = event
             case ev.Replied():
                 self.spend(event.agent, event.usd, event.usage)
+                self.overloads.pop(event.model, None)
                 tally.saved += event.saved
                 tally.turns += event.role not in NOT_TURNS
             case ev.RequestFailed():
+                if event.cause == "overloaded":
+                    self.overloads[self.in_flight[event.agent].model].append(event.clock)
                 self.spend(event.agent, event.usd, event.usage)
             case ev.Stopped():
                 self.in_flight.pop(event.agent, None)
@@ -115,6 +120,8 @@ class State:
                 self.jails.append(event)
             case ev.Checkpointed():
                 self.checkpoint = event.commit
+            case ev.Rewound():
+                self.checkpoint, self.rewinds, self.gate = event.commit, self.rewinds + 1, None
             case ev.Gated(quick=False):
                 self.gate = event
                 self.red_gates += not event.green
