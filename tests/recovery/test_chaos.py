@@ -1,0 +1,13 @@
+"""The chaos command, with a few blows that need no lease to run out."""
+
+from signal import SIGKILL, SIGTERM
+
+from recovery.chaos import Chaos
+
+BLOWS = [("flush", SIGKILL), ("horse", SIGTERM), ("web", SIGKILL), ("worker", SIGKILL), ("redis", SIGKILL)]
+
+
+def test_runs_end_as_they_would_have_through_kills_and_provider_faults(tmp_path):
+    chaos = Chaos(tmp_path, runs=2, blows=BLOWS, seed=1, workers=2)
+    assert chaos.play() == [], chaos.desk.logs()
+    assert chaos.api.faults and chaos.resumed
