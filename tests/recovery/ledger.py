@@ -56,13 +56,12 @@ def plans(number, pace_s):
     def delegate(job, **more):
         return call("delegate", task=f"{job} of ledger {number}", **more)
 
+    fix = call("edit_file", path="answer.txt", old_str="41", new_str="42")
     claim = {"text": "It ends so.", "command": "tail -1 ledger.txt | grep -x foxtrot", "requirement": "R1"}
     return {
         "main": [
             append("alpha"),
-            Step(
-                "answer.txt", call("edit_file", path="answer.txt", old_str="41", new_str="42"), "grep -qx 42 answer.txt"
-            ),
+            Step("answer.txt", fix, "grep -qx 42 answer.txt"),
             append("bravo"),
             Step("Survey", calls(delegate("Survey the top"), delegate("Survey the end")), expects="All done"),
             append("charlie"),
@@ -101,9 +100,8 @@ def next_step(plan, last):
     place = int(checked[1]) if checked else next((i for i, step in enumerate(plan) if step.mark in title), -1)
     step = plan[place]
     if step.happened and IN_DOUBT.search(result):
-        return place, call(
-            "bash", command=f": check step {place}; seq 1000 1500; {step.happened} && echo HAPPENED || echo MISSING"
-        )
+        check = f": check step {place}; seq 1000 1500; {step.happened} && echo HAPPENED || echo MISSING"
+        return place, call("bash", command=check)
     if checked and "MISSING" in result:
         return place, step.reply
     if step is plan[-1] or step.expects not in result or "Error:" in result or (checked and "HAPPENED" not in result):
