@@ -15,7 +15,7 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 
-from . import bus, lease, scheduling
+from . import bus, checkpoints, lease, preflight, scheduling
 from .models import Project, Run, Spec, Status
 from .questions import Question
 from .report import report
@@ -39,27 +39,34 @@ def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
     title = read_spec(project, text).title
     spec = spec or project.specs.filter(text=text).first() or Spec(project=project)
     spec.title, spec.text = title, text
-    spec.save()
+    spec.save(update_fields=["title", "text", "updated"] if spec.pk else None)
     return spec
 
 
-def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
+def draft_run(project: Project, text: str) -> Run:
     task = read_spec(project, text)
     Network(task.options.network)  # refuses a malformed host now and not at night
-    project.store.check_base(task.options.base)
-    return Run(
-        project=project,
-        spec=save_spec(project, text, spec),
-        title=task.title,
-        model=task.options.model,
-        frozen=msgspec.to_builtins(task),
-    )
+    return Run(project=project, title=task.title, model=task.options.model, frozen=msgspec.to_builtins(task))
+
+
+def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
+    run = draft_run(project, text)
+    project.store.check_base(run.task.options.base)
+    run.spec = save_spec(project, text, spec)
+    return run
+
+
+@transaction.atomic
+def store(run: Run) -> None:
+    run.save()
+    preflight.request(run)
 
 
 def queue(run: Run) -> Run:
     """Puts a run from `create_run` in the queue."""
-    run.save()
+    store(run)
     announce(run)
+    run.refresh_from_db(fields=["hold", "wake_at"])
     return run
 
 
@@ -68,31 +75,37 @@ def reply(
     text: str,
     question: str | None = None,
     usd: float | None = None,
+    commit: str = "",
     before_continuing: Callable[[], None] = lambda: None,
 ) -> bool:
     """Answers a question (by default the open one), steers a running run, or continues one that has ended.
 
-    `question` is the call that asked, and `usd` is added to the run's limit. False if it was dropped as a repeat.
+    `question` is the call that asked, and `usd` is added to the run's limit. With `commit`, the run first goes back
+    to that checkpoint. False if it was dropped as a repeat.
     """
     if not text.strip() or len(text) > MAX_MESSAGE or "\0" in text:
         raise Problem(f"A reply is text of 1 to {MAX_MESSAGE:,} characters.")
     if usd is not None and not 0 <= usd <= MAX_USD:
         raise Problem(f"More budget is an amount from 0 to {MAX_USD:,} dollars, such as 5.")
-    text = text.strip()
+    text, commit = text.strip(), commit and checkpoints.find(run, commit)
     with transaction.atomic():
         run = Run.objects.select_for_update().get(pk=run.pk)
         asked = find_question(run, question)
-        if is_repeat(run, asked, text, usd):
+        if not commit and is_repeat(run, asked, text, usd):
             return False
-        fields = {"text": text, "question": asked and asked.asked.call, "usd": usd}
+        fields = {"text": text, "question": asked and asked.asked.call, "usd": usd, "commit": commit}
         run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
             asked.answers.append(text)
-        if run.status not in (Status.RUNNING, Status.QUEUED) and (usd or not (asked and asked.only_confirmed)):
+        if run.status not in (Status.RUNNING, Status.QUEUED) and (
+            usd or commit or not (asked and asked.only_confirmed)
+        ):
             if not run.is_open:
                 before_continuing()
+            # A finish time that is spent would end it again at once.
+            finish_by = run.finish_by if run.is_open and run.finish_by and run.finish_by > timezone.now() else None
             Run.objects.filter(pk=run.pk).update(
-                status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None
+                status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None, finish_by=finish_by
             )
     announce(run)
     return True
@@ -151,7 +164,7 @@ def follow_up(run: Run, index: int, seen: int | None = None) -> Run:
         if twin := twins.first():
             return twin
         new.follows, new.suggestion = run, suggestions[index]
-        new.save()
+        store(new)
     bus.publish(run.pk)
     announce(new)
     return new
@@ -164,6 +177,7 @@ def as_seen(run: Run, seen: int | None) -> Run:
     return run
 
 
-def announce(run: Run) -> None:
-    bus.publish(run.pk)
+def announce(run: Run | None = None) -> None:
+    """Without a run, it is the queue that has changed."""
+    bus.publish(run.pk if run else 0)
     scheduling.dispatch()

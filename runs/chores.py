@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-EVERY_SECOND: tuple[Callable[[], None], ...] = ()
+from . import preflight, recurring, scheduling
+
+EVERY_SECOND: tuple[Callable[[], None], ...] = (recurring.fire, scheduling.dispatch)
 
 
 def next_errand() -> Callable[[], None] | None:
     """Claims one slow job, for the caller to run in a process of its own."""
-    return None
+    return preflight.claim()

@@ -13,7 +13,7 @@ from agentdesk.harness import journal as harness
 
 from . import bus
 from .lease import Lease
-from .models import Event, Letter, Project, Run, Status
+from .models import Charge, Event, Letter, Preferences, Project, Run, Status
 from .report import report
 
 RELEASED = {"lease_until": None, "owner": ""}
@@ -22,6 +22,8 @@ RELEASED = {"lease_until": None, "owner": ""}
 class Journal:
     def __init__(self, run: Run, lease: Lease) -> None:
         self.run, self.lease, self.seq = run, lease, run.last_seq
+        self.usd = run.usd
+        self.was_answered = False
 
     def replay(self) -> Iterator[ev.Event]:
         for kind, data in self.run.events.values_list("kind", "data").iterator():
@@ -35,14 +37,18 @@ class Journal:
         ]
         changes = asdict(tally) | {name: value for event in events for name, value in columns(event).items()}
         with transaction.atomic():
+            self.tell_queue(events)  # first, since a claim locks the queue and then the run
             if not self.lease.row.update(last_seq=self.seq + len(rows), **changes):
                 raise harness.LeaseLost
             Event.objects.bulk_create(rows)
+            if changes["usd"] != self.usd:
+                Charge.objects.create(at=now, usd=changes["usd"] - self.usd)
             for event in events:
-                self.teach_project(event)
+                teach_project(self.run.project_id, event)
             if "lease_until" in changes and self.missed_a_letter(tally, "ended" in changes):
                 self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
         self.seq += len(rows)
+        self.usd = changes["usd"]
         bus.publish(self.run.pk)
 
     def inbox(self, after: int) -> list[harness.Letter]:
@@ -53,17 +59,27 @@ class Journal:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
         if unread := self.inbox(tally.last_letter):
             settled = {call for call, question in report(self.run).questions.items() if question.only_confirmed}
-            unread = [letter for letter in unread if letter.usd or letter.question not in settled]
+            unread = [letter for letter in unread if letter.usd or letter.commit or letter.question not in settled]
         return bool(unread) and not (ended and unread[-1].kind == "cancel")
 
     def stream(self, text: str) -> None:
         bus.publish(self.run.pk, text)
 
-    def teach_project(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Baselined) and event.hosts:
-            project = Project.objects.select_for_update().get(pk=self.run.project_id)
-            project.hosts = sorted({*project.hosts, *event.hosts})
-            project.save(update_fields=["hosts"])
+    def tell_queue(self, events: Sequence[ev.Event]) -> None:
+        """The provider's spend cap pauses the queue, and the first reply that a worker gets resumes it."""
+        for event in events:
+            if isinstance(event, ev.Parked) and event.cause == "spend_cap":
+                Preferences.objects.update(refusal=event.reason)
+            elif isinstance(event, ev.Replied) and not self.was_answered:
+                Preferences.objects.exclude(refusal="").update(refusal="")
+                self.was_answered = True
+
+
+def teach_project(pk: int, event: ev.Event) -> None:
+    if isinstance(event, ev.Baselined) and event.hosts:
+        project = Project.objects.select_for_update().get(pk=pk)
+        project.hosts = sorted({*project.hosts, *event.hosts})
+        project.save(update_fields=["hosts"])
 
 
 def columns(event: ev.Event) -> dict[str, Any]:

@@ -5,17 +5,25 @@ from django.db import transaction
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
 
-from .models import Project, Run, Status
+from .models import Preflight, Project, Run, Status
 
 
 def failing(baseline: ev.Baselined) -> list[str]:
     return list(dict.fromkeys(test.name for check in baseline.checks for test in check.failures))
 
 
+def ahead(run: Run, preflight: Preflight) -> list[str]:
+    """The tests that fail in a queued run's preflight, and are not marked."""
+    known = set(words(run.frozen["options"].get("known_failures")))
+    return [name for name in failing(preflight.baseline) if name not in known] if preflight.baseline else []
+
+
 def mark(run: Run) -> bool:
     """For the project's later runs. True if it holds for this run too."""
     row = run.events.filter(kind="baselined").last()
-    names = failing(row.event) if row and isinstance(row.event, ev.Baselined) else []
+    ahead = Preflight.objects.filter(run=run).first()
+    baseline = row.event if row else ahead and ahead.baseline
+    names = failing(baseline) if isinstance(baseline, ev.Baselined) else []
     if not names:
         raise Problem(f"The baseline of run {run.pk} names no failing test.")
     with transaction.atomic():

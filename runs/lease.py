@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -9,7 +10,8 @@ from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
-from .models import OPEN, Run, Status
+from .holds import Outlook, candidates
+from .models import OPEN, Preferences, Preflight, Run, Status
 
 TERM = timedelta(seconds=15)
 
@@ -38,7 +40,14 @@ def due() -> QuerySet[Run]:
 
 
 @transaction.atomic
-def claim(run: int, among: QuerySet[Run]) -> Lease | None:
+def claim(run: int, among: QuerySet[Run], hold: Callable[[Outlook, Run], str] = Outlook.hold) -> Lease | None:
+    """Claims take turns under one lock, so each sees the places and the money that the others took."""
+    outlook = Outlook(Preferences.lock(), timezone.now())
+    if not among.select_for_update().filter(pk=run).values_list("pk"):
+        return None
+    if hold(outlook, found := candidates(Run.objects.all()).get(pk=run)):
+        return None
+    Preflight.objects.filter(run=run).delete()
     taken = among.filter(pk=run).update(
         fence=F("fence") + 1,
         crashes=F("crashes") + Case(When(status=Status.RUNNING, then=1), default=0),  # its last owner never let go
@@ -47,5 +56,8 @@ def claim(run: int, among: QuerySet[Run]) -> Lease | None:
         status=Status.RUNNING,
         reason="",
         wake_at=None,
+        hold="",
+        paused=False,
+        **outlook.terms(found),
     )
     return Lease(run, Run.objects.values_list("fence", flat=True).get(pk=run)) if taken else None

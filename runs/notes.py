@@ -30,6 +30,16 @@ def of(run: Run) -> Notes:
     return Notes(noted(last).text, new_lines(noted(last).text, known, run.project.notes), last.seq)
 
 
+def inherited_by(run: Run) -> str:
+    """The notes of the run that it repeats or comes after, and what the project's have gained since."""
+    for earlier in filter(None, (run.repeats, run.after, run.follows)):
+        if row := earlier.events.filter(kind="noted").last():
+            text = noted(row).text
+            both = "\n".join(filter(None, (text, new_lines(run.project.notes, text))))
+            return both if len(both) <= MAX_NOTES else text
+    return run.project.notes
+
+
 def noted(row: Event) -> ev.Noted:
     assert isinstance(row.event, ev.Noted)
     return row.event

@@ -11,6 +11,7 @@ from django.utils.text import slugify
 from agentdesk.harness.desk import Order
 from agentdesk.harness.workspace import is_url
 
+from . import notes
 from .models import Run
 
 SLUG_WIDTH = 40
@@ -27,10 +28,13 @@ def order_for(run: Run) -> Order:
         project_folder=project.folder,
         store=project.store,
         path=project.path,
-        trusted_base=not starts_on_agents_work(run),
+        trusted_base=not (run.start or starts_on_agents_work(run)),
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
-        notes=project.notes,
+        start=run.start,
+        deadline=run.finish_by.timestamp() if run.finish_by else None,
+        ceiling=run.ceiling,
+        notes=notes.inherited_by(run),
         release=connections.close_all,
     )
 

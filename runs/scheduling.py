@@ -1,21 +1,58 @@
 """Hands due runs to RQ. The database is the queue, so emptying Redis loses nothing."""
 
+from uuid import uuid4
+
+from django.utils import timezone
+
 from . import bus, lease
+from .holds import Outlook, candidates
+from .models import Preferences, Run, Status
 
 QUEUE = "runs"
 
 
 def dispatch() -> None:
-    """Offers the next due run to the workers. Idle workers call it too, so a failure here only delays."""
+    """Offers the first run that may start. The steward calls it every second, so a failure here only delays."""
+    if ready := survey():
+        offer(ready[0])
+
+
+def survey() -> list[int]:
+    """The runs that may start, in order. Each of the other due runs is given the reason why it may not."""
+    due = list(candidates(lease.due()).order_by("position", "pk"))
+    if not due:
+        return []
+    outlook = Outlook(Preferences.load(), timezone.now())
+    due.sort(key=lambda run: run.status != Status.RUNNING)  # those that lost their worker go first
+    return [run.pk for run in due if not explain(run, outlook)]
+
+
+def explain(run: Run, outlook: Outlook) -> str:
+    hold = outlook.hold(run)
+    # With a wake time, a run that waits for the night costs nothing until then.
+    wake_at = (
+        outlook.preferences.calendar.next_night(outlook.now) if hold and outlook.awaits_night(run) else run.wake_at
+    )
+    if (hold, wake_at) != (run.hold, run.wake_at):
+        as_read = Run.objects.filter(pk=run.pk, fence=run.fence, at_night=run.at_night, wake_at=run.wake_at)
+        as_read.update(hold=hold, wake_at=wake_at)
+        bus.publish(run.pk)
+    return hold
+
+
+def offer(run: int) -> None:
+    """It takes the place of an earlier offer that no worker has taken, since the order may have changed."""
     if not bus.may_be_up():
         return
     import django_rq
     from redis import RedisError
 
-    run = lease.due().order_by("pk").values_list("pk", flat=True).first()
     try:
         queue = django_rq.get_queue(QUEUE, connection=bus.connection())
-        if run and not queue.count:
-            queue.enqueue("runs.jobs.work", run, result_ttl=0, failure_ttl=3600)
+        offers = queue.job_ids
+        if not any(name.startswith(f"{run}-") for name in offers):
+            if offers:
+                queue.empty()
+            queue.enqueue("runs.jobs.work", run, job_id=f"{run}-{uuid4().hex}", result_ttl=0, failure_ttl=3600)
     except RedisError:
         pass

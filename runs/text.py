@@ -5,10 +5,12 @@ import textwrap
 
 from agentdesk.harness import events as ev
 
-from .models import Run, Status
+from .models import Preferences, Run, Status
 from .report import Report, sections
+from .times import Calendar
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MAX_NAMES = 50
 MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
 
 
@@ -22,9 +24,29 @@ def run_line(run: Run) -> str:
     return printable(f"{run.pk:>4}  {status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}")
 
 
+def timing(run: Run, calendar: Calendar) -> str:
+    start = run.wake_at and f"{'Goes on' if run.has_begun else 'Starts'} {calendar.words(run.wake_at)}."
+    return " ".join(filter(None, (start, run.finish_by and f"Finishes by {calendar.words(run.finish_by)}.")))
+
+
+def queue_line(run: Run, calendar: Calendar) -> str:
+    """With what a run in line is waiting for, below."""
+    waits = " ".join(f"{run.why} {timing(run, calendar)}".split()) if run.is_in_line else ""
+    return run_line(run) + (f"\n      {printable(waits)}" if waits else "")
+
+
+def preflight_lines(report: Report) -> list[str]:
+    if not (ahead := report.preflight):
+        return []
+    checks = [f"  {'ok' if one['ok'] else 'PROBLEM':<8} {one['name']:<8} {one['text']}" for one in ahead.checks]
+    return [f"Preflight: {ahead.label}", *checks, *(f"  fails    {name}" for name in report.failing_ahead[:MAX_NAMES])]
+
+
 def report_text(report: Report) -> str:
     run = report.run
-    lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.reason}".strip()]
+    lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.why}".strip()]
+    lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
+    lines += preflight_lines(report)
     if report.question:
         lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
     if report.base:
@@ -119,6 +141,17 @@ def long_run_words(event: ev.Event) -> str:
         case ev.Granted():
             tokens = f", {event.tokens:,} tokens" if event.tokens else ""
             return f"The limits are now ${event.usd:.2f}, {event.turns} turns, {event.seconds / 60:.1f} minutes{tokens}"
+    return recovery_words(event)
+
+
+def recovery_words(event: ev.Event) -> str:
+    match event:
+        case ev.Rewound(commit):
+            return f"Went back to the checkpoint {commit[:10]}"
+        case ev.Slept(seconds):
+            return f"The machine slept for {seconds / 60:.1f} minutes"
+        case ev.Resumed(error):
+            return f"Resumed after its worker died. {error}"
     return verdict_words(event)
 
 

@@ -1,5 +1,20 @@
 from .access import Device, Link
 from .projects import Project, Spec
+from .queue import Charge, Preferences, Preflight
 from .runs import ENDED, OPEN, Event, Letter, Run, Status
 
-__all__ = ["ENDED", "OPEN", "Device", "Event", "Letter", "Link", "Project", "Run", "Spec", "Status"]
+__all__ = [
+    "ENDED",
+    "OPEN",
+    "Charge",
+    "Device",
+    "Event",
+    "Letter",
+    "Link",
+    "Preferences",
+    "Preflight",
+    "Project",
+    "Run",
+    "Spec",
+    "Status",
+]

@@ -18,6 +18,7 @@ class Project(models.Model):
     checks = models.JSONField(default=list)  # for specs that name none
     hosts = models.JSONField(default=list)  # what the sandbox may reach
     notes = models.TextField(default="")  # that each run starts from
+    at_once = models.PositiveIntegerField(null=True)  # the most runs that may be running
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -44,6 +45,9 @@ class Spec(models.Model):
     title = models.CharField(max_length=200)
     text = models.TextField()
     updated = models.DateTimeField(auto_now=True)
+    cron = models.CharField(max_length=200, default="")  # when it queues itself
+    next_at = models.DateTimeField(null=True, db_index=True)
+    skipped = models.TextField(default="")  # why it did not, the last time
 
     def __str__(self) -> str:
         return self.title

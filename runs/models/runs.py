@@ -43,6 +43,18 @@ class Run(models.Model):
     approved = models.DateTimeField(null=True)  # when the user accepted the doubts of its present ending
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followups")
     suggestion = models.TextField(default="")  # the follow-up of that run which this one takes up
+    repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")  # it is that run, run again
+
+    # Its place in the queue
+    position = models.IntegerField(default=0)  # lowest first, then oldest
+    paused = models.BooleanField(default=False)  # by the user
+    at_night = models.BooleanField(default=False)  # it starts only while the night window is open
+    finish_by = models.DateTimeField(null=True)
+    after = models.ForeignKey("self", models.PROTECT, null=True, related_name="chained")
+    follows_review = models.BooleanField(default=False)  # `needs_review` is enough of the run that it comes after
+    hold = models.TextField(default="")  # why it did not start when it was due
+    start = models.CharField(max_length=64, default="")  # the commit of `after`, as it was when this run was let in
+    ceiling = models.FloatField(null=True)  # what `usd` may reach under the night's cap
 
     # The lease
     fence = models.PositiveIntegerField(default=0)  # rises with each new owner
@@ -78,6 +90,20 @@ class Run(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def is_in_line(self) -> bool:
+        return self.status in (Status.QUEUED, Status.PAUSED)
+
+    @property
+    def has_begun(self) -> bool:
+        return self.last_seq > 0
+
+    @property
+    def why(self) -> str:
+        """What holds it back, or else why it has its status."""
+        held = self.hold or ("You paused it." if self.paused else "")
+        return (held if self.is_in_line else "") or self.reason
 
     @property
     def awaits_approval(self) -> bool:

@@ -10,7 +10,8 @@ from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.evidence import ChangedTest, Finding, Trace
-from runs.models import Event, Letter, Run, Status
+from runs import known_failures
+from runs.models import Event, Letter, Preflight, Run, Status
 from runs.questions import Question
 
 MAIN = Q(agent=ev.MAIN)
@@ -33,7 +34,7 @@ LAST = {
     "listed": MAIN,
     "granted": Q(),
 }
-EVERY = ("asked", "told", "alerted")
+EVERY = ("asked", "told", "alerted", "slept")
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Report:
     ending: ev.Ended | None = None  # None while the run is open
     judged: ev.Judged = field(default_factory=ev.Judged)  # empty unless the ending was judged
     granted: ev.Granted | None = None
+    slept: float = 0  # seconds
     todo: tuple[ev.Item, ...] = ()
     alerts: list[ev.Alerted] = field(default_factory=list)
     questions: dict[str, Question] = field(default_factory=dict)  # by call, oldest first
@@ -65,6 +67,8 @@ class Report:
                 self.granted = event
             case ev.Listed():
                 self.todo = event.items
+            case ev.Slept():
+                self.slept += event.seconds
             case ev.Alerted():
                 self.alerts.append(event)
             case ev.Asked():
@@ -128,7 +132,7 @@ class Report:
             "title": run.title,
             "project": run.project.name,
             "status": run.status,
-            "reason": run.reason,
+            "reason": run.why,
             "approved": run.approved and run.approved.isoformat(),
             "branch": run.branch or None,
             "summary": ending.summary if ending else "",
@@ -148,9 +152,30 @@ class Report:
                 "minutes": round(limits.seconds / 60, 6),
                 "tokens": limits.tokens,
             },
+            **self.queue_json(),
             **self.verdict_json(),
             "alerts": [{"kind": alert.topic, "text": alert.text, "evidence": alert.evidence} for alert in self.alerts],
             "counters": {name: getattr(run, name) for name in ("edit_retries", "tool_misses", "late_stops")},
+        }
+
+    @cached_property
+    def preflight(self) -> Preflight | None:
+        """Only a run that has not begun has one."""
+        return None if self.run.has_begun else getattr(self.run, "preflight", None)
+
+    @property
+    def failing_ahead(self) -> list[str]:
+        return known_failures.ahead(self.run, self.preflight) if self.preflight else []
+
+    def queue_json(self) -> dict[str, Any]:
+        run, ahead = self.run, self.preflight
+        return {
+            "starts_at": run.wake_at and run.wake_at.isoformat(),
+            "finish_by": run.finish_by and run.finish_by.isoformat(),
+            "after": run.after_id,
+            "slept_seconds": self.slept,
+            "preflight": ahead
+            and {"status": ahead.status, "text": ahead.label, "checks": ahead.checks, "failing": self.failing_ahead},
         }
 
     def verdict_json(self) -> dict[str, Any]:
@@ -183,7 +208,7 @@ def report(run: Run) -> Report:
 
 
 def reports(runs: QuerySet[Run]) -> list[Report]:
-    found = {run.pk: Report(run) for run in runs}
+    found = {run.pk: Report(run) for run in runs.select_related("preflight")}
     fill(found, runs.filter(pk__lte=max(found, default=0)))
     return list(found.values())
 

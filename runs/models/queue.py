@@ -1,0 +1,101 @@
+"""What governs the queue as a whole, and what it keeps beside a run."""
+
+from datetime import time
+from functools import cached_property
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from django.db import models
+
+from agentdesk.harness import events as ev
+from runs.times import Calendar
+
+from .runs import Run
+
+
+class Preferences(models.Model):
+    """The desk's settings, in one row. That row is also the lock under which runs are claimed and reordered."""
+
+    time_zone = models.CharField(max_length=100, default="")  # empty for the machine's
+    night_opens = models.TimeField(default=time(22))
+    night_closes = models.TimeField(default=time(7))
+    night_usd = models.FloatField(null=True)
+    paused = models.BooleanField(default=False)  # by the user
+    refusal = models.TextField(default="")  # the provider's spend cap, which pauses the queue until a request succeeds
+
+    def __str__(self) -> str:
+        return "Settings"
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    @classmethod
+    def lock(cls) -> Self:
+        """Until the transaction ends. Take it before any run's row."""
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        from tzlocal import get_localzone
+
+        zone = ZoneInfo(self.time_zone) if self.time_zone else get_localzone()
+        return Calendar(zone, self.night_opens, self.night_closes)
+
+    @property
+    def pause(self) -> str:
+        """Why the queue is paused, if it is."""
+        if self.refusal:
+            return f"The queue is paused until the provider accepts a request, or you resume it. {self.refusal}"
+        return "You paused the queue." if self.paused else ""
+
+
+class Charge(models.Model):
+    """Dollars with their time, since a run's total does not say in which night it was spent."""
+
+    at = models.DateTimeField(db_index=True)
+    usd = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"${self.usd:.2f}"
+
+
+class Preflight(models.Model):
+    """What a run would meet if it started now. It goes when the run starts."""
+
+    class Stage(models.TextChoices):
+        BASICS = "basics"
+        REHEARSAL = "rehearsal"
+        DONE = "done"
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="preflight")
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.BASICS)
+    free_at = models.DateTimeField()  # no steward takes it before this; the one that has it keeps moving it on
+    host = models.CharField(max_length=300, default="")  # of that steward
+    tries = models.PositiveIntegerField(default=0)  # of this stage; also fences an earlier try out
+    checks = models.JSONField(default=list)  # [{name, ok, text}]
+    baselined = models.TextField(default="")  # the event
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def problems(self) -> list[dict[str, Any]]:
+        return [check for check in self.checks if not check["ok"]]
+
+    @property
+    def status(self) -> str:
+        return "broken" if self.problems else "ready" if self.stage == self.Stage.DONE else "checking"
+
+    @property
+    def label(self) -> str:
+        if self.problems:
+            return f"Not ready: {', '.join(check['name'] for check in self.problems)}"
+        if self.stage == self.Stage.REHEARSAL:
+            return "Trying setup and the checks"
+        return "Ready for tonight" if self.stage == self.Stage.DONE else "Not checked yet"
+
+    @cached_property
+    def baseline(self) -> ev.Baselined | None:
+        event = ev.decode("baselined", self.baselined) if self.baselined else None
+        return event if isinstance(event, ev.Baselined) else None
