@@ -1,6 +1,6 @@
 from django.urls import path
 
-from runs.views import diff, errors, projects, public, run, run_list, specs, verdict
+from runs.views import diff, errors, projects, public, queue, run, run_list, specs, verdict
 
 urlpatterns = [
     path("healthz", public.healthz),
@@ -17,9 +17,14 @@ urlpatterns = [
     path("runs/<int:pk>/approve", verdict.approve, name="run-approve"),
     path("runs/<int:pk>/followups/<int:index>", verdict.follow_up, name="run-follow-up"),
     path("runs/<int:pk>/known-failures", verdict.mark_known, name="run-known-failures"),
+    path("runs/<int:pk>/queue/<slug:step>", queue.steer, name="run-steer"),
+    path("runs/<int:pk>/again", queue.again, name="run-again"),
+    path("runs/<int:pk>/checkpoints", queue.checkpoint_rows, name="run-checkpoints"),
     path("runs/<int:pk>/report.md", verdict.markdown, name="run-markdown"),
     path("runs/<int:pk>/diff", diff.page, name="diff"),
     path("runs/<int:pk>/diff/<slug:commit>/<int:index>", diff.file, name="diff-file"),
+    path("queue/pause", queue.pause, name="queue-pause"),
+    path("settings", queue.settings, name="settings"),
     path("specs", specs.index, name="specs"),
     path("specs/new", specs.edit, name="spec-new"),
     path("specs/<int:pk>", specs.edit, name="spec"),

@@ -83,7 +83,7 @@ class Outlook:
             return ""
         cap = f"tonight's cap of ${self.purse.cap:,.2f}"
         if self.purse.promised:
-            return f"Running runs may need too much of {cap} to leave it its own limit. It waits for them."
+            return f"Running runs may need too much of {cap} to leave it its own limit."
         calendar = self.preferences.calendar
         return f"Too little is left of {cap}. The next night begins {calendar.words(calendar.next_night(self.now))}."
 

@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from agentdesk.harness.workspace import readable, without_credentials
-from runs.models import Status
+from runs.models import Preferences, Status
 
 from . import hunks, prose
 
@@ -63,6 +63,12 @@ def when(moment: datetime | float) -> SafeString:
         except (ValueError, OverflowError, OSError):  # a commit can claim any date
             return SafeString("at an unknown time")
     return format_html('<time datetime="{}">{}</time>', f"{moment:%Y-%m-%dT%H:%M:%SZ}", f"{moment:%b %d, %H:%M} UTC")
+
+
+@register.filter
+def clock(moment: datetime, preferences: Preferences) -> str:
+    """In the desk's zone, which is the one that the user types times in."""
+    return preferences.calendar.words(moment)
 
 
 @register.filter

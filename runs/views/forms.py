@@ -10,7 +10,7 @@ from django import forms
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.options import read_options
 from agentdesk.harness.sandbox.network import Rule
-from runs import notes
+from runs import notes, preferences
 from runs.models import Project
 
 BAD_INPUT = 422
@@ -56,6 +56,7 @@ class ReplyForm(Form):
         error_messages={"required": "The reply is empty."},
     )
     question = forms.CharField(required=False, strip=False)
+    commit = forms.CharField(required=False)
     usd = forms.FloatField(required=False, error_messages={"invalid": "Give the amount in dollars, such as 5."})
 
 
@@ -99,12 +100,17 @@ class SourceForm(Form):
 
 
 class ProjectForm(NotesForm):
-    field_order = ("name", "setup", "checks", "options", "hosts", "notes")
+    field_order = ("name", "setup", "checks", "options", "hosts", "at_once", "notes")
     name = forms.CharField(max_length=200)
     setup = setting("Runs in the sandbox before anything else, to install what the checks need.", "None")
     checks = setting("One command a line, for specs that name none. With no check, a run is never verified.", "None")
     options = setting("YAML, as in a spec's front matter, which overrides it.", "max_usd: 15", "Default options")
     hosts = setting("One a line. Hosts that setup and the checks use are added for you.", "None yet", "Allowed hosts")
+    at_once = forms.CharField(
+        label="Runs at once",
+        required=False,
+        widget=forms.TextInput({"placeholder": "As many as there are workers", "inputmode": "numeric"}),
+    )
     hosts_shown = forms.CharField(widget=forms.HiddenInput, required=False)
 
     @staticmethod
@@ -117,6 +123,7 @@ class ProjectForm(NotesForm):
             "options": yaml.safe_dump(options, sort_keys=False, allow_unicode=True).strip() if options else "",
             "hosts": "\n".join(project.hosts),
             "hosts_shown": " ".join(project.hosts),
+            "at_once": str(project.at_once or ""),
         }
 
     def clean_options(self) -> dict[str, Any]:
@@ -126,6 +133,11 @@ class ProjectForm(NotesForm):
                 raise Problem("Setup is given twice. Keep the one in its own box.")
             return options
         return {}
+
+    def clean_at_once(self) -> int | None:
+        with self.catching("at_once"):
+            return preferences.at_once(self.cleaned_data["at_once"])
+        return None
 
     def clean_hosts(self) -> list[str]:
         hosts: list[str] = self.cleaned_data["hosts"].replace(",", " ").split()
@@ -141,4 +153,5 @@ class ProjectForm(NotesForm):
         project.name, project.checks = typed["name"], lines(typed["checks"])
         project.options = typed["options"] | ({"setup": typed["setup"]} if typed["setup"] else {})
         project.hosts = sorted({*typed["hosts"], *learned_meanwhile})
-        project.save(update_fields=["name", "checks", "options", "hosts"])
+        project.at_once = typed["at_once"]
+        project.save(update_fields=["name", "checks", "options", "hosts", "at_once"])

@@ -11,8 +11,8 @@ from django_htmx.http import trigger_client_event
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.events import MAIN
-from runs import actions, notes, provider
-from runs.models import Run
+from runs import actions, notes, provider, upkeep
+from runs.models import Preferences, Run, Status
 from runs.report import report
 
 from . import live, outcome, timeline
@@ -20,7 +20,18 @@ from .forms import BAD_INPUT, NotesForm, ReplyForm
 
 LIVE_PARTS = tuple(
     f"runs/{name}.html"
-    for name in ("question", "state", "grounds", "alerts", "assumptions", "todo", "notes", "facts", "letters")
+    for name in (
+        "question",
+        "state",
+        "preflight",
+        "grounds",
+        "alerts",
+        "assumptions",
+        "todo",
+        "notes",
+        "facts",
+        "letters",
+    )
 )
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
 
@@ -34,6 +45,8 @@ def state(run: Run) -> dict[str, Any]:
     cancelling = any(letter.kind == "cancel" for letter in unread)
     found = report(run)
     context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
+    load = upkeep.load(run) if run.status == Status.RUNNING else None
+    context |= {"preferences": Preferences.load(), "load": load}
     return context | outcome.context(found)
 
 
@@ -101,7 +114,7 @@ def reply(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with form.catching():
             actions.reply(run, **form.cleaned_data, before_continuing=provider.require_key)
-    if "HX-Request" in request.headers and {"question", "usd"} & set(request.POST):
+    if "HX-Request" in request.headers and {"question", "usd", "commit"} & set(request.POST):
         return acknowledge(next((str(errors[0]) for errors in form.errors.values()), ""), "Sent")
     if "HX-Request" in request.headers:
         context = {"run": run, "form": form if form.errors else ReplyForm()}

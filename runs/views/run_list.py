@@ -5,9 +5,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils import timezone
 from django.views.decorators.http import require_GET, require_safe
 
-from runs.models import OPEN, Project, Run
+from runs import purse
+from runs.models import OPEN, Preferences, Project, Run
 
 from . import live
 
@@ -22,7 +24,10 @@ def listing(before: int = 0) -> dict[str, Any]:
     context: dict[str, Any] = {"ended": found[:PAGE], "older": found[PAGE - 1].pk if len(found) > PAGE else 0}
     if before:
         return context | {"before": before}
-    still_open = runs.filter(status__in=OPEN).order_by("-status", "pk")  # waiting, running, queued, paused
+    still_open = runs.filter(status__in=OPEN).select_related("preflight").defer("preflight__baselined")
+    still_open = still_open.order_by("-status", "position", "pk")  # waiting, running, queued, paused
+    preferences = Preferences.load()
+    context |= {"preferences": preferences, "spent": preferences.night_usd and purse.spent(preferences, timezone.now())}
     counts = {"open_count": still_open.count(), "has_projects": Project.objects.exists()}
     return context | counts | {"open": list(still_open[:MAX_OPEN])}
 

@@ -6,10 +6,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from runs import actions, provider
-from runs.models import Project, Run, Spec
+from runs import actions, planning, provider, recurring
+from runs.models import Preferences, Project, Run, Spec
 
-from .forms import SpecForm
+from .queue_forms import TaskForm
 
 PAGE = 30
 
@@ -24,20 +24,31 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     spec = None if pk is None else get_object_or_404(Spec, pk=pk)
     if not Project.objects.exists():
         return redirect("projects")
-    form = SpecForm(request.POST if request.method == "POST" else None, initial=starting_values(request, spec))
+    form = TaskForm(request.POST if request.method == "POST" else None, initial=starting_values(request, spec))
     form.fields["project"].disabled = bool(spec)
     if form.is_valid():
-        project, text = form.cleaned_data["project"], form.cleaned_data["text"]
         with form.catching():
-            if "save" in request.POST:
-                return redirect(reverse("spec", args=[actions.save_spec(project, text, spec).pk], query={"saved": 1}))
-            provider.require_key()
-            return redirect("run", actions.queue(actions.create_run(project, text, spec)).pk)
+            return submit(form, spec, only_save="save" in request.POST)
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
-    return render(request, "specs/spec.html", {"spec": spec, "form": form, "runs": runs}, status=form.status)
+    context = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
+    return render(request, "specs/spec.html", context, status=form.status)
+
+
+def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:
+    project, text, cron = (form.cleaned_data[name] for name in ("project", "text", "cron"))
+    run = None
+    if not only_save:
+        provider.require_key()
+        run = planning.planned(actions.create_run(project, text, spec), form.plan)
+    saved = (run and run.spec) or actions.save_spec(project, text, spec)
+    if spec or cron:  # a new task that matches a saved spec leaves its schedule alone
+        recurring.repeat(saved, cron)
+    if run:
+        return redirect("run", actions.queue(run).pk)
+    return redirect(reverse("spec", args=[saved.pk], query={"saved": 1}))
 
 
 def starting_values(request: HttpRequest, spec: Spec | None) -> dict[str, object]:
     if spec:
-        return {"project": spec.project_id, "text": spec.text}
+        return {"project": spec.project_id, "text": spec.text, "cron": spec.cron}
     return {"project": request.GET.get("project") or Run.objects.values_list("project", flat=True).last()}

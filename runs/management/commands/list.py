@@ -3,9 +3,9 @@ from typing import Any
 from django.core.management import CommandParser
 
 from runs.management import base
-from runs.models import Run
+from runs.models import Preferences, Run
 from runs.report import reports
-from runs.text import run_line
+from runs.text import queue_line
 
 
 class Command(base.Command):
@@ -19,5 +19,6 @@ class Command(base.Command):
         if options["json"]:
             self.print_json([report.as_json() for report in reports(runs)])
         else:
-            lines = map(run_line, runs.only("status", "approved", "usd", "title", "project__name"))
+            calendar = Preferences.load().calendar
+            lines = (queue_line(run, calendar) for run in runs.defer("frozen", "project__notes"))
             self.stdout.write("\n".join(lines) or "No runs yet. Queue one with `agentdesk queue SPEC --repo DIR`.")

@@ -1,16 +1,19 @@
 from typing import Any
 
-from runs import actions
+from django.core.management import CommandParser
+
+from runs import actions, planning
 from runs.management.base import SpecCommand
-from runs.text import run_line
+from runs.management.planning import add_plan, plan, print_place
 
 
 class Command(SpecCommand):
-    help = "Queue a spec. It starts when `serve` is up and a worker is free."
+    help = "Queue a spec, for now or later. It starts when `serve` is up and a worker is free."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add_plan(parser)
 
     def handle(self, *_: Any, **options: Any) -> None:
-        run = actions.queue(self.create_run(options))
-        if options["json"]:
-            self.print_run(run.pk, as_json=True)
-        else:
-            self.stdout.write(run_line(run))
+        run = actions.queue(planning.planned(self.create_run(options), plan(options)))
+        print_place(self, run.pk, options["json"])

@@ -13,10 +13,11 @@ class Command(RunCommand):
         super().add_arguments(parser)
         parser.add_argument("text")
         parser.add_argument("--usd", type=float, metavar="N", help="add this many dollars to its limit")
+        parser.add_argument("--from", dest="commit", default="", help="first go back to this checkpoint of its own")
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
-        sent = actions.reply(run, options["text"], usd=options["usd"])
+        sent = actions.reply(run, options["text"], usd=options["usd"], commit=options["commit"])
         if options["json"]:
             self.print_run(run.pk, as_json=True)
         elif not sent:

@@ -5,9 +5,11 @@ from typing import Any
 
 from django.db import transaction
 
-from agentdesk.harness.events import Event
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.events import Event, Parked
 from agentdesk.harness.journal import Tally
 from runs import jobs, lease, provider
+from runs.holds import Outlook
 from runs.journal import Journal
 from runs.management.base import SpecCommand
 from runs.models import Run, Status
@@ -24,7 +26,7 @@ class Command(SpecCommand):
         run = self.create_run(options)
         with transaction.atomic():  # so that no worker sees it before it is ours
             run.save()
-            held = lease.claim(run.pk, lease.unowned())
+            held = lease.claim(run.pk, lease.unowned(), refuse_without_money)
         while True:
             if held:
                 jobs.work_under(held, ctrl_c="cancel", journal=Echoing)
@@ -32,13 +34,26 @@ class Command(SpecCommand):
             if not goes_on(run):
                 break
             time.sleep(LOOK_EVERY_S)
-            held = lease.claim(run.pk, lease.due())
+            held = lease.claim(run.pk, lease.due(), in_the_foreground)
         self.print_run(run.pk, options["json"])
         sys.exit(run.status != Status.VERIFIED)
 
 
+def in_the_foreground(outlook: Outlook, run: Run) -> str:
+    """It does not stand in the queue, so of the queue's rules only the night's cap binds it."""
+    return "" if run.status == Status.RUNNING or outlook.only_ends(run) else outlook.by_money(run)
+
+
+def refuse_without_money(outlook: Outlook, run: Run) -> str:
+    if why := in_the_foreground(outlook, run):
+        raise Problem(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
+    return ""
+
+
 def goes_on(run: Run) -> bool:
     """It is waiting out the provider, or has a letter to read, or a worker took it during a pause."""
+    if run.status == Status.PAUSED and (row := run.events.filter(kind="parked").last()):
+        return not (isinstance(row.event, Parked) and row.event.cause == "spend_cap")  # that waits for a person
     if run.status == Status.QUEUED:
         return run.letters.filter(pk__gt=run.last_letter).exists()
     return run.status in (Status.PAUSED, Status.RUNNING)

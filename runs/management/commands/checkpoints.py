@@ -1,0 +1,19 @@
+from typing import Any
+
+from runs import checkpoints
+from runs.management.base import RunCommand, find_run
+from runs.models import Preferences
+from runs.text import printable
+
+
+class Command(RunCommand):
+    help = "List the commits that `reply --from` can send a run back to."
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        found = checkpoints.latest(find_run(options["id"]), most=None)
+        if options["json"]:
+            self.print_json([{"commit": one.commit, "at": one.at.isoformat(), "after": one.after} for one in found])
+            return
+        calendar = Preferences.load().calendar
+        lines = [f"{one.commit[:10]}  {calendar.words(one.at)}  {one.after}" for one in found]
+        self.stdout.write(printable("\n".join(lines)) or "It has made no checkpoint.")

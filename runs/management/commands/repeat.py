@@ -1,0 +1,53 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from agentdesk.harness.errors import Problem
+from runs import actions, recurring
+from runs.management import base
+from runs.models import Preferences, Spec
+from runs.text import printable
+
+
+class Command(base.Command):
+    help = "Queue a spec on a cron schedule, stop doing so, or list those that repeat."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("spec", nargs="?", help="a Markdown file, or - for standard input")
+        parser.add_argument("--repo", help="a path or a git URL")
+        parser.add_argument("--cron", default="", help="such as '0 2 * * mon-fri', in your time zone")
+        parser.add_argument("--stop", type=int, metavar="ID", help="the number of a spec in this command's list")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        repeating = Spec.objects.exclude(next_at=None).select_related("project").order_by("next_at")
+        given = [options["spec"], options["repo"], recurring.tidy(options["cron"])]
+        if any(given) and (not all(given) or options["stop"] is not None):
+            raise Problem("Give a spec with --repo and --cron, or --stop alone, or nothing for the list.")
+        if any(given):
+            text = base.read_spec_file(options["spec"])
+            spec = actions.create_run(actions.find_project(options["repo"]), text).spec
+            assert spec
+            recurring.repeat(spec, options["cron"])
+        elif options["stop"] is not None:
+            if not (spec := repeating.filter(pk=options["stop"]).first()):
+                raise Problem(f"Spec {options['stop']} does not repeat. `agentdesk repeat` lists those that do.")
+            recurring.repeat(spec, "")
+        self.print_specs(list(repeating), options["json"])
+
+    def print_specs(self, specs: list[Spec], as_json: bool) -> None:
+        if as_json:
+            self.print_json([spec_json(spec) for spec in specs])
+            return
+        words = Preferences.load().calendar.words
+        lines = [
+            f"{one.pk:>4}  {one.cron}  next {words(one.next_at)}  {one.project}: {one.title}  {one.skipped}".rstrip()
+            for one in specs
+            if one.next_at
+        ]
+        self.stdout.write(printable("\n".join(lines)) or "No spec repeats.")
+
+
+def spec_json(spec: Spec) -> dict[str, Any]:
+    names = {"id": spec.pk, "title": spec.title, "project": spec.project.name}
+    return names | {"cron": spec.cron, "next_at": spec.next_at and spec.next_at.isoformat(), "skipped": spec.skipped}

@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from runs import planning
+from runs.management.base import RunCommand, find_run
+from runs.management.planning import add_times, print_place
+
+
+class Command(RunCommand):
+    help = "Start a queued run now, or give it another time."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add_times(parser)
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        planning.start(find_run(options["id"]), options["at"], options["finish_by"])
+        print_place(self, options["id"], options["json"])

@@ -1,0 +1,75 @@
+"""The user's hand on the queue: pausing, reordering, starting, running again, and the settings."""
+
+from collections.abc import Callable
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
+
+from agentdesk.harness.errors import Problem
+from runs import checkpoints, planning, preferences, provider
+from runs.models import Preferences, Run
+
+from .live import number
+from .queue_forms import SettingsForm
+from .run import acknowledge, find
+from .verdict import attempt
+
+# By the value of the button: what it does, given the run and the form, and what the page then says.
+STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
+    "pause": (lambda run, _: planning.set_paused(run, True), "Paused"),
+    "resume": (lambda run, _: planning.set_paused(run, False), "Resumed"),
+    "now": (lambda run, _: planning.start(run), "It is due now"),
+    "time": (lambda run, got: planning.start(run, got.POST.get("at", ""), got.POST.get("finish_by", "")), "Saved"),
+    "check": (lambda run, _: planning.check_again(run), "Checking again"),
+    "move": (lambda run, got: planning.move(run, got.POST.get("place", "")), "Moved"),
+}
+
+
+@require_POST
+def steer(request: HttpRequest, pk: int, step: str) -> HttpResponse:
+    if step not in STEPS:
+        raise Http404
+    do, said = STEPS[step]
+
+    def act() -> str:
+        do(find(pk), request)
+        return said
+
+    return attempt(act)
+
+
+@require_POST
+def again(request: HttpRequest, pk: int) -> HttpResponse:
+    try:
+        provider.require_key()
+        return HttpResponseClientRedirect(reverse("run", args=[planning.again(find(pk), planning.Plan()).pk]))
+    except Problem as problem:
+        return acknowledge(str(problem), "")
+
+
+@require_POST
+def pause(request: HttpRequest) -> HttpResponse:
+    planning.set_queue_paused(paused := "resume" not in request.POST)
+    return acknowledge("", "Paused. Running runs go on." if paused else "Resumed")
+
+
+@require_safe
+def checkpoint_rows(request: HttpRequest, pk: int) -> HttpResponse:
+    run, before = find(pk), number(request.GET.get("before", ""))
+    found = checkpoints.latest(run, before, checkpoints.PAGE + 1)
+    older = found[checkpoints.PAGE - 1].seq if len(found) > checkpoints.PAGE else 0
+    context = {"run": run, "checkpoints": found[: checkpoints.PAGE], "older": older}
+    return render(request, "runs/checkpoint_rows.html", context)
+
+
+def settings(request: HttpRequest) -> HttpResponse:
+    now = preferences.as_json()
+    initial = now | {"time_zone": Preferences.load().time_zone}
+    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        preferences.change(form.cleaned_data)
+        return redirect(reverse("settings", query={"saved": 1}))
+    return render(request, "settings.html", {"form": form, "now": now}, status=form.status)

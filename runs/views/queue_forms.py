@@ -1,0 +1,81 @@
+"""When a task starts, and the desk's settings."""
+
+from typing import Any
+
+from django import forms
+
+from runs import planning, preferences, recurring
+from runs.models import OPEN, Run, Status
+
+from .forms import VERBATIM, Form, SpecForm
+
+RECENT_RUNS = 30
+LATER_FIELDS = ("at", "finish_by", "after", "follow_review", "cron")
+
+
+def line(label: str, placeholder: str = "", help_text: str = "", **attrs: str) -> forms.CharField:
+    widget = forms.TextInput(VERBATIM | {"placeholder": placeholder, "class": ""} | attrs)
+    return forms.CharField(label=label, help_text=help_text, widget=widget, required=False, max_length=200)
+
+
+class TaskForm(SpecForm):
+    at = line("Start", "now", "Such as night, 1am or tomorrow 2:00.")
+    finish_by = line("Finish by", "no set time", "It hands off and ends by then. Such as morning or 6:30.")
+    after = forms.IntegerField(
+        label="Start from the work of",
+        required=False,
+        widget=forms.Select,
+        help_text="It waits until that run is verified or approved.",
+    )
+    follow_review = forms.BooleanField(label="Start even if that run needs review", required=False)
+    cron = line("Repeat", "never", "A cron expression, such as 0 2 * * mon-fri. Saving is enough to start it.")
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        hopeful = Run.objects.filter(status__in=(*OPEN, Status.VERIFIED, Status.NEEDS_REVIEW)).order_by("-pk")
+        rows = hopeful.values_list("pk", "title", "project__name")[:RECENT_RUNS]
+        choices = [(pk, f"#{pk} {title} ({project})") for pk, title, project in rows]
+        self.fields["after"].widget.choices = [("", "No other run"), *choices]
+
+    def clean_cron(self) -> str:
+        with self.catching("cron"):
+            return recurring.tidy(self.cleaned_data["cron"])
+        return ""
+
+    @property
+    def plan(self) -> planning.Plan:
+        typed = self.cleaned_data
+        at = "night" if "tonight" in self.data else typed["at"]
+        return planning.Plan(at, typed["finish_by"], typed["after"], typed["follow_review"])
+
+    @property
+    def first(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in LATER_FIELDS]
+
+    @property
+    def later(self) -> list[forms.BoundField]:
+        return [self[name] for name in LATER_FIELDS]
+
+    @property
+    def has_later(self) -> bool:
+        return any(field.value() for field in self.later)
+
+
+class SettingsForm(Form):
+    """A new setting is a field here, a column of Preferences and a reader in runs.preferences."""
+
+    time_zone = line("Time zone", "This machine's", "Such as Europe/Berlin. Times that you type are in this zone.")
+    night_opens = line("The night window opens", "22:00", "Runs queued for tonight start from then.")
+    night_closes = line("It closes", "07:00", "One that has not started by then waits for the next night.")
+    night_usd = line(
+        "Cap for a night, in dollars",
+        "No cap",
+        "For all runs together, from one opening of the window to the next.",
+        inputmode="decimal",
+    )
+
+    def clean(self) -> dict[str, Any]:
+        for name, typed in list(self.cleaned_data.items()):
+            with self.catching(name):
+                self.cleaned_data[name] = preferences.READERS[name](typed)
+        return self.cleaned_data
