@@ -19,6 +19,7 @@ LOG_BYTES = 5_000_000
 OLD_LOGS = 3
 LONGEST_LINE = 10_000
 ERRORS_EVERY_S = 60  # on the terminal; the log has them all
+OUTDATED = 75  # the exit code of a process that an upgrade has left behind
 PYTHON = (sys.executable, "-P", "-u", "-m")  # -P, since a `runs` package in the current folder would shadow ours
 
 # Only the supervisor holds the other end of standard input, so the read returns when it is gone, even by kill -9.
@@ -40,6 +41,10 @@ def say(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def log_to_stderr() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+
+
 class Child:
     def __init__(self, program: Program, logs: Path) -> None:
         self.program = program
@@ -51,14 +56,16 @@ class Child:
         self.start_at = self.started = self.quiet_until = 0.0
         self.wait_s = FIRST_WAIT_S
 
-    def tend(self) -> None:
-        """Starts it if it is due, and notices if it has died."""
+    def tend(self) -> int | None:
+        """Starts it if it is due. Returns its exit code if it has just died."""
         if self.process is None:
             if time.monotonic() >= self.start_at:
                 self.start()
         elif (code := self.process.poll()) is not None:
             self.release()
             self.retry(f"was ended by signal {-code}" if code < 0 else f"exited with {code}: {self.last_line[:300]}")
+            return code
+        return None
 
     def start(self) -> None:
         self.started, self.last_line = time.monotonic(), ""

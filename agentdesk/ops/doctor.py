@@ -2,11 +2,10 @@
 
 import platform
 import re
-import shutil
 import sqlite3
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -16,11 +15,11 @@ from agentdesk.harness import sandbox
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.model import ModelError
 from runs import provider
+from runs.upkeep import room, schema
 
-from . import redis_server
+from . import awake, redis_server
 
 OLDEST_GIT = (2, 32)  # for GIT_CONFIG_GLOBAL, which keeps the user's settings out
-LEAST_FREE_BYTES = 10**9
 ANSWER_S = 10
 
 
@@ -31,14 +30,15 @@ class Finding:
     text: str
 
 
-def examine(migrate: Callable[[], None]) -> Iterator[Finding]:
+def examine() -> Iterator[Finding]:
     checks = {
         "python": python,
         "git": git,
         "data": data_folder,
-        "database": lambda: database(migrate),
+        "database": database,
         "redis": redis,
         "sandbox": walls,
+        "sleep": sleep,
         "model": model,
     }
     for name, check in checks.items():
@@ -84,17 +84,17 @@ def data_folder() -> str:
         raise Problem(f"Cannot write in {home}: {error.strerror}. Mend that, {elsewhere}.") from error
     if (private := home / "private").stat().st_mode & 0o077:
         raise Problem(f"Other users can look into {private}. Run: chmod 700 '{private}'")
-    if (free := shutil.disk_usage(home).free) < LEAST_FREE_BYTES:
-        raise Problem(f"{home} has only {free / 1e6:.0f} MB free. Make room, {elsewhere}.")
-    return f"{home}, with {free / 1e9:.0f} GB free"
+    if short := room.shortage():
+        raise Problem(f"{short} Make room: `agentdesk prune --days 0` removes the clones of ended runs.")
+    return f"{home}, with {room.free_disk() / 1e9:.1f} GB free"
 
 
-def database(migrate: Callable[[], None]) -> str:
+def database() -> str:
     sqlite = connection.vendor == "sqlite"
     where = connection.settings_dict["NAME"]
-    fix = f"Restore {where} from a backup, or move it away to start afresh." if sqlite else "Check DATABASE_URL."
+    fix = f"Run `agentdesk restore` on a backup, or move {where} away." if sqlite else "Check DATABASE_URL."
     try:
-        migrate()
+        schema.migrate()
         if not sqlite:
             return connection.display_name
         with connection.cursor() as cursor:
@@ -121,6 +121,13 @@ def redis() -> str:
 def walls() -> str:
     sandbox.probe()
     return "A real command stayed within its walls"
+
+
+def sleep() -> str:
+    """Never a problem, since a server does not sleep."""
+    if why := awake.obstacle():
+        return f"Cannot keep this machine awake ({why}). If it sleeps by itself, turn that off for the night"
+    return f"{awake.INHIBIT[0]} keeps this machine awake while there is work"
 
 
 def model() -> str:

@@ -1,39 +1,40 @@
-"""Several workers forked from one process. They share the SDK's memory, which would be 66 MB for each."""
+"""Workers and the steward, forked from one process. They share the SDK's memory, which would be 66 MB for each."""
 
 import logging
-import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.process import BaseProcess
 
-from django.db import connections
-
-from .signals import on_stop
+from . import forks, horse, steward
+from .child import OUTDATED
 
 logger = logging.getLogger(__name__)
 
-LOOK_EVERY_S = 0.25
+LOOK_EVERY_S = 0.5
 RESTART_S = 1
+STOP_S = horse.PARK_S + 1
 
 
-def keep_forked(count: int, work: Callable[[], None]) -> None:
-    """Until a signal comes. For use under `serve`, which ends the workers if this process is killed."""
-    connections.close_all()
-    signals: list[bool] = []
-    workers: list[BaseProcess] = []
-    with on_stop(lambda: signals.append(True)):
-        while not signals:
-            if dead := [worker for worker in workers if not worker.is_alive()]:
-                for worker in dead:
-                    logger.error("Worker %s exited with %s. Starting another.", worker.pid, worker.exitcode)
-                    workers.remove(worker)
+def keep(workers: Sequence[Callable[[], None]], is_over: Callable[[], bool]) -> bool:
+    """Keeps these running, and a steward unless the data folder has another. True if an upgrade ended it."""
+    works = [*workers, steward.work]
+    running: dict[int, BaseProcess] = {}
+    try:
+        while not is_over():
+            for place, work in enumerate(works):
+                if place not in running and (work is not steward.work or steward.is_wanted()):
+                    running[place] = forks.start(work)
+            time.sleep(LOOK_EVERY_S)
+            dead = {place: process for place, process in running.items() if not process.is_alive()}
+            if any(process.exitcode == OUTDATED for process in dead.values()):
+                return True
+            for place, process in dead.items():
+                del running[place]
+                if process.exitcode:
+                    name = "Steward" if works[place] is steward.work else "Worker"
+                    logger.error("%s %s exited with %s. Starting another.", name, process.pid, process.exitcode)
+            if dead and not is_over():
                 time.sleep(RESTART_S)
-            elif len(workers) < count:
-                workers.append(multiprocessing.get_context("fork").Process(target=work))
-                workers[-1].start()
-            else:
-                time.sleep(LOOK_EVERY_S)
-        for worker in workers:
-            worker.terminate()
-        for worker in workers:
-            worker.join()
+        return False
+    finally:
+        forks.stop(list(running.values()), STOP_S)

@@ -15,9 +15,10 @@ from django.db import connection
 
 from agentdesk.harness.errors import Problem
 from runs import pairing
+from runs.upkeep import locks
 
 from . import horse, redis_server
-from .child import FIRST_FREE_FD, PYTHON, Child, Program, say
+from .child import FIRST_FREE_FD, OUTDATED, PYTHON, Child, Program, say
 from .signals import on_stop
 
 LOOK_EVERY_S = 0.5
@@ -30,9 +31,9 @@ def serve(host: str, port: int, workers: int, notice: str) -> None:
     logs = settings.HOME / "logs"
     logs.mkdir(mode=0o700, exist_ok=True)
     with ExitStack() as stack:
-        stack.enter_context(locked("serve.lock", 0))
+        stack.enter_context(locked(locks.SERVE, 0))
         # Redis and the web server inherit this one, so it outlasts a `serve` that was killed until they have gone.
-        inherited = stack.enter_context(locked("servers.lock", STOP_S))
+        inherited = stack.enter_context(locked(locks.SERVERS, STOP_S))
         listener = stack.enter_context(listen(host, port))
         children = [Child(program, logs) for program in programs(host, listener, workers, inherited)]
         signals: list[bool] = []  # not an Event, since a handler may take no lock
@@ -75,8 +76,8 @@ def start(children: list[Child], listener: socket.socket, signals: list[bool]) -
 
 
 def tend(children: list[Child], then_rest_s: float) -> None:
-    for child in children:
-        child.tend()
+    if OUTDATED in [child.tend() for child in children]:  # the web server's code is as old as the workers'
+        next(child for child in children if child.program.name == "web").ask_to_stop()
     time.sleep(then_rest_s)
 
 
@@ -126,22 +127,11 @@ def inheritable_copy(fd: int) -> int:
 
 @contextmanager
 def locked(name: str, patience_s: float) -> Iterator[int]:
-    with (settings.HOME / "private" / name).open("w") as file:
+    with locks.open_lock(name) as file:
         fd = inheritable_copy(file.fileno())
     try:
-        deadline = time.monotonic() + patience_s
-        while not takes_lock(fd):
-            if time.monotonic() >= deadline:
-                raise Problem(f"agentdesk is already serving {settings.HOME}. `agentdesk pair` prints a link to it.")
-            time.sleep(STARTING_LOOK_S)
+        if not locks.take(fd, patience_s):
+            raise Problem(f"agentdesk is already serving {settings.HOME}. `agentdesk pair` prints a link to it.")
         yield fd
     finally:
         os.close(fd)
-
-
-def takes_lock(fd: int) -> bool:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -3,9 +3,14 @@
 import gc
 import logging
 import os
+import signal
+import sys
+import threading
 import time
+import traceback
 from contextlib import suppress
 from importlib import import_module
+from resource import struct_rusage
 from typing import Any
 
 import django_rq
@@ -21,10 +26,12 @@ from rq.serializers import JSONSerializer
 from rq.worker import WorkerStatus
 
 from agentdesk.harness.model import price
-from runs import scheduling
+from runs import crashes, scheduling
+from runs.upkeep import schema
 from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S
 
-from . import horse, pool, redis_server
+from . import forks, horse, pool, redis_server
+from .child import OUTDATED, log_to_stderr, say
 from .signals import on_stop
 
 logger = logging.getLogger(__name__)
@@ -41,6 +48,7 @@ class Shift:
     def __init__(self) -> None:
         self.watched, held = os.pipe()
         self.held = os.fdopen(held, "wb", buffering=0)
+        self.outdated = False
 
     @property
     def over(self) -> bool:
@@ -49,9 +57,41 @@ class Shift:
     def end(self) -> None:
         self.held.close()
 
+    def goes_on(self) -> bool:
+        """Ends it after an upgrade, or if the pool's parent is gone."""
+        self.outdated = self.outdated or schema.is_outdated()
+        if self.outdated or forks.is_orphan():
+            self.end()
+        return not self.over
+
+
+class ReportingJob(Job):
+    def perform(self) -> Any:
+        """RQ would keep the exception in Redis and let the horse exit as if all were well."""
+        try:
+            return super().perform()
+        except BaseException as error:
+            report_death(os.getpid(), traceback.format_exception_only(error)[-1].strip())
+            raise
+
+
+def report_death(pid: int, how: str) -> None:
+    connections.close_all()
+    try:
+        crashes.died(pid, how)
+    except DatabaseError as error:  # its lease runs out instead
+        logger.error("Cannot free the run of work horse %s: %s", pid, error)
+
+
+def cause_of_death(status: int) -> str:
+    if (code := os.waitstatus_to_exitcode(status)) > 0:
+        return f"exit code {code}"
+    return f"signal {-code} ({signal.strsignal(-code)})"
+
 
 class Worker(rq.Worker):
     shift: Shift
+    death: tuple[int, str] | None = None
 
     def _install_signal_handlers(self) -> None:
         """RQ's would wait for the job, which may take hours."""
@@ -63,7 +103,7 @@ class Worker(rq.Worker):
         """None ends this worker. `work` registers a new one if Redis was only emptied or away."""
         with suppress(RedisError):
             self.set_state(WorkerStatus.IDLE)
-            while not self.shift.over and self.connection.sismember(self.redis_workers_keys, self.key):
+            while self.shift.goes_on() and self.connection.sismember(self.redis_workers_keys, self.key):
                 self.heartbeat()
                 look_for_runs()
                 with suppress(DequeueTimeout):
@@ -81,16 +121,28 @@ class Worker(rq.Worker):
                 batch.execute()
 
     def maintain_heartbeats(self, job: Job, execution: Execution) -> None:
+        self.shift.goes_on()
         with suppress(RedisError):  # the run needs no Redis
             super().maintain_heartbeats(job, execution)
 
+    def wait_for_horse(self) -> tuple[int | None, int | None, struct_rusage | None]:
+        """It only takes note, since RQ's alarm may cut it short."""
+        pid, status, usage = super().wait_for_horse()
+        self.death = (pid, cause_of_death(status)) if pid and status else None
+        return pid, status, usage
+
     def execute_job(self, job: Job, queue: rq.Queue) -> None:
+        if not self.shift.goes_on():  # the run is still due, so it is offered again
+            return
         started = time.monotonic()
         connections.close_all()  # a connection must not cross a fork
         try:
             super().execute_job(job, queue)
         except RedisError:
             self._stop_requested = True
+        if self.death:
+            report_death(*self.death)
+            self.death = None
         self._stop_requested |= self.shift.over
         time.sleep(max(0, started + SHORTEST_JOB_S - time.monotonic()))
 
@@ -112,6 +164,7 @@ def make_worker(name: str | None = None) -> Worker:
         scheduling.QUEUE,
         name=name,
         worker_class=Worker,
+        job_class=ReportingJob,
         serializer=JSONSerializer,
         worker_ttl=WORKER_TTL_S,
         job_monitoring_interval=BEAT_S,
@@ -136,27 +189,46 @@ def preload() -> None:
     gc.freeze()  # or each horse's collector would write to, and so copy, every page
 
 
-def work(forked: int = 0) -> None:
-    """As one worker, or as the parent of that many."""
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+def work(count: int = 1) -> None:
+    """That many workers and a steward. Where forking is unsafe, this process is the one worker."""
+    log_to_stderr()
     if horse.FORKS:
         preload()
     redis_server.require_answer()
-    if forked:
-        pool.keep_forked(forked, work_until_stopped)
-    else:
-        work_until_stopped()
+    if work_forked(count) if horse.FORKS else work_here():
+        say("agentdesk was upgraded, so this worker parked its runs and stopped. Start it again from the new version.")
+        sys.exit(OUTDATED)
+
+
+def work_forked(count: int) -> bool:
+    signals: list[bool] = []
+    with on_stop(lambda: signals.append(True)):
+        return pool.keep([work_until_stopped] * count, lambda: bool(signals))
+
+
+def work_here() -> bool:
+    shift = Shift()
+    keeper = threading.Thread(target=pool.keep, args=((), lambda: shift.over))
+    with on_stop(shift.end):
+        keeper.start()
+        try:
+            work_through(shift)
+        finally:
+            shift.end()
+            keeper.join()
+    return shift.outdated
 
 
 def work_until_stopped() -> None:
     shift = Shift()
     with on_stop(shift.end):
         work_through(shift)
+    sys.exit(OUTDATED if shift.outdated else 0)
 
 
 def work_through(shift: Shift) -> None:
     complained = False
-    while not shift.over:
+    while shift.goes_on():
         try:
             worker = make_worker()
             worker.shift, complained = shift, False

@@ -1,27 +1,25 @@
 """What every command shares: a database that is ready, and one line for bad input."""
 
-import fcntl
 import io
 import json
-import pkgutil
 import sys
+from contextlib import nullcontext
 from typing import Any
 
-from django.conf import settings
-from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from django.db import DatabaseError, connection
+from django.core.management import BaseCommand, CommandError, CommandParser
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.spec import MAX_CHARACTERS
-from runs import migrations
 from runs.models import Run
 from runs.report import report
 from runs.text import report_text
+from runs.upkeep import locks, schema
 
 BAD_INPUT = 2
 
 
 class Command(BaseCommand):
+    works_on_runs = False  # if so, nothing is migrated or restored under it
     requires_system_checks = ()
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath"),
@@ -33,12 +31,13 @@ class Command(BaseCommand):
             sys.stdout.reconfigure(errors="replace")  # a title in any script, on any terminal
         try:
             self.prepare()
-            return super().execute(*args, **options)
+            with locks.holding(locks.WORKERS, shared=True) if self.works_on_runs else nullcontext():
+                return super().execute(*args, **options)
         except Problem as problem:
             raise CommandError(problem, returncode=BAD_INPUT) from problem
 
     def prepare(self) -> None:
-        migrate()
+        schema.migrate()
 
     def print_json(self, value: object) -> None:
         self.stdout.write(json.dumps(value))
@@ -52,29 +51,6 @@ def find_run(number: int) -> Run:
     if run := Run.objects.select_related("project").filter(pk=number).first():
         return run
     raise Problem(f"There is no run {number}. `agentdesk list` shows them all.")
-
-
-def migrate() -> None:
-    """Asking Django whether there is anything to do takes longer than most commands."""
-    known = {module.name for module in pkgutil.iter_modules(migrations.__path__)}
-    with (settings.HOME / "private" / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        applied = applied_migrations()
-        if applied - known:
-            raise Problem(f"A newer agentdesk wrote the data in {settings.HOME}. Upgrade this one.")
-        if applied != known:
-            call_command("migrate", verbosity=0, skip_checks=True)
-
-
-def applied_migrations() -> set[str]:
-    try:
-        with connection.cursor() as cursor:
-            if "django_migrations" not in connection.introspection.table_names(cursor):
-                return set()
-            cursor.execute("SELECT name FROM django_migrations WHERE app = 'runs'")
-            return {name for (name,) in cursor.fetchall()}
-    except DatabaseError as error:
-        raise Problem(f"The database cannot be opened: {' '.join(str(error).split())}") from error
 
 
 class RunCommand(Command):

@@ -51,6 +51,7 @@ def seconds(action):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Referee(None) as api:
         desk, repo = Desk(Path(folder), api.url), make_repo(Path(folder, "repo"), {"README": "Hello"})
+        desk.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"
         with desk.serve(workers=2) as server:
             time.sleep(3)
             idle(server)

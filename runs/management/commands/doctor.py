@@ -19,7 +19,7 @@ class Command(base.Command):
 
     def handle(self, *_: Any, **options: Any) -> None:
         findings = []
-        for finding in doctor.examine(base.migrate):
+        for finding in doctor.examine():
             findings.append(finding)
             if not options["json"]:
                 self.stdout.write(f"{'ok' if finding.ok else 'PROBLEM':<8} {finding.name:<9} {finding.text}")

@@ -27,7 +27,10 @@ class Command(base.Command):
             raise Problem(f"--port takes a number from 0 to {MAX_PORT}.")
         if not 1 <= options["workers"] <= MAX_WORKERS:
             raise Problem(f"--workers takes a number from 1 to {MAX_WORKERS}.")
-        supervisor.serve(options["host"], options["port"], options["workers"], self.notice())
+        self.start(options["host"], options["port"], options["workers"])
+
+    def start(self, host: str, port: int, workers: int) -> None:
+        supervisor.serve(host, port, workers, self.notice())
 
     def notice(self) -> str:
         try:

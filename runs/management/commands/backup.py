@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from runs.management import base
+from runs.upkeep import backup
+
+
+class Command(base.Command):
+    help = "Save the database, the projects' stores and the settings in one file. Runs may go on meanwhile."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "path", nargs="?", type=Path, help="a new file, or a folder (default: backups/ in the data folder)"
+        )
+
+    def prepare(self) -> None:
+        backup.require_sqlite()
+        super().prepare()
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        self.stdout.write(str(backup.whole(options["path"])))

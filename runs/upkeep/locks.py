@@ -1,0 +1,44 @@
+"""Locks on files in the data folder. The kernel lets go when a holder dies, so none is ever stale."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from typing import IO
+
+from django.conf import settings
+
+SERVE = "serve.lock"
+SERVERS = "servers.lock"  # Redis and the web server, which may outlast a `serve` that was killed
+WORKERS = "workers.lock"  # shared by every worker, work horse and steward
+MIGRATE = "migrate.lock"  # every command holds it for a moment, as it starts
+UPGRADE = "upgrade.lock"  # asks the workers to park their runs and leave
+UPKEEP = "upkeep.lock"  # pruning, packing and whole backups, one at a time
+STEWARD = "steward.lock"
+RETRY_S = 0.05
+
+
+def open_lock(name: str) -> IO[str]:
+    return (settings.HOME / "private" / name).open("a")
+
+
+def take(file: IO[str] | int, patience_s: float, shared: bool = False) -> bool:
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            fcntl.flock(file, kind if patience_s == inf else kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(RETRY_S)
+        else:
+            return True
+
+
+@contextmanager
+def holding(name: str, patience_s: float = inf, shared: bool = False) -> Iterator[bool]:
+    """Gives False if patience ran out."""
+    with open_lock(name) as file:
+        yield take(file, patience_s, shared)

@@ -1,0 +1,124 @@
+"""Removing what can be made again: clones of ended runs, cached baselines and old logs."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.folders import remove
+from runs.models import ENDED, Project, Run, Status
+
+from . import backup, locks, room
+
+logger = logging.getLogger(__name__)
+
+CLONE_DAYS = 7
+STALE_DAYS = {
+    "projects/*/baselines/*": 30,
+    "logs/*.log.*": 30,
+    # What a crash left behind
+    "rehearsals/*": 2,
+    f"backups/{backup.DRAFT}*": 1,
+    f"{backup.DRAFT}*": 1,
+}
+ROOMY = 4 * room.LEAST_DISK  # so that clones go well before the queue is held
+MANY_LOOSE = 1_000
+DROPPING_S = 10  # less than other writers wait for the database
+
+
+def prune(days: float = CLONE_DAYS) -> Iterator[str]:
+    """Says what it does, as it goes."""
+    with locks.holding(locks.UPKEEP):
+        empty_trash()
+        yield from prune_clones(timedelta(days=days))
+        if count := sum(remove_stale(pattern, age) for pattern, age in STALE_DAYS.items()):
+            yield f"Removed old baselines, logs and drafts: {count}."
+        for project in Project.objects.all():
+            try:
+                if pack(project):
+                    yield f"Packed the store of {project.name}."
+            except Problem as problem:
+                yield f"Could not pack the store of {project.name}: {problem}."
+
+
+def is_cramped() -> bool:
+    return room.free_disk() < ROOMY
+
+
+def prune_clones(age: timedelta) -> Iterator[str]:
+    present = {path.name for path in (settings.HOME / "runs").glob("*")}
+    for number, ended in list(Run.objects.filter(status__in=ENDED).order_by("ended").values_list("pk", "ended")):
+        if str(number) not in present or not ended or (timezone.now() - ended < age and not is_cramped()):
+            continue
+        with transaction.atomic():  # a reply takes the same lock, so it finds the folder whole or gone
+            run = Run.objects.select_for_update().filter(pk=number, status__in=ENDED, ended=ended).first()
+            if run is None:
+                continue
+            if not (unsaved := holds_unsaved_work(run)):
+                trash().mkdir(exist_ok=True)
+                run.folder.rename(trash() / uuid4().hex)
+        empty_trash()
+        if unsaved:
+            yield f"Kept {run.folder}: it holds work that is on no branch."
+        else:
+            yield f"Removed the clone of run {number}."
+
+
+def holds_unsaved_work(run: Run) -> bool:
+    """A later ending delivers what an earlier one could not, but never edits that no commit can hold."""
+    endings = [row.event for row in run.events.filter(kind="ended", agent=ev.MAIN)]
+    kinds = [{finding.kind for finding in ending.findings} for ending in endings if isinstance(ending, ev.Ended)]
+    return not kinds or "undelivered" in kinds[-1] or any("undeliverable" in found for found in kinds)
+
+
+def trash() -> Path:
+    return settings.HOME / "trash"
+
+
+def empty_trash() -> None:
+    for path in trash().glob("*"):
+        try:
+            remove(path)
+        except OSError as error:  # one stubborn folder must not keep the rest
+            logger.warning("Cannot remove %s: %s", path, error)
+
+
+def remove_stale(pattern: str, days: float) -> int:
+    count = 0
+    for path in settings.HOME.glob(pattern):
+        with suppress(FileNotFoundError):
+            if time.time() - path.lstat().st_mtime > timedelta(days=days).total_seconds():
+                remove(path) if path.is_dir() else path.unlink()
+                count += 1
+    return count
+
+
+def pack(project: Project) -> bool:
+    """Moves loose objects into a pack, and loses none.
+
+    A clone is made by linking the store's files one by one, so none may vanish meanwhile. A new run's fetch waits for
+    the store's lock, and an old run cannot be claimed or continued while the rows are locked.
+    """
+    store = project.store
+    busy = project.runs.filter(status__in=(Status.QUEUED, Status.RUNNING))
+    if not (store.folder / "ready").exists() or busy.exists() or room.shortage():
+        return False
+    if int(store.git.text("count-objects").split()[0]) < MANY_LOOSE:
+        return False
+    loose = "".join(f"{path.parent.name}{path.name}\n" for path in store.folder.glob("objects/??/[0-9a-f]*"))
+    store.git.run("pack-objects", "-q", "objects/pack/pack", stdin=loose.encode())
+    with store.writing(), transaction.atomic():
+        list(project.runs.select_for_update().values_list("pk"))
+        if busy.exists():
+            return False
+        store.git.run("prune-packed", "-q", timeout=DROPPING_S)
+    return True

@@ -1,0 +1,138 @@
+"""The steward, dead work horses and upgrades, as real processes."""
+
+import sqlite3
+import subprocess
+import time
+from contextlib import closing, suppress
+from functools import partial
+
+import psutil
+from django.utils.timezone import now
+from redis import Redis
+
+from agentdesk.ops import awake, steward
+from desk import Desk, until
+from night import FILES, done, fix, replies, spec
+from referee import Referee, call
+from repos import make_repo
+from runs import chores, lease
+from runs.models import Run
+
+LOAD = "from runs import models, upkeep; print((upkeep.load(models.Run.objects.get()) or [0])[0])"
+RAISING = """
+from agentdesk.ops import worker
+from agentdesk.harness import job
+job.work = lambda desk: 1 / 0
+worker.work()
+"""
+
+
+def sql(desk, query):
+    with closing(sqlite3.connect(desk.home / "private/agentdesk.sqlite3", timeout=20)) as database, database:
+        return database.execute(query).fetchone()
+
+
+def running(server, *command):
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if process.cmdline() == list(command):
+                return process
+    return None
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def steward_of(desk):
+    return psutil.Process(int(until((desk.home / "private/steward.lock").read_text)))
+
+
+def queue(desk, tmp_path):
+    return desk.json("queue", "-", "--repo", make_repo(tmp_path / "repo", FILES), input=spec())["id"]
+
+
+def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_steward_and_an_upgrade(tmp_path):
+    busy, nap = (call("bash", command=command, timeout=600) for command in ("yes >/dev/null", "sleep 600"))
+    with Referee(replies(busy, nap, fix(), done())) as api:
+        desk = Desk(tmp_path, api.url)
+        (stand_in := desk.folder / awake.INHIBIT[0]).write_text("#!/bin/sh\nexec cat - /awake\n")
+        stand_in.chmod(0o755)
+        desk.env["PATH"] = f"{desk.folder}:{desk.env['PATH']}"
+        with desk.serve() as server:
+            with Redis(unix_socket_path=str(desk.home / "private/redis.sock")) as store:
+                store.rpush("rq:queue:runs", "1-stale", "9-stale")
+            run = queue(desk, tmp_path)
+            until(lambda: running(server, "yes"), desk.logs)
+            until(lambda: float(desk.cli("shell", "-v0", "-c", LOAD).stdout) > 10)
+
+            inhibitor, first = until(lambda: running(server, "cat", "-", "/awake")), steward_of(desk)
+            first.kill()
+            until(lambda: is_gone(inhibitor), "the inhibitor to go with its steward", 5)
+
+            psutil.Process(int(sql(desk, "SELECT owner FROM runs_run")[0].rpartition(":")[2])).kill()
+            command = until(lambda: running(server, "sleep", "600"), desk.logs, lease.TERM.seconds - 4)
+            inhibitor = until(lambda: running(server, "cat", "-", "/awake"))
+            assert steward_of(desk) != first
+
+            sql(desk, "INSERT INTO django_migrations VALUES (NULL, 'runs', '9999_newer', '2030-01-01')")
+            until(lambda: "exited with 75" in server.output, desk.logs)
+            assert is_gone(command) and sql(desk, "SELECT status, lease_until FROM runs_run") == ("queued", None)
+            until(lambda: "web was ended" in server.output or "web exited" in server.output)
+            sql(desk, "DELETE FROM django_migrations WHERE name = '9999_newer'")
+            desk.wait_for(run, "verified")
+            until(lambda: not running(server, "cat", "-", "/awake"), "the machine to be let sleep", 10)
+    assert not api.refusals
+
+
+def test_a_migration_waits_for_the_workers_to_park_and_a_horses_exception_is_recorded(tmp_path):
+    desk = Desk(tmp_path)
+    run = queue(desk, tmp_path)
+    with Desk(tmp_path / "host").serve():
+        desk.env["REDIS_URL"] = f"unix://{tmp_path}/host/data/private/redis.sock?db=1"
+        with desk.start("shell", "-c", RAISING) as worker:
+            until(lambda: "ZeroDivisionError" in sql(desk, "SELECT crash || reason FROM runs_run")[0])
+        desk.cli("cancel", run)
+        with desk.start("worker") as worker:
+            until(lambda: int((desk.home / "private/steward.lock").read_text() or 0) in pids(worker))
+            upgrade = "from runs.upkeep import schema; schema.upgrade(is_new=False)"
+            assert desk.cli("shell", "-c", upgrade).returncode == 0
+            assert worker.process.wait(1) == 75 and "upgraded" in worker.output
+
+
+def pids(server):
+    return [process.pid for process in psutil.Process(server.process.pid).children()]
+
+
+def nap(mark):
+    try:
+        mark.write_text("begun")
+        subprocess.run(["sleep", "600"])
+    finally:
+        mark.write_text("unwound")
+
+
+def test_errands_run_two_at_a_time_beside_a_failing_chore_and_unwind_at_the_end(night, tmp_path, monkeypatch, caplog):
+    marks, ticks = [tmp_path / f"errand-{number}" for number in range(3)], []
+    errands = (partial(nap, mark) for mark in marks)
+    monkeypatch.setattr(chores, "EVERY_SECOND", (lambda: 1 / 0, lambda: ticks.append(time.monotonic())))
+    monkeypatch.setattr(chores, "next_errand", lambda: next(errands, None))
+    monkeypatch.setattr(steward, "TICK_S", 0.02)
+    steward.serve(lambda: len(ticks) > 5 and marks[0].exists() and marks[1].exists())
+    assert [mark.exists() and mark.read_text() for mark in marks] == ["unwound", "unwound", False]
+    assert caplog.text.count("A chore failed") == 1
+
+
+def test_only_work_that_can_start_by_itself_tonight_keeps_the_machine_awake(night):
+    night.queue()
+    for fields, expected in (
+        ({}, True),
+        ({"hold": "The queue is paused."}, False),
+        ({"wake_at": now() + awake.TONIGHT / 2}, True),
+        ({"wake_at": now() + awake.TONIGHT * 2}, False),
+        ({"wake_at": None, "hold": "", "status": "waiting"}, False),
+    ):
+        Run.objects.update(**fields)
+        assert awake.has_work() == expected, fields
