@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from importlib import import_module
 from resource import struct_rusage
@@ -65,18 +64,8 @@ class Shift:
         return not self.over
 
 
-class ReportingJob(Job):
-    def perform(self) -> Any:
-        """RQ would keep the exception in Redis and let the horse exit as if all were well."""
-        try:
-            return super().perform()
-        except BaseException as error:
-            report_death(os.getpid(), traceback.format_exception_only(error)[-1].strip())
-            raise
-
-
 def report_death(pid: int, how: str) -> None:
-    connections.close_all()
+    """For a horse that could not say so itself, as runs.jobs does after an exception."""
     try:
         crashes.died(pid, how)
     except DatabaseError as error:  # its lease runs out instead
@@ -164,7 +153,6 @@ def make_worker(name: str | None = None) -> Worker:
         scheduling.QUEUE,
         name=name,
         worker_class=Worker,
-        job_class=ReportingJob,
         serializer=JSONSerializer,
         worker_ttl=WORKER_TTL_S,
         job_monitoring_interval=BEAT_S,

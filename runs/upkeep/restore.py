@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path, PurePosixPath
 
 from django.conf import settings
+from django.core.management import call_command
 from django.db import connections
 
 from agentdesk.harness.errors import Problem
@@ -36,7 +37,11 @@ def restore(file: Path) -> Path | None:
         except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError, sqlite3.Error) as error:
             why = getattr(error, "strerror", None) or error
             raise Problem(f"Cannot restore {file}: {why}. Nothing was changed.") from error
-        return swap(staged)
+        used = numbers_used()
+        aside = swap(staged)
+        call_command("migrate", verbosity=0, skip_checks=True)  # first, since a rebuilt table forgets its numbers
+        skip_numbers(used)
+        return aside
 
 
 def unpack(file: Path, staged: Path) -> None:
@@ -67,7 +72,12 @@ def make_ready(file: Path) -> None:
         if "0002_access" in applied:  # or a device that was revoked since would be let in again
             database.execute("DELETE FROM runs_device")
             database.execute("DELETE FROM runs_link")
-        for table, number in numbers_used():  # branches, checkpoints and stores are named after them
+
+
+def skip_numbers(used: list[tuple[str, int]]) -> None:
+    """Branches, checkpoints and stores are named after them, so none may be given out again."""
+    with closing(sqlite3.connect(backup.database_file())) as database, database:
+        for table, number in used:
             raised = database.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", (number, table))
             if not raised.rowcount:
                 database.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, number))

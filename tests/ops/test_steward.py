@@ -22,7 +22,7 @@ LOAD = "from runs import models, upkeep; print((upkeep.load(models.Run.objects.g
 RAISING = """
 from agentdesk.ops import worker
 from agentdesk.harness import job
-job.work = lambda desk: 1 / 0
+job.work = lambda *_, **__: 1 / 0
 worker.work()
 """
 
@@ -89,12 +89,12 @@ def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_st
 
 def test_a_migration_waits_for_the_workers_to_park_and_a_horses_exception_is_recorded(tmp_path):
     desk = Desk(tmp_path)
-    run = queue(desk, tmp_path)
+    queue(desk, tmp_path)
     with Desk(tmp_path / "host").serve():
         desk.env["REDIS_URL"] = f"unix://{tmp_path}/host/data/private/redis.sock?db=1"
         with desk.start("shell", "-c", RAISING) as worker:
-            until(lambda: "ZeroDivisionError" in sql(desk, "SELECT crash || reason FROM runs_run")[0])
-        desk.cli("cancel", run)
+            said = partial(sql, desk, "SELECT crash || reason FROM runs_run")
+            until(lambda: "ZeroDivisionError" in said()[0], lambda: worker.output)
         with desk.start("worker") as worker:
             until(lambda: int((desk.home / "private/steward.lock").read_text() or 0) in pids(worker))
             upgrade = "from runs.upkeep import schema; schema.upgrade(is_new=False)"
