@@ -28,7 +28,7 @@ class Outlook:
 
     @cached_property
     def running(self) -> list[Run]:
-        return list(Run.objects.filter(status=Status.RUNNING))
+        return list(candidates(Run.objects.filter(status=Status.RUNNING)))
 
     @cached_property
     def purse(self) -> purse.Purse | None:
@@ -53,7 +53,7 @@ class Outlook:
     def only_ends(self, run: Run) -> bool:
         """It is cancelled, or out of time. It needs a worker for a moment, and no money."""
         late = run.has_begun and run.finish_by is not None and run.finish_by <= self.now
-        return late or getattr(run, "last_word", None) == "cancel"
+        return late or run.last_word == "cancel"
 
     def by_pause(self, run: Run) -> str:
         """Runs that have begun go on under the provider's refusal, since their requests show when it is over."""

@@ -38,8 +38,7 @@ def request(run: Run) -> None:
 def claim() -> Callable[[], None] | None:
     """A host rehearses one run at a time, so that the basics of the next never wait for a long test suite."""
     now, host = timezone.now(), socket.gethostname()
-    unfinished = Preflight.objects.exclude(stage=Stage.DONE).order_by("stage", "pk")
-    rows = list(unfinished.values_list("pk", "stage", "tries", "free_at", "host", named=True))
+    rows = list(Preflight.objects.exclude(stage=Stage.DONE).defer("checks").order_by("stage", "pk"))
     rehearsing = any(row.stage == Stage.REHEARSAL and row.host == host and row.free_at > now for row in rows)
     for row in rows:
         if row.free_at <= now and not (rehearsing and row.stage == Stage.REHEARSAL):

@@ -47,7 +47,7 @@ def spent(preferences: Preferences, now: datetime) -> float:
 def wanted(run: Run) -> float:
     """The most that its own limit lets it spend from here on."""
     limit = run.task.options.max_usd
-    if not run.last_seq and not run.letters.exists():
+    if not run.has_begun and not run.last_word:
         return limit
     row = run.events.filter(kind="granted").last()
     left = (row.event.usd if row and isinstance(row.event, ev.Granted) else limit) - run.usd

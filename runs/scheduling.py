@@ -52,7 +52,7 @@ def offer(run: int) -> None:
         offers = queue.job_ids
         if not any(name.startswith(f"{run}-") for name in offers):
             if offers:
-                queue.empty()
+                queue.empty()  # type: ignore[no-untyped-call]
             queue.enqueue("runs.jobs.work", run, job_id=f"{run}-{uuid4().hex}", result_ttl=0, failure_ttl=3600)
     except RedisError:
         pass

@@ -25,8 +25,8 @@ def run_line(run: Run) -> str:
 
 
 def timing(run: Run, calendar: Calendar) -> str:
-    start = run.wake_at and f"{'Goes on' if run.has_begun else 'Starts'} {calendar.words(run.wake_at)}."
-    return " ".join(filter(None, (start, run.finish_by and f"Finishes by {calendar.words(run.finish_by)}.")))
+    moments = {"Goes on" if run.has_begun else "Starts": run.wake_at, "Finishes by": run.finish_by}
+    return " ".join(f"{what} {calendar.words(moment)}." for what, moment in moments.items() if moment)
 
 
 def queue_line(run: Run, calendar: Calendar) -> str:

@@ -84,6 +84,8 @@ class Run(models.Model):
     tool_misses = models.PositiveIntegerField(default=0)
     late_stops = models.PositiveIntegerField(default=0)
 
+    last_word: str | None  # the kind of its last unread letter; only on a run from `holds.candidates`
+
     def __str__(self) -> str:
         return f"#{self.pk} {self.title}"
 

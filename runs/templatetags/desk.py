@@ -14,7 +14,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from agentdesk.harness.workspace import readable, without_credentials
-from runs.models import Preferences, Status
+from runs import text as terminal
+from runs.models import Preferences, Run, Status
 
 from . import hunks, prose
 
@@ -69,6 +70,11 @@ def when(moment: datetime | float) -> SafeString:
 def clock(moment: datetime, preferences: Preferences) -> str:
     """In the desk's zone, which is the one that the user types times in."""
     return preferences.calendar.words(moment)
+
+
+@register.filter
+def timing(run: Run, preferences: Preferences) -> str:
+    return terminal.timing(run, preferences.calendar)
 
 
 @register.filter

@@ -37,7 +37,7 @@ MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest 
 
 
 def find(pk: int | None) -> Run:
-    return get_object_or_404(Run.objects.select_related("project"), pk=pk)
+    return get_object_or_404(Run.objects.select_related("project", "preflight"), pk=pk)
 
 
 def state(run: Run) -> dict[str, Any]:
