@@ -36,5 +36,10 @@ class Log:
             for event in events:
                 self.add(event)
             if self.unsaved:
-                self.journal.append(self.unsaved, self.state.tally)
-                self.unsaved = []
+                self.commit()
+
+    def commit(self) -> None:
+        """Even with nothing to store, it raises LeaseLost if the run has another owner."""
+        with self.lock:
+            self.journal.append(self.unsaved, self.state.tally)
+            self.unsaved = []

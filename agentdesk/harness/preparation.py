@@ -15,6 +15,7 @@ from .errors import Problem
 from .folders import remove
 from .sandbox import Sandbox
 from .verify import checks
+from .workspace.git import locked
 
 REBUILT = (
     "The workspace was made afresh from the last checkpoint, and set up again. Ignored files and what you installed "
@@ -28,9 +29,7 @@ def prepare(desk: Desk) -> None:
         desk.log.save(ev.Based(base.commit, base.name, base.committed_at, base.warnings))
     if desk.is_ready and desk.state.baseline:
         return
-    desk.log.save()
-    desk.clear()
-    remove(desk.order.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
+    clone_afresh(desk)
     cache = cache_file(desk)
     known = json.loads(cache.read_text()) if cache.exists() else {}
     if desk.state.baseline:
@@ -44,6 +43,16 @@ def prepare(desk: Desk) -> None:
     desk.ready_mark.touch()
     if not known and not desk.state.checkpoint:
         remember(cache, desk.state.baseline, leftovers)
+
+
+def clone_afresh(desk: Desk) -> None:
+    """Under a lock, or an owner that was frozen here would thaw and wipe the work of the one that took over."""
+    order = desk.order
+    desk.clear()
+    with locked(order.project_folder / "locks" / f"{order.name}.flock"):
+        desk.log.commit()
+        remove(order.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
+        _ = desk.clone
 
 
 def set_up(desk: Desk, sandbox: Sandbox) -> None:

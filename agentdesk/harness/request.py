@@ -17,6 +17,7 @@ from .usage import Usage
 
 LONGEST_SLEEP_S = 45  # a longer wait frees the worker
 SPEND_CAP_WAIT_S = 1800
+LOST_REPLY_TOKENS = 1500  # that a reply is taken to have had, if a crash hid it
 
 
 def reserve(agent: Agent, role: str, max_tokens: int) -> None:
@@ -28,7 +29,9 @@ def reserve(agent: Agent, role: str, max_tokens: int) -> None:
         )
         agent.alert("price", text, key=f"price {model}")
     most = cost(options, model, Usage(cache_write=agent.talk.tokens, output=max_tokens))
-    agent.add(ev.Requested(role, model, max_tokens, most, if_lost=budget.prompt_costs(agent.desk, agent.id, model)[1]))
+    unseen = cost(options, model, Usage(output=min(max_tokens, LOST_REPLY_TOKENS)))
+    if_lost = budget.prompt_costs(agent.desk, agent.id, model)[1] + unseen
+    agent.add(ev.Requested(role, model, max_tokens, most, if_lost))
 
 
 def send(agent: Agent) -> None:

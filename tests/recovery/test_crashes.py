@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from night import done, fix, replies
 from recovery import ledger
 from recovery.audit import audit
 from runs import actions, jobs, lease
@@ -31,7 +32,7 @@ def dying_at(moments, commits):
 
         def append(self, events, tally):
             if not self.dead:
-                commits.append(events[-1].kind)
+                commits.append([event.kind for event in events])
                 self.dead = (len(commits), "before") in moments
             if not self.dead:
                 super().append(events, tally)
@@ -65,3 +66,17 @@ def test_a_run_that_crashes_at_a_commit_ends_as_it_would_have(night, moments):
     commits = play(night, moments)
     if len(moments) == 1 and moments[0][0] == COMMITS:
         assert len(commits) < COMMITS, "The sweep no longer reaches the run's end. Raise COMMITS."
+
+
+def test_a_reply_that_a_crash_hid_is_counted_with_its_output(night):
+    def die_on_a_reply(self, events, tally):
+        if any(event.kind == "replied" for event in events):
+            raise Crash
+        Journal.append(self, events, tally)
+
+    night.serve(replies(fix().but(text="A long thought. " * 200), done()))
+    held = lease.claim(night.queue().pk, lease.due())
+    with pytest.raises(Crash):
+        jobs.work_under(held, journal=type("Dying", (Journal,), {"append": die_on_a_reply}))
+    Run.objects.update(lease_until=timezone.now())
+    assert night.work()["status"] == "verified" and night.api.usd <= night.run.usd <= night.api.usd + 0.05

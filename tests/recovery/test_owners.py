@@ -2,24 +2,33 @@
 
 import signal
 import sqlite3
+import threading
 from contextlib import closing, contextmanager
 
 import psutil
+import pytest
+from django.db import connection
+from django.utils import timezone
 
+from agentdesk.harness.desk import Desk as Bench
+from agentdesk.harness.workspace import checkout
 from desk import Desk, until
 from night import FILES, done, fix, replies, spec
 from recovery.family import Family, is_alive, send
 from referee import Referee, call
 from repos import git, make_repo
 from runs import actions, jobs
+from runs.models import Run
 
+FROZEN_S = 2
 # A work horse by itself, with a lease short enough to wait for
 HORSE = """
+import time
 from datetime import timedelta
 from runs import jobs, lease
 lease.TERM, jobs.RENEW_EVERY_S = timedelta(seconds=1), 0.2
 while not (held := lease.claim(1, lease.due())):
-    __import__("time").sleep(0.05)
+    time.sleep(0.05)
 jobs.work_under(held)
 """
 
@@ -128,3 +137,24 @@ def test_a_job_delivered_again_does_nothing_while_the_run_works_waits_or_has_end
     ended = night.work()
     assert ended == night.work() and ended["status"] == "verified"
     assert (night.run.fence, night.delivered("ledger.txt")) == (2, "once")
+
+
+@pytest.mark.parametrize(("owner", "after"), [(Bench, "clear"), (checkout, "_init")])
+def test_an_owner_that_thaws_while_making_the_clone_leaves_the_new_owners_files_alone(night, monkeypatch, owner, after):
+    def take_over():
+        jobs.work(night.id)
+        connection.close()
+
+    def then_freeze(*arguments):
+        monkeypatch.setattr(owner, after, real)
+        result = real(*arguments)
+        Run.objects.update(lease_until=timezone.now())
+        successor.start()
+        successor.join(FROZEN_S)
+        return result
+
+    real, successor = getattr(owner, after), threading.Thread(target=take_over)
+    monkeypatch.setattr(owner, after, then_freeze)
+    night(replies(fix(), call("ask", question="Go on?"), done()))
+    successor.join()
+    assert (night.run.status, (night.workspace / "answer.txt").read_text()) == ("waiting", "42\n")
