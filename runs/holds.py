@@ -16,7 +16,8 @@ FOR_THE_NIGHT = "It starts when the night window opens."
 def candidates(runs: QuerySet[Run]) -> QuerySet[Run]:
     """With all that the rules read of each, in one query."""
     unread = Letter.objects.filter(run=OuterRef("pk"), pk__gt=OuterRef("last_letter")).order_by("-pk").values("kind")
-    return runs.select_related("project", "after").defer("after__frozen").annotate(last_word=Subquery(unread[:1]))
+    runs = runs.select_related("project", "after").defer("after__frozen")
+    return runs.annotate(last_word=Subquery(unread[:1]))  # type: ignore[no-redef]
 
 
 @dataclass
