@@ -13,9 +13,10 @@ from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import IO
 
-from django.db import connections
+from django.db import DatabaseError, connection, connections
 
 from runs import chores
+from runs.models import OPEN, Run
 from runs.upkeep import backup, locks, pruning, schema, usage
 
 from . import awake, forks, horse
@@ -25,6 +26,7 @@ from .signals import on_stop
 logger = logging.getLogger(__name__)
 
 TICK_S = 1
+EMPTY_TICK_S = 5  # with no open run, when the chores are most of what agentdesk costs
 ERRANDS_AT_ONCE = 2
 UNWIND_S = 3
 AWAKE_EVERY_S = 3
@@ -122,6 +124,17 @@ def work() -> None:
             serve(lambda: bool(signals) or forks.is_orphan())
 
 
+def has_open_runs() -> bool:
+    """In SQL, since building the query would take longer than running it."""
+    query = f"SELECT 1 FROM {Run._meta.db_table} WHERE status IN ({', '.join(['%s'] * len(OPEN))}) LIMIT 1"
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute(query, [status.value for status in OPEN])
+            return cursor.fetchone() is not None
+    except DatabaseError:
+        return True  # the chores will meet it too, and report it
+
+
 def serve(is_over: Callable[[], bool]) -> None:
     errands, vigil = Errands(), awake.Vigil()
     duties = [
@@ -131,12 +144,15 @@ def serve(is_over: Callable[[], bool]) -> None:
         Duty(vigil.tend, AWAKE_EVERY_S),
         Duty(errands.tidy, CRAMPED_TIDY_EVERY_S / 4),
     ]
+    rest_until = 0.0
     try:
         while not is_over():
             if schema.is_outdated():
                 sys.exit(OUTDATED)
-            for duty in duties:
-                duty.attend()
+            if time.monotonic() >= rest_until or has_open_runs():
+                rest_until = time.monotonic() + EMPTY_TICK_S
+                for duty in duties:
+                    duty.attend()
             time.sleep(TICK_S)
     finally:
         errands.stop()

@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 PRELOADED = ("runs.jobs", "agentdesk.harness.model.client")
 WORKER_TTL_S = 30  # RQ derives its socket timeout from this
+LOOK_EVERY_S = 15  # the steward looks every second; this is for when it cannot
 RECONNECT_S = 0.5
 SHORTEST_JOB_S = 0.25  # so that a job that fails at once is not retried in a tight loop
 
@@ -92,9 +93,12 @@ class Worker(rq.Worker):
         """None ends this worker. `work` registers a new one if Redis was only emptied or away."""
         with suppress(RedisError):
             self.set_state(WorkerStatus.IDLE)
+            look_at = 0.0
             while self.shift.goes_on() and self.connection.sismember(self.redis_workers_keys, self.key):
                 self.heartbeat()
-                look_for_runs()
+                if time.monotonic() >= look_at:
+                    look_at = time.monotonic() + LOOK_EVERY_S
+                    look_for_runs()
                 with suppress(DequeueTimeout):
                     return self.queue_class.dequeue_any(
                         self.queues, BEAT_S, self.connection, job_class=self.job_class, serializer=self.serializer

@@ -120,6 +120,7 @@ def test_errands_run_two_at_a_time_beside_a_failing_chore_and_unwind_at_the_end(
     monkeypatch.setattr(chores, "EVERY_SECOND", (lambda: 1 / 0, lambda: ticks.append(time.monotonic())))
     monkeypatch.setattr(chores, "next_errand", lambda: next(errands, None))
     monkeypatch.setattr(steward, "TICK_S", 0.02)
+    night.queue()
     steward.serve(lambda: len(ticks) > 5 and marks[0].exists() and marks[1].exists())
     assert [mark.exists() and mark.read_text() for mark in marks] == ["unwound", "unwound", False]
     assert caplog.text.count("A chore failed") == 1
