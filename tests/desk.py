@@ -56,6 +56,7 @@ class Desk:
             "PATH": os.pathsep.join([str(bin_folder), "/usr/local/bin", "/opt/homebrew/bin", os.defpath]),
             "HOME": str(self.folder),
             "LANG": "C.UTF-8",
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={tmp_path}/no-bus",  # so that no test keeps the machine awake
             "AGENTDESK_HOME": str(self.home),
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": api_url or NO_API,

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from . import events as ev
 from .desk import Desk
 from .errors import Problem
+from .verify.doubts import left_out
 from .workspace import readable
 
 
@@ -16,6 +17,8 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
         ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
     try:
         commit = pack(desk, stopped)
+        if desk.is_ready:
+            ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(desk)])))
         changes = desk.store.changes(desk.base, commit)
         files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in changes)
         ended = replace(ended, commit=commit, files=files)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from agentdesk.harness import events as ev
+from agentdesk.harness.desk import Desk
 from agentdesk.harness.evidence import ChangedTest, Finding
 from agentdesk.harness.results import Check
 
@@ -82,8 +83,7 @@ def of_the_whole(case: Case) -> Iterator[Finding]:
     desk, spec = case.desk, case.desk.spec
     if not case.work.changes:
         yield Finding("no_change", "Nothing was changed.")
-    if left_out := desk.clone.undeliverable():
-        yield Finding("undeliverable", f"Edits in submodules and LFS files are not on the branch: {names(left_out)}.")
+    yield from left_out(desk)
     if not case.finish.call:
         yield Finding("no_finish", "The agent stopped without saying that it had finished.")
     if not spec.checks:
@@ -91,6 +91,11 @@ def of_the_whole(case: Case) -> Iterator[Finding]:
     elif case.work.changes and not spec.says_when_done and not case.shows_change:
         text = "The checks pass, but they did before: nothing went from failing to passing, so the task is not shown."
         yield Finding("nothing_shown", text)
+
+
+def left_out(desk: Desk) -> Iterator[Finding]:
+    if paths := desk.clone.undeliverable():
+        yield Finding("undeliverable", f"Edits in submodules and LFS files are not on the branch: {names(paths)}.")
 
 
 def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ LOOK_EVERY_S = 0.5
 
 class Command(SpecCommand):
     help = "Run a spec in the foreground, with no server. Exits 0 if it is verified."
+    works_on_runs = True
 
     def handle(self, *_: Any, **options: Any) -> None:
         provider.require_key()
