@@ -13,7 +13,6 @@ from django.db import DatabaseError, connection
 
 from agentdesk.harness import sandbox
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.model import ModelError
 from runs import provider
 from runs.upkeep import room, schema
 
@@ -132,12 +131,6 @@ def sleep() -> str:
 
 def model() -> str:
     """Asks the Models API, which costs nothing."""
-    try:
-        limits = provider.connect().limits(settings.MODEL)
-    except ModelError as error:
-        raise Problem(error.message) from error
-    if limits:
+    if limits := provider.limits(settings.MODEL):
         return f"{settings.MODEL} answers, with a window of {limits.window:,} tokens"
-    if not settings.MODEL_BASE_URL:
-        raise Problem(f"The API knows no model {settings.MODEL}. Check AGENTDESK_MODEL.")
     return f"The server answers, but tells no window for {settings.MODEL}: give `context_window` in specs"
