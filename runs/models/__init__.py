@@ -1,3 +1,4 @@
+from . import notify, review
 from .access import Device, Link
 from .projects import Project, Spec
 from .queue import Charge, Preferences, Preflight
@@ -17,4 +18,6 @@ __all__ = [
     "Run",
     "Spec",
     "Status",
+    "notify",
+    "review",
 ]

@@ -1,0 +1,1 @@
+"""Where notifications go, and those that are on their way."""
