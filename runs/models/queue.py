@@ -22,6 +22,7 @@ class Preferences(models.Model):
     night_usd = models.FloatField(null=True)
     paused = models.BooleanField(default=False)  # by the user
     refusal = models.TextField(default="")  # the provider's spend cap, which pauses the queue until a request succeeds
+    welcomed = models.BooleanField(default=False)  # the first visit's steps were dismissed
 
     def __str__(self) -> str:
         return "Settings"
