@@ -1,6 +1,6 @@
 from . import notify, review
 from .access import Device, Link
-from .projects import Project, Spec
+from .projects import Draft, Project, Spec
 from .queue import Charge, Preferences, Preflight
 from .runs import ENDED, OPEN, Event, Letter, Run, Status
 
@@ -9,6 +9,7 @@ __all__ = [
     "OPEN",
     "Charge",
     "Device",
+    "Draft",
     "Event",
     "Letter",
     "Link",

@@ -51,3 +51,23 @@ class Spec(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+
+class Draft(models.Model):
+    """A request for the model to word "Done means". Its answer is only ever text for the user to edit."""
+
+    class Stage(models.TextChoices):
+        ASKED = "asked"
+        TAKEN = "taken"
+        DONE = "done"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="drafts")
+    text = models.TextField()  # the task as it was typed
+    created = models.DateTimeField(auto_now_add=True)
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.ASKED, db_index=True)
+    items = models.TextField(default="")  # a Markdown list
+    problem = models.TextField(default="")
+    usd = models.FloatField(default=0)
+
+    def __str__(self) -> str:
+        return f"Draft {self.pk}"
