@@ -13,6 +13,7 @@ from agentdesk.harness.workspace import is_url
 
 from . import notes
 from .models import Run
+from .models.review import Decision
 
 SLUG_WIDTH = 40
 
@@ -32,6 +33,9 @@ def order_for(run: Run) -> Order:
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
         start=run.start,
+        seed=Decision.objects.filter(successor=run.pk).values_list("seed", flat=True).first() or ""
+        if run.start
+        else "",
         deadline=run.finish_by.timestamp() if run.finish_by else None,
         ceiling=run.ceiling,
         notes=notes.inherited_by(run),

@@ -40,6 +40,7 @@ class Order:
     hosts: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()
     start: str = ""  # a commit in the store to start from, in place of the spec's base
+    seed: str = ""  # a commit whose files it starts with, as work on top of the base
     deadline: float | None = None  # Unix time by which it must have ended
     ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
     notes: str = ""  # to start from

@@ -24,6 +24,13 @@ REBUILT = (
 
 
 def prepare(desk: Desk) -> None:
+    make_ready(desk)
+    if desk.order.seed and not desk.state.rewinds:  # only now, since the baseline is of the base alone
+        desk.log.save(ev.Rewound(desk.order.seed))
+        make_ready(desk)
+
+
+def make_ready(desk: Desk) -> None:
     if not desk.state.base:
         base = desk.store.fetch(desk.order.start or desk.options.base)
         desk.log.save(ev.Based(base.commit, base.name, base.committed_at, base.warnings))

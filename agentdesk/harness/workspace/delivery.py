@@ -12,13 +12,15 @@ from agentdesk.harness.workspace.git import Git, GitError
 from agentdesk.harness.workspace.source import is_url, shown
 
 HEADS = "refs/heads/"
+ONLY_THIS = ("--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
+ONLY_OBJECTS = ("--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 
 
 def deliver(store: Git, source: str, commit: str, branch: str, previous: str) -> str:
     try:
         if not store.ask("check-ref-format", "--branch", branch):
             raise GitError(f"{branch!r} cannot be the name of a branch")
-        return (_push if is_url(source) else _fetch_into)(store, source, commit, branch, previous)
+        return (push if is_url(source) else _fetch_into)(store, source, commit, branch, previous)
     except GitError as error:
         rescue = shlex.join(["git", "fetch", str(store.folder), f"refs/kept/{commit}:{HEADS}{branch}"])
         raise Problem(
@@ -26,34 +28,36 @@ def deliver(store: Git, source: str, commit: str, branch: str, previous: str) ->
         ) from None
 
 
-def _push(store: Git, url: str, commit: str, branch: str, previous: str) -> str:
-    branches = _branches(store, url)
-    name = _choose(branches, (), commit, branch, previous)
-    if branches.get(name) != commit:
-        only_this = ("--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
-        lease = f"--force-with-lease={HEADS}{name}:{branches.get(name, '')}"
-        store.run("push", "--quiet", *only_this, lease, "--", url, f"{commit}:{HEADS}{name}")
+def push(store: Git, url: str, commit: str, branch: str, previous: str) -> str:
+    heads = branches(store, url)
+    name = _choose(heads, (), commit, branch, previous)
+    if heads.get(name) != commit:
+        lease = f"--force-with-lease={HEADS}{name}:{heads.get(name, '')}"
+        store.run("push", "--quiet", *ONLY_THIS, lease, "--", url, f"{commit}:{HEADS}{name}")
     return name
 
 
 def _fetch_into(store: Git, path: str, commit: str, branch: str, previous: str) -> str:
-    branches = _branches(store, path)
+    heads = branches(store, path)
     repo = Git(Path(path), as_user=True)
-    name = _choose(branches, _in_use(repo), commit, branch, previous)
-    if branches.get(name) != commit:
-        only_objects = ("--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
-        repo.run("-c", "protocol.file.allow=always", "fetch", "--quiet", *only_objects, "--", store.folder, commit)
+    name = _choose(heads, in_use(repo), commit, branch, previous)
+    if heads.get(name) != commit:
+        copy(store, repo, commit)
         # With the old value given, this fails if the user has moved the branch meanwhile.
-        repo.run("update-ref", "-m", "agentdesk: deliver", HEADS + name, commit, branches.get(name, ""))
+        repo.run("update-ref", "-m", "agentdesk: deliver", HEADS + name, commit, heads.get(name, ""))
     return name
 
 
-def _branches(store: Git, source: str) -> dict[str, str]:
+def copy(store: Git, repo: Git, commit: str) -> None:
+    repo.run("-c", "protocol.file.allow=always", "fetch", "--quiet", *ONLY_OBJECTS, "--", store.folder, commit)
+
+
+def branches(store: Git, source: str) -> dict[str, str]:
     lines = (os.fsdecode(line).split("\t") for line in store.run("ls-remote", "--heads", "--", source).splitlines())
     return {ref.removeprefix(HEADS): commit for commit, ref in lines}
 
 
-def _in_use(repo: Git) -> set[str]:
+def in_use(repo: Git) -> set[str]:
     """Branches that any work tree has checked out, or is in the middle of rebasing."""
     refs = [line.removeprefix("branch ") for line in repo.text("worktree", "list", "--porcelain").split("\n")]
     common = repo.folder / repo.text("rev-parse", "--git-common-dir")
@@ -62,12 +66,12 @@ def _in_use(repo: Git) -> set[str]:
     return {ref.removeprefix(HEADS) for ref in refs if ref.startswith(HEADS)}
 
 
-def _choose(branches: dict[str, str], in_use: Collection[str], commit: str, wanted: str, previous: str) -> str:
-    if any(wanted.startswith(f"{name}/") for name in branches):
+def _choose(heads: dict[str, str], busy: Collection[str], commit: str, wanted: str, previous: str) -> str:
+    if any(wanted.startswith(f"{name}/") for name in heads):
         wanted = wanted.replace("/", "-")  # git cannot hold both `agentdesk` and `agentdesk/7-fix`
-    family = sorted(name for name in branches if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))
-    delivered = (name for name in family if branches[name] == commit)
-    movable = (name for name in family if branches[name] == previous and name not in in_use)
+    family = sorted(name for name in heads if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))
+    delivered = (name for name in family if heads[name] == commit)
+    movable = (name for name in family if heads[name] == previous and name not in busy)
     names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-    free = (name for name in names if not any(f"{taken}/".startswith(f"{name}/") for taken in (*branches, *in_use)))
+    free = (name for name in names if not any(f"{taken}/".startswith(f"{name}/") for taken in (*heads, *busy)))
     return next(itertools.chain(delivered, movable, free))

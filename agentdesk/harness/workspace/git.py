@@ -103,6 +103,7 @@ class Git:
         stdin: bytes | IO[bytes] = b"",
         env: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
+        fine: tuple[int, ...] = (0,),
     ) -> bytes:
         command: list[str | Path] = ["git", "-C", self.folder, *(["--git-dir=."] if self.bare else [])]
         try:
@@ -127,7 +128,7 @@ class Git:
                 if process.returncode is None:
                     with suppress(ProcessLookupError):
                         (os.killpg if self.as_user else os.kill)(process.pid, signal.SIGKILL)
-        if process.returncode:
+        if process.returncode not in fine:
             raise GitError(reason(errors))
         return output
 

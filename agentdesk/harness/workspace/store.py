@@ -172,13 +172,14 @@ class Store:
             self.git.run("read-tree", onto, env=env)
             self.git.run("update-index", "-z", "--index-info", stdin=join(lines), env=env)
             tree = self.git.run("write-tree", env=env).decode().strip()
-        return self.keep(self._commit(tree, onto, "Put files back", when=self._time(onto)))
+        return self.keep(self._commit(tree, [onto], "Put files back", when=self._time(onto)))
 
     def squash(self, base: str, commit: str, message: str) -> str:
         """Dated like `commit`, so that doing it again after a crash gives the same hash and no second branch."""
-        name, email = (self.settings.ask("config", f"user.{key}").strip() for key in ("name", "email"))
-        author = (name, email) if name and email else (OUR_NAME, OUR_EMAIL)
-        return self.keep(self._commit(self.tree(commit), base, message, author, self._time(commit)))
+        return self.keep(self._commit(self.tree(commit), [base], message, self._user(), self._time(commit)))
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        return self.keep(self._commit(tree, parents, message, self._user()))
 
     def deliver(self, commit: str, branch: str, previous: str = "") -> str:
         with locked(self.folder / "deliver.flock"):
@@ -193,7 +194,7 @@ class Store:
         with self.writing():
             known = [tip] if (tip := self.git.commit(ref)) else starts
             commit = next((commit for commit in known if self.tree(commit) == tree), "")
-            commit = commit or self._commit(tree, known[-1], "Checkpoint")
+            commit = commit or self._commit(tree, known[-1:], "Checkpoint")
             self.git.run("update-ref", ref, commit)
         return commit
 
@@ -268,13 +269,23 @@ class Store:
         records = (record.partition("\t") for record in split(self.git.run("ls-tree", "-z", *arguments)))
         return {path: Entry(about[:6], about.rpartition(" ")[2]) for about, _, path in records}
 
+    def _user(self) -> tuple[str, str]:
+        name, email = (self.settings.ask("config", f"user.{key}").strip() for key in ("name", "email"))
+        return (name, email) if name and email else (OUR_NAME, OUR_EMAIL)
+
     def _time(self, commit: str) -> float:
         return float(self.git.text("log", "-1", "--format=%ct", commit, "--") or 0)
 
     def _commit(
-        self, tree: str, parent: str, message: str, author: tuple[str, str] = (OUR_NAME, OUR_EMAIL), when: float = 0
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        author: tuple[str, str] = (OUR_NAME, OUR_EMAIL),
+        when: float = 0,
     ) -> str:
         fields = {"NAME": author[0], "EMAIL": author[1]} | ({"DATE": f"@{when:.0f} +0000"} if when else {})
         env = {f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in fields.items()}
         text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
-        return self.git.run("commit-tree", tree, "-p", parent, stdin=text, env=env).decode().strip()
+        lineage = (part for parent in parents for part in ("-p", parent))
+        return self.git.run("commit-tree", tree, *lineage, stdin=text, env=env).decode().strip()

@@ -1,0 +1,50 @@
+"""What `accept`, `pr` and `discard` share. Each works in the foreground."""
+
+import time
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from agentdesk.harness.errors import Problem
+from runs.management.base import RunCommand, find_run
+from runs.models import Run
+from runs.models.review import Decision
+from runs.review import decisions
+
+NOT_DONE = 1
+POLL_S = 0.5
+
+
+class DecisionCommand(RunCommand):
+    kind: str
+    works_on_runs = True
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--commit", default="", help="refuse unless the run is still at this commit")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        run = find_run(options["id"])
+        seen = run.commit if run.commit.startswith(options["commit"]) else options["commit"]
+        made = self.settle(run, seen, options)
+        if options["json"]:
+            fields = ("kind", "stage", "commit", "text", "output", "url")
+            self.print_json({"id": run.pk} | {name: getattr(made, name) for name in fields})
+        elif made.stage == Decision.Stage.DONE:
+            self.stdout.write(f"{made.get_kind_display()}. {made.text} {made.url}".strip())
+        if made.stage != Decision.Stage.DONE:
+            way_on = f"\n`agentdesk accept {run.pk} --hand-back` gives it to the agent."
+            text = f"{made.text}\n{made.output}".strip() + way_on * (made.stage == Decision.Stage.CLASHED)
+            raise CommandError(text, returncode=NOT_DONE)
+
+    def settle(self, run: Run, seen: str, options: dict[str, Any]) -> Decision:
+        row = Decision.objects.filter(pk=decisions.decide(run, self.kind, seen).pk)
+        while (made := row.first()) and made.stage == Decision.Stage.PENDING:
+            if held := decisions.claim(made):
+                held.on_progress = lambda text: self.stderr.write(text, str)
+                decisions.carry_out(held)
+            else:  # a steward has it
+                time.sleep(POLL_S)
+        if not made:
+            raise Problem(f"Run {run.pk} was decided anew meanwhile. See its page.")
+        return made

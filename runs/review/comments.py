@@ -1,0 +1,49 @@
+"""Comments on lines are drafts, until they go to the agent together as one reply."""
+
+from collections.abc import Callable, Iterable
+
+from django.db import transaction
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace import readable
+from runs import actions
+from runs.models import Run
+from runs.models.review import Comment
+
+from . import reading
+
+MAX_QUOTE = 200
+
+
+def write(run: Run, commit: str, file: int, line: int, removed: bool, text: str) -> None:
+    """A line has one comment, so a second replaces the first."""
+    text = text.strip().replace("\r\n", "\n")
+    if not text or "\0" in text:
+        raise Problem("A comment is some plain text.")
+    changes = reading.changes(run, commit)
+    lines = reading.lines(run, commit, changes[file]) if file < len(changes) else []
+    found = next((one for one in lines if one.number == line > 0 and (one.kind == "removed") == removed), None)
+    if not found:
+        raise Problem("That line is not in the diff. Reload the page.")
+    words = {"path": readable(changes[file].path), "quote": found.text.strip()[:MAX_QUOTE], "text": text}
+    with transaction.atomic():
+        Run.objects.select_for_update().get(pk=run.pk)
+        run.comments.update_or_create(commit=commit, file=file, line=line, removed=removed, defaults=words)
+        if len(as_reply(run.comments.all())) > actions.MAX_MESSAGE:
+            raise Problem(
+                f"One reply holds {actions.MAX_MESSAGE:,} characters. Shorten this, or send the others first."
+            )
+
+
+def as_reply(comments: Iterable[Comment]) -> str:
+    parts = (f"{one}{' (a removed line)' * one.removed}\n> {one.quote}\n\n{one.text}" for one in comments)
+    return "\n\n".join(["I have read your diff. Please deal with each of these comments.", *parts])
+
+
+def send(run: Run, before_continuing: Callable[[], None] = lambda: None) -> None:
+    with transaction.atomic():
+        run = Run.objects.select_for_update().get(pk=run.pk)
+        if drafts := list(run.comments.all()):
+            actions.reply(run, as_reply(drafts), before_continuing=before_continuing)
+            run.comments.all().delete()
+    actions.announce(run)  # only now can others see it

@@ -1,0 +1,126 @@
+"""A decision is written down before it is carried out, so a second tap finds it and a steward can finish it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace import landing
+from runs import actions, bus, preflight
+from runs.models import OPEN, Run, Status
+from runs.models.review import Decision
+
+from . import merging, pull_requests
+from .claims import Claim
+
+Kind, Stage = Decision.Kind, Decision.Stage
+MAX_TRIES = 5
+BEGUN: dict[str, str] = {
+    Kind.ACCEPT: "Merging…",
+    Kind.PULL_REQUEST: "Opening a pull request…",
+    Kind.DISCARD: "Discarding…",
+}
+
+
+def undecided(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """The ended ones that still wait for the user's word."""
+    made = Decision.objects.filter(run=OuterRef("pk"), ended=OuterRef("ended"), stage=Stage.DONE)
+    return runs.exclude(status__in=OPEN).filter(~Exists(made))
+
+
+def current(run: Run) -> Decision | None:
+    return run.decisions.filter(ended=run.ended).first() if run.ended else None
+
+
+def as_seen(run: Run, commit: str) -> Run:
+    """Locks the run."""
+    run = Run.objects.select_for_update().get(pk=run.pk)
+    if run.is_open or not run.ended:
+        raise Problem(f"Run {run.pk} is {run.status}. Wait until it has ended.")
+    if commit != run.commit:
+        raise Problem(f"Run {run.pk} has changed since you read it. Read its diff again.")
+    return run
+
+
+@transaction.atomic
+def decide(run: Run, kind: str, commit: str) -> Decision:
+    run = as_seen(run, commit)
+    if (earlier := current(run)) and earlier.stands:
+        if earlier.kind == kind:
+            return earlier
+        raise Problem(f"Run {run.pk} is already decided. {earlier.text}")
+    if kind != Kind.DISCARD and run.commit in ("", run.base):
+        raise Problem(f"Run {run.pk} changed no file. You can discard it.")
+    if kind == Kind.DISCARD and (waiting := run.chained.filter(status__in=OPEN, base="").first()):
+        raise Problem(f"Run {waiting.pk} is to start from this work. Cancel that run first.")
+    if earlier:
+        earlier.delete()
+    return run.decisions.create(ended=run.ended, commit=commit, kind=kind, text=BEGUN[kind], free_at=timezone.now())
+
+
+def claim(decision: Decision) -> Claim | None:
+    now = timezone.now()
+    pending = Decision.objects.filter(pk=decision.pk, stage=Stage.PENDING)
+    free = pending.filter(tries=decision.tries, free_at__lte=now)
+    if not free.update(tries=decision.tries + 1, free_at=now + preflight.TERM):
+        return None
+    return Claim(decision, pending.filter(tries=decision.tries + 1))
+
+
+def claim_errand() -> Callable[[], None] | None:
+    due = Decision.objects.filter(stage=Stage.PENDING, free_at__lte=timezone.now()).order_by("pk")
+    held = next(filter(None, map(claim, due)), None)
+    return partial(carry_out, held) if held else None
+
+
+def carry_out(held: Claim, may_take_long: bool = True) -> None:
+    """Without `may_take_long`, a merge that needs the checks is left to a steward."""
+    try:
+        with held.renewed():
+            text = act(held, may_take_long)
+    except merging.Clash as clash:
+        held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
+    except (Problem, OSError) as problem:
+        held.row.update(stage=Stage.REFUSED, text=str(problem))
+    else:
+        finish(held, text)
+    actions.announce(held.decision.run)
+
+
+@transaction.atomic
+def finish(held: Claim, text: str | None) -> None:
+    decision = held.decision
+    if text is None:
+        held.row.update(free_at=timezone.now())
+    elif held.row.update(stage=Stage.DONE, text=text) and decision.kind == Kind.ACCEPT:
+        doubted = Run.objects.filter(pk=decision.run_id, ended=decision.ended, status=Status.NEEDS_REVIEW)
+        doubted.filter(approved=None).update(approved=timezone.now())
+
+
+def act(held: Claim, may_take_long: bool) -> str | None:
+    decision = held.decision
+    if decision.tries >= MAX_TRIES:
+        raise Problem(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
+    held.confirm()
+    if decision.kind == Kind.ACCEPT:
+        return merging.accept(held, may_take_long)
+    if decision.kind == Kind.PULL_REQUEST:
+        return pull_requests.open_for(held)
+    run = decision.run
+    if not run.branch:
+        return "It had no branch."
+    stays = landing.withdraw(run.project.store, run.branch, decision.commit)
+    return f"`{run.branch}` stays, since {stays}." if stays else f"`{run.branch}` is deleted."
+
+
+def undo_discard(run: Run, commit: str) -> None:
+    with transaction.atomic():
+        run = as_seen(run, commit)
+    if (made := current(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
+        if run.branch:
+            run.project.store.deliver(made.commit, run.branch)
+        made.delete()
+        bus.publish(run.pk)

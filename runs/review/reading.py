@@ -1,0 +1,66 @@
+"""A run's diff. Commits never change, so what was read of them is kept for the next request."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from agentdesk.harness.workspace import Change, Store
+from agentdesk.harness.workspace.store import HASH
+from runs.models import Run
+from runs.report import report
+from runs.templatetags import hunks
+
+MAX_LINES = 100_000  # changed in one file
+MAX_BYTES = 5_000_000  # of one file
+SMALL = 500  # changed lines
+
+
+@dataclass(frozen=True)
+class Flag:
+    path: str
+    line: int
+    text: str
+    said: str = ""  # by the agent
+
+
+def flags(run: Run) -> list[Flag]:
+    found = report(run)
+    doubts_first = sorted(found.findings, key=lambda one: not one.doubt)
+    tests = found.judged.changed_tests
+    return [
+        *(Flag(one.path, one.line, one.text) for one in doubts_first if one.path),
+        *(Flag(one.path, one.line, f"Changed test: `{one.name}` ({one.how}).", one.why) for one in tests if one.path),
+    ]
+
+
+def is_too_large(change: Change) -> bool:
+    return change.size > MAX_BYTES or change.added + change.removed > MAX_LINES
+
+
+def changes(run: Run, commit: str) -> list[Change]:
+    return read_changes(run.project.store.folder, run.base, commit) if HASH.fullmatch(commit) else []
+
+
+def lines(run: Run, commit: str, change: Change) -> list[hunks.Line]:
+    if change.binary or is_too_large(change):
+        return []
+    read = read_small if change.added + change.removed <= SMALL else read_large
+    return read(run.project.store.folder, run.base, commit, change.path)
+
+
+def place_of(found: list[hunks.Line], line: int) -> int:
+    """Of a line of the new file, or the nearest that the diff shows."""
+    later = (place for place, one in enumerate(found) if one.kind != "removed" and one.number >= line)
+    return next(later, 0)
+
+
+@lru_cache(maxsize=8)
+def read_changes(store: Path, base: str, commit: str) -> list[Change]:
+    return Store(store, str(store)).changes(base, commit)
+
+
+def read_lines(store: Path, base: str, commit: str, path: str) -> list[hunks.Line]:
+    return hunks.parse(Store(store, str(store)).diff(base, commit, [path]))
+
+
+read_small, read_large = lru_cache(maxsize=64)(read_lines), lru_cache(maxsize=2)(read_lines)
