@@ -37,7 +37,7 @@ class Run(models.Model):
     title = models.CharField(max_length=200)
     model = models.CharField(max_length=200)
     frozen = models.JSONField()  # the parsed spec, with the project's defaults as they were when it was queued
-    created = models.DateTimeField(auto_now_add=True)
+    created = models.DateTimeField(auto_now_add=True, db_index=True)
     wake_at = models.DateTimeField(null=True)  # it does not start, or go on, before this
     notes_kept = models.PositiveIntegerField(default=0)  # the event whose notes the project last took
     approved = models.DateTimeField(null=True)  # when the user accepted the doubts of its present ending
