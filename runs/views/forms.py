@@ -81,10 +81,10 @@ class NotesForm(Form):
 class SpecForm(Form):
     project = forms.ModelChoiceField(Project.objects.all(), empty_label=None)
     text = Text(
-        {"rows": 9, "placeholder": "Fix the crash on an empty date.\n\n## Done means\n\n- `pytest -q`"},
+        {"rows": 4, "placeholder": "Fix the crash on an empty date."},
         label="Task",
         strip=False,  # errors name line numbers
-        help_text="A sentence is enough. Under “Done means”, an item that is only code is a check.",
+        help_text="A sentence is enough. A whole spec works too.",
         error_messages={"required": "The spec is empty. Say in a sentence what should be done."},
     )
 

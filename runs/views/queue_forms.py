@@ -4,10 +4,10 @@ from typing import Any
 
 from django import forms
 
-from runs import planning, preferences, recurring
+from runs import planning, preferences, recurring, starters
 from runs.models import OPEN, Run, Status
 
-from .forms import VERBATIM, Form, SpecForm
+from .forms import VERBATIM, Form, SpecForm, Text
 
 RECENT_RUNS = 30
 LATER_FIELDS = ("at", "finish_by", "after", "follow_review", "cron")
@@ -19,6 +19,12 @@ def line(label: str, placeholder: str = "", help_text: str = "", **attrs: str) -
 
 
 class TaskForm(SpecForm):
+    done = Text(
+        {"rows": 3, "placeholder": "- `pytest -q`\n- An empty date is refused."},
+        label="Done means",
+        required=False,
+        help_text="An item that is only code is a check. With none, the project’s checks are used.",
+    )
     at = line("Start", "now", "Such as night, 1am or tomorrow 2:00.")
     finish_by = line("Finish by", "no set time", "It hands off and ends by then. Such as morning or 6:30.")
     after = forms.IntegerField(
@@ -37,6 +43,17 @@ class TaskForm(SpecForm):
         choices = [(pk, f"#{pk} {title} ({project})") for pk, title, project in rows]
         self.fields["after"].widget.choices = [("", "No other run"), *choices]
 
+    def clean_text(self) -> str:
+        text: str = self.cleaned_data["text"]
+        if starters.is_unfinished(text):
+            raise forms.ValidationError("Finish the sentence, so that the agent knows what to work on.")
+        return text
+
+    @property
+    def spec(self) -> str:
+        text, done = self.cleaned_data["text"], self.cleaned_data["done"]
+        return starters.join(text, done)
+
     def clean_cron(self) -> str:
         with self.catching("cron"):
             return recurring.tidy(self.cleaned_data["cron"])
@@ -50,7 +67,7 @@ class TaskForm(SpecForm):
 
     @property
     def first(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in LATER_FIELDS]
+        return [self["project"], self["text"]]
 
     @property
     def later(self) -> list[forms.BoundField]:

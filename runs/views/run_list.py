@@ -1,46 +1,39 @@
-"""The home page: what is open, then what has ended."""
+"""Every run, newest first."""
 
-from typing import Any
-
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template.loader import render_to_string
-from django.utils import timezone
-from django.views.decorators.http import require_GET, require_safe
+from django.views.decorators.http import require_safe
 
-from runs import purse
-from runs.models import OPEN, Preferences, Project, Run
+from runs import inbox
+from runs.models import Project, Status
 
 from . import live
 
 PAGE = 30
-MAX_OPEN = 100
-
-
-def listing(before: int = 0) -> dict[str, Any]:
-    runs = Run.objects.select_related("project").defer("frozen")
-    ended = runs.exclude(status__in=OPEN).order_by("-pk")
-    found = list((ended.filter(pk__lt=before) if before else ended)[: PAGE + 1])
-    context: dict[str, Any] = {"ended": found[:PAGE], "older": found[PAGE - 1].pk if len(found) > PAGE else 0}
-    if before:
-        return context | {"before": before}
-    still_open = runs.filter(status__in=OPEN).select_related("preflight").defer("preflight__baselined")
-    still_open = still_open.order_by("-status", "position", "pk")  # waiting, running, queued, paused
-    preferences = Preferences.load()
-    context |= {"preferences": preferences, "spent": preferences.night_usd and purse.spent(preferences, timezone.now())}
-    counts = {"open_count": still_open.count(), "has_projects": Project.objects.exists()}
-    return context | counts | {"open": list(still_open[:MAX_OPEN])}
+MAX_SEARCH = 200
+UNDECIDED = "undecided"
 
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    return render(request, "runs/index.html", listing(live.number(request.GET.get("before", ""))))
-
-
-@require_GET
-def stream(request: HttpRequest) -> StreamingHttpResponse:
-    return live.respond(request, news)
-
-
-def news(run: int | None, after: int) -> live.Update:
-    return live.Update((render_to_string("runs/list.html", listing()),))
+    words, status = request.GET.get("q", "").replace("\0", "").strip()[:MAX_SEARCH], request.GET.get("status", "")
+    project, before = (live.number(request.GET.get(name, "")) for name in ("project", "before"))
+    runs = inbox.rows().order_by("-pk")
+    if words:
+        runs = runs.filter(title__icontains=words)
+    if project:
+        runs = runs.filter(project=project)
+    if status == UNDECIDED:
+        runs = runs.filter(inbox.needing_you())
+    elif status in Status.values:
+        runs = runs.filter(status=status)
+    found = list((runs.filter(pk__lt=before) if before else runs)[: PAGE + 1])
+    context = {
+        "runs": found[:PAGE],
+        "older": found[PAGE - 1].pk if len(found) > PAGE else 0,
+        "before": before,
+        "chosen": {"words": words, "project": project, "status": status},
+        "projects": Project.objects.only("name"),
+        "statuses": [(UNDECIDED, "To decide"), *Status.choices],
+    }
+    return render(request, "home/all.html", context)

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from runs import actions, planning, provider, recurring
+from runs import actions, drafting, planning, provider, recurring, starters
 from runs.models import Preferences, Project, Run, Spec
 
 from .queue_forms import TaskForm
@@ -30,12 +30,13 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         with form.catching():
             return submit(form, spec, only_save="save" in request.POST)
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
-    context = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
+    context: dict[str, object] = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
+    context |= {"starters": starters.STARTERS, "draft_usd": drafting.MAX_USD}
     return render(request, "specs/spec.html", context, status=form.status)
 
 
 def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:
-    project, text, cron = (form.cleaned_data[name] for name in ("project", "text", "cron"))
+    project, text, cron = form.cleaned_data["project"], form.spec, form.cleaned_data["cron"]
     run = None
     if not only_save:
         provider.require_key()

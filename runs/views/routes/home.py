@@ -1,10 +1,14 @@
 from django.urls import path
 
-from runs.views import projects, queue, run_list, specs
+from runs.views import drafts, home, insights, projects, queue, run_list, specs
 
 urlpatterns = [
-    path("", run_list.page, name="runs"),
-    path("stream", run_list.stream, name="runs-stream"),
+    path("", home.page, name="runs"),
+    path("stream", home.stream, name="runs-stream"),
+    path("runs", run_list.page, name="all-runs"),
+    path("insights", insights.page, name="insights"),
+    path("drafts", drafts.ask, name="draft-new"),
+    path("drafts/<int:pk>", drafts.show, name="draft"),
     path("queue/pause", queue.pause, name="queue-pause"),
     path("specs", specs.index, name="specs"),
     path("specs/new", specs.edit, name="spec-new"),

@@ -1,0 +1,41 @@
+"""Templates for the usual jobs. They name no check, so the project's own apply."""
+
+import re
+from dataclasses import dataclass
+
+FENCE = re.compile(r"(^```.*?^```)", re.MULTILINE | re.DOTALL)
+PLAIN_LINE = re.compile(r"^(?![-*+] |\d+[.)] )(?=\S)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Starter:
+    name: str
+    opening: str  # one that ends in a space needs the user to go on
+    done: str
+
+
+STARTERS = (
+    Starter("Fix a bug", "Fix this bug: ", "- The bug is fixed at its cause, and a new test fails without the fix."),
+    Starter(
+        "Add tests",
+        "Add tests for ",
+        "- New tests cover its usual cases, its edges and its errors.\n- The code under test is unchanged.",
+    ),
+    Starter(
+        "Upgrade deps",
+        "Upgrade the dependencies to their latest compatible versions.",
+        "- Manifests and lock files agree on the new versions.\n- The summary names what was held back, and why.",
+    ),
+)
+
+
+def is_unfinished(text: str) -> bool:
+    return any(f"{text.strip()} " == starter.opening for starter in STARTERS)
+
+
+def join(text: str, done: str) -> str:
+    """One spec. Plain lines become items, since only items count."""
+    if not done:
+        return text
+    items = "".join(part if FENCE.match(part) else PLAIN_LINE.sub("- ", part) for part in FENCE.split(done))
+    return f"{text.rstrip()}\n\n## Done means\n\n{items}\n"
