@@ -2,6 +2,7 @@
 
 const RETRY_MS = 2000;
 const SILENCE_MS = 30000; // the server speaks at least every ten seconds
+const REDRAW_MS = 5000;
 const TOAST_MS = 4000;
 const OFFLINE = "Reconnecting…";
 const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
@@ -57,6 +58,16 @@ function apply({ parts, rows }) {
   addRows(byId("timeline"), parse(rows));
 }
 
+// At most once in a while, and never less than once after the last event. A failure waits for the next.
+let redrawing;
+function redrawSoon() {
+  if (!byId("chart")) return;
+  redrawing ??= setTimeout(() => {
+    redrawing = null;
+    htmx.trigger("#chart", "grown");
+  }, REDRAW_MS);
+}
+
 function addRows(list, rows) {
   for (const row of rows) {
     if (row.dataset.for) {
@@ -102,7 +113,10 @@ function follow({ stream, after = "0" }) {
     source = new EventSource(`${stream}?after=${after}`);
     reopenIn(SILENCE_MS);
     on("update", (update, seq) => {
-      if (seq !== after) byId("draft")?.replaceChildren();
+      if (seq !== after) {
+        byId("draft")?.replaceChildren();
+        redrawSoon();
+      }
       apply(update);
       after = seq;
     });
@@ -110,14 +124,19 @@ function follow({ stream, after = "0" }) {
     on("revoked", () => location.reload());
     source.onerror = () => {
       if (source.readyState === EventSource.CLOSED) reloadIfSignedOut();
-      close();
-      reopenIn(RETRY_MS);
-      toast(OFFLINE, true);
+      lost();
     };
+  }
+
+  function lost() {
+    close();
+    reopenIn(RETRY_MS);
+    toast(OFFLINE, true);
   }
 
   document.addEventListener("visibilitychange", open);
   addEventListener("online", open);
+  addEventListener("offline", lost); // a dead connection can look open for minutes
   addEventListener("pagehide", close);
   addEventListener("pageshow", (event) => event.persisted && open());
   open();

@@ -45,6 +45,7 @@ def is_demo() -> bool:
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     """One of the symbols in parts/icons.html."""
     return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)

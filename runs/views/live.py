@@ -44,7 +44,7 @@ async def follow(device: str, read: Reader, run: int | None, after: int) -> Asyn
             listener.woken.clear()
             if listener.changed:
                 listener.changed = False
-                devices, update = await asyncio.gather(hub.read(signed_in), hub.read(read, run, after))
+                devices, update = await hub.read(look, read, run, after)
                 if device not in devices:
                     yield message("revoked", "")
                     return
@@ -59,8 +59,9 @@ async def follow(device: str, read: Reader, run: int | None, after: int) -> Asyn
             await listener.woken.wait()
 
 
-def signed_in() -> set[str]:
-    return set(Device.objects.values_list("digest", flat=True))
+def look(read: Reader, run: int | None, after: int) -> tuple[set[str], Update]:
+    """Who is signed in, and the news: together, so that all streams share one thread and one connection."""
+    return set(Device.objects.values_list("digest", flat=True)), read(run, after)
 
 
 def message(name: str, data: object, seq: int | None = None) -> str:

@@ -13,9 +13,9 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.events import MAIN
 from runs import actions, notes, provider, upkeep
 from runs.models import Preferences, Run, Status
-from runs.report import report
+from runs.report import report, series
 
-from . import live, outcome, timeline
+from . import chart, live, outcome, search, timeline
 from .forms import BAD_INPUT, NotesForm, ReplyForm
 
 LIVE_PARTS = tuple(
@@ -52,7 +52,8 @@ def state(run: Run) -> dict[str, Any]:
 
 def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> HttpResponse:
     forms = {"form": ReplyForm(), "notes_form": NotesForm(initial=NotesForm.values(run.project))}
-    context = state(run) | {"timeline": timeline.latest(run)} | forms | more
+    story = {"timeline": timeline.latest(run), "filters": search.FILTERS, "max_words": search.MAX_WORDS}
+    context = state(run) | story | forms | more
     return render(request, "runs/run.html", context, status=status)
 
 
@@ -100,6 +101,24 @@ def earlier(request: HttpRequest, pk: int) -> HttpResponse:
     agent = request.GET.get("agent", MAIN).replace("\0", "")
     found = timeline.before(run, live.number(request.GET.get("before", "")), agent)
     return render(request, "runs/rows.html", {"run": run, "timeline": found})
+
+
+@require_safe
+def matches(request: HttpRequest, pk: int) -> HttpResponse:
+    """With nothing asked for it is empty, which brings the live timeline back."""
+    run, before = find(pk), live.number(request.GET.get("before", ""))
+    words, only = request.GET.get("q", "").strip()[: search.MAX_WORDS], request.GET.get("show", "")
+    if not words and only not in search.FILTERS:
+        return HttpResponse()
+    found = search.find(run, words, only, before)
+    count = live.number(request.GET.get("had", "")) + found.count
+    context = {"run": run, "found": found, "count": count, "goes_on": count < timeline.PAGE}
+    return render(request, "runs/found.html", context)
+
+
+@require_safe
+def plot(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "runs/chart.html", chart.context(series.of(find(pk))))
 
 
 @require_safe

@@ -20,7 +20,7 @@ from runs.report.sections import TRIALS
 
 from . import subagents
 
-PAGE = 150  # events; a turn is about three, and shows as one or two rows
+PAGE = 60  # events; a turn is about three, and shows as one or two rows
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,20 @@ class Trial(msgspec.Struct):
     @property
     def title(self) -> str:
         return TRIALS[self.purpose]
+
+
+class Exit(msgspec.Struct):
+    exit_code: int
+
+
+class Baseline(msgspec.Struct):
+    """The same for a `Baselined`."""
+
+    checks: tuple[Exit, ...]
+    cached: bool = False
+
+
+GLANCES: dict[str, type[Trial | Baseline]] = {"tried": Trial, "baselined": Baseline}
 
 
 @cache
@@ -89,7 +103,7 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
     story: list[Event] = []
     running: dict[tuple[str, str], int] = {}
     for row in events:
-        match None if row.kind == "tried" else row.event:
+        match None if row.kind in GLANCES else row.event:
             case ev.Called(name="ask") | ev.Returned(name="ask", error=False):
                 pass  # the question and its answer have rows of their own
             case ev.Returned(call) if (row.agent, call) in running:
@@ -99,7 +113,7 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
                 story.append(row)
             case _:
                 story.append(row)
-    folded = subagents.under(run, [row for row in story if row.kind != "tried"])
+    folded = subagents.under(run, [row for row in story if row.kind not in GLANCES])
     return SafeString("".join(render(row, glance(row), subagent=folded.get(row.seq)) for row in story))
 
 
@@ -111,9 +125,9 @@ def opened(run: Run, row: Event) -> str:
     return render(row, row.event, opened=True, run=run, subagent=subagent, timeline=transcript, failing=failing)
 
 
-def glance(row: Event) -> ev.Event | Trial:
-    return msgspec.json.decode(row.data, type=Trial) if row.kind == "tried" else row.event
+def glance(row: Event) -> msgspec.Struct:
+    return msgspec.json.decode(row.data, type=GLANCES[row.kind]) if row.kind in GLANCES else row.event
 
 
-def render(row: Event, event: ev.Event | Trial, **more: Any) -> str:
+def render(row: Event, event: msgspec.Struct, **more: Any) -> str:
     return render_to_string(f"events/{row.kind}.html", {"row": row, "event": event, **more}).strip()

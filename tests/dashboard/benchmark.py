@@ -7,7 +7,9 @@ import re
 import statistics
 import tempfile
 import time
+import urllib.error
 import urllib.request
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,19 +19,20 @@ import psutil
 from agentdesk.harness import events as ev
 from agentdesk.harness.usage import Usage
 from desk import HTTP, Desk
-from repos import make_repo
+from repos import git, make_repo
 
 RUNS, TURNS, STREAMS, SAMPLES = 10_000, 10_000, 200, 40
 
 
 def turn(n):
     text = [{"type": "text", "text": f"Next I will read `file{n}.py`, since the **failing** test imports it."}]
+    rare = (ev.Summarised("So far.", "", 150_000), ev.Gated(n % 1000 < 500, "Checked."), ev.Alerted("loop", "Again."))
     return (
         ev.Requested("main", "model", 1, 0, 0),
-        ev.Replied("main", "model", text, "tool_use", Usage(), 0),
+        ev.Replied("main", "model", text, "tool_use", Usage(n % 500 * 300), 0.01, clock=n * 3),
         ev.Called(str(n), "read_file", f"file{n}.py"),
         ev.Returned(str(n), "read_file", f"file{n}.py", "a line of the file\n" * 100),
-        ev.Acted(),
+        rare[n % 500 - 497] if n % 500 >= 497 else ev.Acted(),
     )
 
 
@@ -54,10 +57,34 @@ def fill(repo):
 
     run = actions.create_run(actions.find_project(str(repo)), "A long night.")
     run.status = "waiting"  # so that no worker takes it
+    run.base = run.commit = git(repo, "rev-parse", "HEAD").strip()
     run.save()
     append(run, [event for n in range(TURNS) for event in turn(n)])
     Run.objects.bulk_create(Run(project=run.project, frozen=run.frozen, status="failed") for _ in range(RUNS - 1))
     return run
+
+
+def pages(run):
+    """Every route, filled in for the long run, and the costliest ways to ask some of them."""
+    from agentdesk.urls import urlpatterns
+
+    values = {"pk": run.pk, "seq": 4, "index": 0, "commit": run.commit, "name": "desk.css"}
+    routes = [str(route.pattern) for route in urlpatterns]
+    paths = ["/" + re.sub(r"<\w+:(\w+)>", lambda part: str(values.get(part[1], 1)), route) for route in routes]
+    searches = ("q=file77.py", "q=line", "q=absent", "q=kind", "q=%C3%A9", "show=problems")
+    more = ["events?before=25000", *(f"search?{query}" for query in searches)]
+    paths += [f"/runs/{run.pk}/{rest}" for rest in more]
+    return [path for path in paths if not path.endswith("stream") and not path.startswith("/pair/")]
+
+
+def count_queries(path, cookie):
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    with CaptureQueriesContext(connection) as queries:
+        Client().get(path, headers={"Cookie": cookie, "Host": "localhost"})
+    return len(queries)
 
 
 def time_pages(url, cookie, run):
@@ -67,13 +94,22 @@ def time_pages(url, cookie, run):
         ) as got:
             return got.read()
 
-    for path in ("/", f"/runs/{run.pk}", f"/runs/{run.pk}/events?before=25000", "/specs/new", "/specs/1"):
-        times = []
-        for _ in range(SAMPLES):
-            started = time.perf_counter()
-            get(path)
-            times.append((time.perf_counter() - started) * 1000)
-        print(f"{path}: median {statistics.median(times):.0f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms")
+    def timed(path):
+        started = time.perf_counter()
+        get(path)
+        return (time.perf_counter() - started) * 1000
+
+    print("| Page | First, ms | Median, ms | p95, ms | Queries |\n|---|---|---|---|---|")
+    for path in pages(run):
+        try:
+            first = timed(path)
+        except urllib.error.HTTPError as error:
+            if error.code != HTTPStatus.METHOD_NOT_ALLOWED:  # that is an action, and no page
+                print(f"| `{path}` | answers {error.code} | | | |")
+            continue
+        times = [timed(path) for _ in range(SAMPLES)]
+        median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+        print(f"| `{path}` | {first:.0f} | {median:.0f} | {p95:.0f} | {count_queries(path, cookie)} |", flush=True)
     page = get(f"/runs/{run.pk}")
     assets = set(re.findall(r'"(/static/.*?)"', gzip.decompress(page).decode()))
     print(f"First load of the run's page: {(len(page) + sum(len(get(path)) for path in assets)) / 1000:.0f} kB")

@@ -1,0 +1,86 @@
+"""Finding events in the whole of a run's log, those of its sub-agents too."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+from django.db.models import Q
+from django.utils.safestring import SafeString
+
+from agentdesk.harness import events as ev
+from runs.models import Event, Run
+
+from . import timeline
+
+MAX_WORDS = 200  # characters
+# One request does a bounded share of the work, and the page asks for the next.
+SPAN = 10_000  # events that the database looks through
+MAX_CANDIDATES = 500  # of them, that are decoded
+CHECKS = ("set_up", "baselined", "gated", "tried", "sent_back")
+RETURNED = Q(kind="returned")
+# Inside a JSON string a quote is escaped, so these fragments match only a field.
+FILTERS = {
+    "messages": Q(kind__in=("replied", "told", "asked")),
+    "tools": RETURNED,
+    "edits": RETURNED & Q(data__contains='"diff":"'),
+    "checks": Q(kind__in=CHECKS),
+    "problems": Q(kind__in=("alerted", "request_failed", "resumed", "sent_back"))
+    | (RETURNED & (Q(data__contains='"error":true') | Q(data__contains='"exit_code":')))
+    | Q(kind="gated", data__contains='"green":false'),
+    "compactions": Q(kind="summarised"),
+    "sub-agents": Q(kind="assigned") | (RETURNED & Q(data__contains='"name":"delegate"')),
+}
+UNSEEN = frozenset({"kind", "agent", "id", "call", "parent", "key", "topic", "before", "after", "miss"})  # fields
+
+
+@dataclass(frozen=True)
+class Found:
+    rows: SafeString
+    count: int
+    before: int  # where to go on from, or 0 if the log's start was reached
+
+
+def find(run: Run, words: str, show: str, before: int) -> Found:
+    """Newest first. The database narrows the log by its JSON, and what is left is matched by its text."""
+    end = min(before or run.last_seq + 1, run.last_seq + 1)
+    rest = max(end - SPAN, 0)
+    events = run.events.filter(kind__in=timeline.shown_kinds() - {"called"}).filter(
+        FILTERS.get(show, Q()), stored_with(words)
+    )
+    candidates = events.filter(seq__gte=rest, seq__lt=end).order_by("-seq")[:MAX_CANDIDATES]
+    wanted = re.compile(re.escape(words), re.IGNORECASE)
+    found: list[Event] = []
+    for count, row in enumerate(candidates.iterator(timeline.PAGE), 1):
+        if not words or any(map(wanted.search, texts(row))):
+            found.append(row)
+        if len(found) == timeline.PAGE or count == MAX_CANDIDATES:
+            rest = row.seq
+            break
+    # The live timeline stays in the page, and keeps its ids. Text is escaped, so only a row starts like this.
+    rows = timeline.rows(run, found).replace('<li id="e-', '<li id="found-')
+    return Found(SafeString(rows), rows.count('<li id="found-'), rest)
+
+
+def stored_with(words: str) -> Q:
+    stored = msgspec.json.encode(words).decode()[1:-1]
+    if not stored.isascii():  # SQLite's LIKE, which is quicker, folds the case of ASCII alone
+        return Q(data__iregex=re.escape(stored))
+    return Q(data__icontains=stored) if stored else Q()
+
+
+def texts(row: Event) -> Iterator[str]:
+    if row.kind != "replied":
+        yield from strings(msgspec.json.decode(row.data))
+    elif isinstance(row.event, ev.Replied):  # its thinking and its calls' arguments are not shown
+        yield row.event.text
+
+
+def strings(value: object) -> Iterator[str]:
+    match value:
+        case str():
+            yield value
+        case list():
+            yield from (text for part in value for text in strings(part))
+        case dict():
+            yield from strings([part for field, part in value.items() if field not in UNSEEN])
