@@ -33,9 +33,7 @@ def order_for(run: Run) -> Order:
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
         start=run.start,
-        seed=Decision.objects.filter(successor=run.pk).values_list("seed", flat=True).first() or ""
-        if run.start
-        else "",
+        seed=seed_of(run),
         deadline=run.finish_by.timestamp() if run.finish_by else None,
         ceiling=run.ceiling,
         notes=notes.inherited_by(run),
@@ -47,3 +45,8 @@ def starts_on_agents_work(run: Run) -> bool:
     base = run.task.options.base
     delivered = run.project.runs.exclude(commit=F("base"))
     return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
+
+
+def seed_of(run: Run) -> str:
+    handed = Decision.objects.filter(successor=run).first() if run.start else None
+    return handed.seed if handed else ""

@@ -30,9 +30,7 @@ def write(run: Run, commit: str, file: int, line: int, removed: bool, text: str)
         Run.objects.select_for_update().get(pk=run.pk)
         run.comments.update_or_create(commit=commit, file=file, line=line, removed=removed, defaults=words)
         if len(as_reply(run.comments.all())) > actions.MAX_MESSAGE:
-            raise Problem(
-                f"One reply holds {actions.MAX_MESSAGE:,} characters. Shorten this, or send the others first."
-            )
+            raise Problem(f"One reply holds {actions.MAX_MESSAGE:,} characters. Shorten this, or send the rest.")
 
 
 def as_reply(comments: Iterable[Comment]) -> str:

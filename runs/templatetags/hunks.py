@@ -21,7 +21,7 @@ KINDS = {"+": "added", "-": "removed", " ": "same"}
 FORMATTER = HtmlFormatter[str](nowrap=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Line:
     kind: str  # one of KINDS, or "note" for what is not the file's text
     text: str
@@ -44,8 +44,9 @@ def parse(diff: str) -> list[Line]:
         elif in_hunk or MODE.match(row):
             lines.append(Line("note", row))
     # Line endings are worth showing only where they differ.
-    crlf = all(line.text.endswith("\r") for line in lines if line.kind != "note")
-    return [replace(line, text=visible(line.text.removesuffix("\r") if crlf else line.text)) for line in lines]
+    ending = "\r" * all(line.text.endswith("\r") for line in lines if line.kind != "note")
+    shown = (visible(line.text.removesuffix(ending)) for line in lines)
+    return [line if text == line.text else replace(line, text=text) for line, text in zip(lines, shown, strict=True)]
 
 
 def visible(text: str) -> str:

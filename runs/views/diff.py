@@ -1,16 +1,19 @@
-"""What a run changed. The first files come with the page, and the rest when they are opened."""
+"""What a run changed. Flagged lines and the first files come with the page, and the rest when they are opened."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.html import conditional_escape
+from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import Change
-from agentdesk.harness.workspace.store import HASH
+from agentdesk.harness.workspace import Change, readable
 from runs.models import Run
+from runs.review import reading
 from runs.templatetags import hunks
 
 from .live import number
@@ -19,14 +22,16 @@ from .run import find
 FILES_A_PAGE = 100
 FILES_AT_ONCE = 10
 LINES_AT_ONCE = 500
-MAX_LINES = 20_000  # changed in one file
-MAX_BYTES = 2_000_000  # of one file
+MAX_FLAGS = 100
+EXCERPTS = 8  # flags that are shown with their lines
+AROUND = 3  # lines on either side of a flagged one
 
 
 @dataclass(frozen=True)
 class File:
     index: int
     change: Change
+    flagged: frozenset[int] = frozenset()  # lines of the new file; 0 stands for the file as a whole
     loaded: bool = False
     lines: list[hunks.Line] = field(default_factory=list)
     more: int = 0  # where the lines that are not shown yet begin
@@ -35,20 +40,38 @@ class File:
 
     @property
     def too_large(self) -> bool:
-        return self.change.size > MAX_BYTES or self.change.added + self.change.removed > MAX_LINES
+        return reading.is_too_large(self.change)
+
+    @property
+    def rows(self) -> SafeString:
+        """Not a template's loop, which takes several times as long over so many lines."""
+        rows = []
+        for place, line in enumerate(self.lines):
+            flagged = line.number and line.kind != "removed" and line.number in self.flagged
+            start = f'<div class="{line.kind}{" flagged" if flagged else ""}"' + ' id="line"' * (place == self.sought)
+            gutter = f'<button aria-label="Comment on line {line.number}">{line.number}</button>' if line.number else ""
+            rows.append(f"{start}>{gutter}<code>{conditional_escape(line.text)}</code></div>")
+        return SafeString("".join(rows))
+
+
+def files_of(run: Run, commit: str, flags: list[reading.Flag]) -> list[File]:
+    """In git's order, which is the one that `index` counts in."""
+    flagged: dict[str, set[int]] = {}
+    for flag in flags:
+        flagged.setdefault(flag.path, set()).add(flag.line)
+    changes = enumerate(reading.changes(run, commit))
+    return [File(index, change, frozenset(flagged.get(readable(change.path), ()))) for index, change in changes]
 
 
 def load(run: Run, commit: str, file: File, start: int = 0, line: int | None = None) -> File:
-    if file.change.binary or file.too_large:
-        return File(file.index, file.change, loaded=True)
-    lines, sought = hunks.parse(run.project.store.diff(run.base, commit, [file.change.path])), None
+    lines, sought = reading.lines(run, commit, file.change), None
     if line is not None:
-        place = next((place for place, one in enumerate(lines) if one.kind != "removed" and one.number >= line), 0)
+        place = reading.place_of(lines, line)
         sought = place % LINES_AT_ONCE
         start = place - sought
     end = start + LINES_AT_ONCE
     shown = hunks.highlight(lines[start:end], file.change.path)
-    return File(file.index, file.change, True, shown, end if end < len(lines) else 0, start, sought)
+    return File(file.index, file.change, file.flagged, True, shown, end if end < len(lines) else 0, start, sought)
 
 
 def load_first(run: Run, files: list[File]) -> list[File]:
@@ -60,27 +83,38 @@ def load_first(run: Run, files: list[File]) -> list[File]:
     return files
 
 
-def sought_file(request: HttpRequest, run: Run, changes: list[Change]) -> list[File]:
-    """The one that a link from the report names, if any, opened at its line."""
-    path, line = request.GET.get("path"), number(request.GET.get("line", ""))
-    named = (File(index, change) for index, change in enumerate(changes) if change.path == path)
-    return [load(run, run.commit, file, line=line) for file in named]
+def excerpt(run: Run, file: File, line: int) -> File:
+    lines = reading.lines(run, run.commit, file.change)
+    place = reading.place_of(lines, line)
+    near = lines[max(place - AROUND, 0) : place + (AROUND if line else 3 * AROUND) + 1]
+    return File(file.index, file.change, file.flagged, True, hunks.highlight(near, file.change.path))
+
+
+def contents(request: HttpRequest, run: Run) -> dict[str, Any]:
+    flags = reading.flags(run)
+    files = files_of(run, run.commit, flags)
+    by_path = {readable(file.change.path): file for file in files}
+    context = {"changes": [file.change for file in files]}
+    if named := by_path.get(request.GET.get("path", "")):  # by a link from the report
+        line = number(request.GET.get("line", ""))
+        return context | {"files": [load(run, run.commit, named, line=line)], "alone": True}
+    chosen = Paginator(sorted(files, key=lambda file: not file.flagged), FILES_A_PAGE).get_page(request.GET.get("page"))
+    flags = [flag for flag in flags if flag.path in by_path and chosen.number == 1]
+    shown = [
+        (flag, excerpt(run, by_path[flag.path], flag.line) if place < EXCERPTS else None)
+        for place, flag in enumerate(flags[:MAX_FLAGS])
+    ]
+    return context | {"files": load_first(run, list(chosen)), "page": chosen, "flags": shown, "flagged": len(flags)}
 
 
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     run = find(pk)
     try:
-        changes = run.project.store.changes(run.base, run.commit) if run.commit else []
-        if files := sought_file(request, run, changes):
-            context = {"run": run, "commit": run.commit, "changes": changes, "files": files, "alone": True}
-            return render(request, "runs/diff.html", context)
-        chosen = Paginator(changes, FILES_A_PAGE).get_page(request.GET.get("page"))
-        files = load_first(run, [File(index, change) for index, change in enumerate(chosen, chosen.start_index() - 1)])
+        context = contents(request, run)
     except Problem as problem:
-        return render(request, "runs/diff.html", {"run": run, "problem": problem})
-    context = {"run": run, "commit": run.commit, "changes": changes, "files": files, "page": chosen}
-    return render(request, "runs/diff.html", context)
+        context = {"problem": problem}
+    return render(request, "runs/diff.html", {"run": run, "commit": run.commit, **context})
 
 
 @require_safe
@@ -88,10 +122,10 @@ def file(request: HttpRequest, pk: int, commit: str, index: int) -> HttpResponse
     """The address names the commit, since a running run moves on under an open page."""
     run = find(pk)
     try:
-        changes = run.project.store.changes(run.base, commit) if HASH.fullmatch(commit) else []
-        if index >= len(changes):
+        files = files_of(run, commit, reading.flags(run) if commit == run.commit else [])
+        if index >= len(files):
             raise Http404
-        found = load(run, commit, File(index, changes[index]), number(request.GET.get("from", "")))
+        found = load(run, commit, files[index], number(request.GET.get("from", "")))
     except Problem as problem:
         return render(request, "parts/problem.html", {"problem": problem})
     return render(request, "runs/diff_lines.html", {"run": run, "commit": commit, "file": found})

@@ -55,7 +55,7 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
             comments.write(run, sent.get("commit", ""), file, line, sent.get("removed") == "1", sent.get("text", ""))
     except Problem as problem:
         return render(request, "parts/problem.html", {"problem": problem}, status=422)
-    return render(request, "review/drafts.html", {"run": run})
+    return render(request, "review/drafts.html", {"run": run, "aside": "delete" not in sent})
 
 
 @require_POST
