@@ -1,0 +1,211 @@
+import io
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from agentdesk.harness.errors import Problem
+from night import FILES, done, fix, replies, spec
+from referee import call
+from repos import commit, git, make_repo, write
+from runs import actions, holds, review
+from runs.models import Run
+from runs.review import comments, decisions
+
+
+@pytest.fixture(autouse=True)
+def folder_for_locks(tmp_path):
+    (tmp_path / "data/private").mkdir(parents=True)
+
+
+def cli(*words):
+    call_command(*map(str, words), stdout=(printed := io.StringIO()), stderr=io.StringIO())
+    return printed.getvalue()
+
+
+def refusal(*words):
+    with pytest.raises(CommandError) as raised:
+        cli(*words)
+    return str(raised.value)
+
+
+def add_file():
+    return call("create_file", path="new.txt", content="new\n")
+
+
+def tip(repo, name="main"):
+    return git(repo, "rev-parse", name)
+
+
+def inbox():
+    return [run.pk for run in review.undecided(Run.objects.all())]
+
+
+def test_accepting_is_refused_until_it_can_lose_nothing(night):
+    night(replies(fix(), add_file(), done()))
+    run, repo = night.run, night.repo
+    hazards = {
+        "answer.txt": "uncommitted work in answer.txt",
+        "new.txt": "uncommitted work in new.txt",
+        ".git/MERGE_HEAD": "A merge is under way",
+    }
+    git(repo, "config", "merge.autoStash", "true")
+    for name, why in hazards.items():
+        write(repo, {name: run.base})
+        assert why in refusal("accept", run.pk)
+        assert (repo / name).read_text() == run.base
+        (repo / name).unlink()
+        if name == "answer.txt":
+            assert why in refusal("accept", run.pk)
+            git(repo, "restore", name)
+    write(repo, {".git/info/exclude": "new.txt\n", "new.txt": "ignored, but mine"})
+    assert "would be overwritten" in refusal("accept", run.pk)
+    assert (repo / "new.txt").read_text() == "ignored, but mine"
+    (repo / "new.txt").unlink()
+    assert "changed since" in refusal("accept", run.pk, "--commit", run.base)
+    assert (tip(repo), inbox()) == (run.base, [run.pk])
+
+    write(repo, {"check.sh": "mine", ".git/hooks/post-merge": "#!/bin/sh\ntouch hooked\n"})
+    (repo / ".git/hooks/post-merge").chmod(0o755)
+    assert cli("accept", run.pk) == cli("accept", run.pk)
+    assert (tip(repo), inbox(), git(repo, "status", "--short")) == (run.commit, [], "M check.sh")
+    assert "already decided" in refusal("discard", run.pk)
+
+
+def test_the_base_may_be_in_another_work_tree_or_in_none(night, tmp_path):
+    night(replies(fix(), done()))
+    run, repo, other = night.run, night.repo, tmp_path / "other"
+    git(repo, "switch", "-qc", "mine")
+    with suppress(subprocess.CalledProcessError):
+        git(repo, "rebase", "--root", "--exec", "false", "main")
+    assert "rebase of main" in refusal("accept", run.pk)
+    git(repo, "rebase", "--abort")
+    git(repo, "switch", "-q", "mine")
+    cli("accept", run.pk)
+    assert (tip(repo), tip(repo, "HEAD"), git(repo, "status", "--short")) == (run.commit, run.base, "")
+
+    run.decisions.all().delete()
+    git(repo, "worktree", "add", "-B", "main", other, run.base)
+    cli("accept", run.pk)
+    assert [(tree / "answer.txt").read_text() for tree in (repo, other)] == ["41\n", "42\n"]
+
+
+def test_a_moved_base_is_checked_again_and_a_dead_errand_is_taken_over(night):
+    night(replies(fix(), done()))
+    run, repo = night.run, night.repo
+    broken = commit(repo, {"check.sh": "echo wanted 43; grep -qx 43 answer.txt\n"})
+    assert "fails on the merge.\nwanted 43" in refusal("accept", run.pk)
+    assert tip(repo) == broken
+
+    moved = commit(repo, {"check.sh": FILES["check.sh"], "other.txt": "x"})
+    Run.objects.update(status="needs_review")
+    chained = actions.create_run(run.project, spec())
+    chained.after = night.run
+    assert holds.by_chain(chained)
+    decisions.carry_out(decisions.claim(decisions.decide(run, "accept", run.commit)), may_take_long=False)
+    assert tip(repo) == moved
+    assert review.claim_errand()
+    assert not review.claim_errand()
+    run.decisions.update(free_at=timezone.now() - timedelta(seconds=1))
+    review.claim_errand()()
+    assert git(repo, "log", "-1", "--format=%P").split() == [moved, run.commit]
+    chained.after = night.run
+    assert not holds.by_chain(chained)
+
+
+def test_a_conflict_goes_to_a_run_that_starts_with_what_merged(night):
+    def script():
+        yield from replies(fix(), add_file(), done())
+        yield call("edit_file", path="answer.txt", old_str="40", new_str="42")
+        yield done()
+
+    night(script())
+    first, moved = night.run, commit(night.repo, {"answer.txt": "40\n"})
+    assert "conflicts with the work in answer.txt" in refusal("accept", first.pk)
+    assert cli("accept", first.pk, "--hand-back") == cli("accept", first.pk, "--hand-back")
+    night.id = first.followups.get().pk
+    assert night.work()["status"] == "verified"
+    assert any("-41\n+42" in told.text and "new.txt" not in told.text for told in night.events("told"))
+    assert (night.run.base, night.changed()) == (moved, ["answer.txt", "new.txt"])
+    cli("accept", night.id)
+    assert tip(night.repo) == night.run.commit
+
+
+def test_work_that_builds_on_an_unaccepted_run_does_not_bring_it_along(night):
+    night(replies(fix(), done(followups=["Add a file."]), add_file(), *[done()] * 4))
+    first = night.run
+    night.id = actions.follow_up(first, 0).pk
+    night.work()
+    assert f"builds on run {first.pk}" in refusal("accept", night.id)
+    cli("accept", first.pk)
+    cli("accept", night.id)
+    assert tip(night.repo) == night.run.commit
+
+
+def test_discarding_spares_the_users_commits_and_is_undone_by_undo_or_comments(night):
+    night(replies(fix(), done(), add_file(), done()))
+    run, repo = night.run, night.repo
+    assert cli("discard", run.pk) == cli("discard", run.pk)
+    assert (git(repo, "branch", "--list", run.branch), inbox()) == ("", [])
+    cli("discard", run.pk, "--undo")
+    assert (tip(repo, run.branch), inbox()) == (run.commit, [run.pk])
+    git(repo, "branch", "-f", run.branch, run.base)
+    assert "has moved" in cli("discard", run.pk)
+    git(repo, "branch", "-f", run.branch, run.commit)
+
+    comments.write(run, run.commit, 0, 1, True, "Why?")
+    comments.write(run, run.commit, 0, 1, False, "Say why.")
+    with pytest.raises(Problem, match="not in the diff"):
+        comments.write(run, run.commit, 0, 9, False, "Nowhere")
+    comments.send(run)
+    comments.send(run)
+    text = run.letters.get().fields["text"]
+    assert "answer.txt:1 (a removed line)\n> 41\n\nWhy?\n\nanswer.txt:1\n> 42\n\nSay why." in text
+    assert (night.work()["branch"], inbox()) == (run.branch, [run.pk])
+    with pytest.raises(Problem, match="changed since"):
+        decisions.decide(run, "accept", run.commit)
+
+
+def test_a_url_is_pushed_to(night, tmp_path):
+    remote = tmp_path / "remote.git"
+    git(tmp_path, "clone", "-q", "--bare", make_repo(night.repo, FILES), remote)
+    night.serve(replies(fix(), done()))
+    night.id = actions.queue(actions.create_run(actions.find_project(remote.as_uri()), spec())).pk
+    night.work()
+    cli("discard", night.id)
+    assert git(remote, "branch") == "* main"
+    cli("discard", night.id, "--undo")
+    commit(night.repo, {"other.txt": "x"})
+    git(night.repo, "push", "-q", remote, "main")
+    cli("accept", night.id)
+    assert git(remote, "log", "-1", "--format=%P").split() == [tip(night.repo), night.run.commit]
+
+
+def test_a_pull_request_carries_the_report_and_no_unpushed_commit(night, tmp_path):
+    remote, calls, title = tmp_path / "remote.git", tmp_path / "calls", "--web $(touch x); y"
+    git(tmp_path, "clone", "-q", "--bare", make_repo(night.repo, FILES), remote)
+    git(night.repo, "remote", "add", "origin", remote)
+    commit(night.repo, {"private.txt": "x"})
+    night(replies(fix(), done()), spec(title=title))
+    stand_in = (
+        f"#!{sys.executable}\nimport json, sys\nif sys.argv[2] == 'create':\n"
+        f"    json.dump([sys.argv, sys.stdin.read()], open({str(calls)!r}, 'a'))\n"
+        "    print('https://example.com/pull/1')\n"
+    )
+    write(tmp_path, {"bin/gh": stand_in})
+    (tmp_path / "bin/gh").chmod(0o755)
+    run = night.run
+    run.project.path = str(tmp_path / "bin")
+    run.project.save()
+    assert "Push main first" in refusal("pr", run.pk)
+    git(night.repo, "push", "-q", "origin", "main")
+    assert all("https://example.com/pull/1" in cli("pr", run.pk) for _ in range(2))
+    words, body = json.loads(calls.read_text())
+    assert {f"--title={title}", f"--head={run.branch}", "--base=main"} < set(words)
+    assert "Fixed it." in body
+    assert (tip(remote, run.branch), tip(remote)) == (run.commit, run.base)
