@@ -45,9 +45,7 @@ def find(run: Run, words: str, show: str, before: int) -> Found:
     """Newest first. The database narrows the log by its JSON, and what is left is matched by its text."""
     end = min(before or run.last_seq + 1, run.last_seq + 1)
     rest = max(end - SPAN, 0)
-    events = run.events.filter(kind__in=timeline.shown_kinds() - {"called"}).filter(
-        FILTERS.get(show, Q()), stored_with(words)
-    )
+    events = run.events.filter(FILTERS.get(show, Q()), stored_with(words), kind__in=timeline.shown_kinds() - {"called"})
     candidates = events.filter(seq__gte=rest, seq__lt=end).order_by("-seq")[:MAX_CANDIDATES]
     wanted = re.compile(re.escape(words), re.IGNORECASE)
     found: list[Event] = []

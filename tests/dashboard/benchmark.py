@@ -87,7 +87,19 @@ def count_queries(path, cookie):
     return len(queries)
 
 
-def time_pages(url, cookie, run):
+def web_process(server):
+    (web,) = [p for p in psutil.Process(server.process.pid).children() if "agentdesk.ops.web" in p.cmdline()]
+    return web
+
+
+def cpu_ms(process):
+    """Other work on the machine moves this far less than it moves the clock."""
+    return sum(process.cpu_times()[:2]) * 1000
+
+
+def time_pages(server, cookie, run):
+    url, web = server.url, web_process(server)
+
     def get(path):
         with HTTP.open(
             urllib.request.Request(url + path, headers={"Cookie": cookie, "Accept-Encoding": "gzip"})
@@ -99,17 +111,19 @@ def time_pages(url, cookie, run):
         get(path)
         return (time.perf_counter() - started) * 1000
 
-    print("| Page | First, ms | Median, ms | p95, ms | Queries |\n|---|---|---|---|---|")
+    print("| Page | First, ms | Median, ms | p95, ms | Mean CPU, ms | Queries |\n|---|---|---|---|---|---|")
     for path in pages(run):
         try:
             first = timed(path)
         except urllib.error.HTTPError as error:
             if error.code != HTTPStatus.METHOD_NOT_ALLOWED:  # that is an action, and no page
-                print(f"| `{path}` | answers {error.code} | | | |")
+                print(f"| `{path}` | answers {error.code} | | | | |")
             continue
+        before = cpu_ms(web)
         times = [timed(path) for _ in range(SAMPLES)]
+        cpu, queries = (cpu_ms(web) - before) / SAMPLES, count_queries(path, cookie)
         median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-        print(f"| `{path}` | {first:.0f} | {median:.0f} | {p95:.0f} | {count_queries(path, cookie)} |", flush=True)
+        print(f"| `{path}` | {first:.0f} | {median:.0f} | {p95:.0f} | {cpu:.0f} | {queries} |", flush=True)
     page = get(f"/runs/{run.pk}")
     assets = set(re.findall(r'"(/static/.*?)"', gzip.decompress(page).decode()))
     print(f"First load of the run's page: {(len(page) + sum(len(get(path)) for path in assets)) / 1000:.0f} kB")
@@ -128,6 +142,7 @@ async def time_streams(server, cookie, run):
     for reader, writer in streams:
         writer.write(head.encode())
         await arrival(reader, "event: update")
+    before = cpu_ms(web := web_process(server))
     for n in range(SAMPLES):
         await asyncio.sleep(0.1)
         await asyncio.to_thread(append, run, [ev.Told(f"Message {n}.")])
@@ -137,7 +152,7 @@ async def time_streams(server, cookie, run):
         times += [(at - started) * 1000 for at in arrivals]
     median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
     print(f"From a signal to {STREAMS} sockets: median {median:.0f} ms, p99 {p99:.0f} ms")
-    (web,) = [p for p in psutil.Process(server.process.pid).children() if "agentdesk.ops.web" in p.cmdline()]
+    print(f"CPU of the web process for each of those events: {(cpu_ms(web) - before) / SAMPLES:.0f} ms")
     print(f"Database files that the web process has open: {sum('sqlite' in f.path for f in web.open_files())}")
 
 
@@ -153,8 +168,10 @@ def main(folder):
 
         run = fill(make_repo(folder / "repo", {"README": "Nothing\n"}))
         cookie = f"{settings.DEVICE_COOKIE_NAME}={pairing.redeem(pairing.new_token(), 'benchmark')}"
-        time_pages(server.url, cookie, run)
+        time_pages(server, cookie, run)
         asyncio.run(time_streams(server, cookie, run))
+        if "Traceback" in desk.logs():
+            print(desk.logs())
 
 
 if __name__ == "__main__":
