@@ -34,6 +34,23 @@ def kept_secret(path: Path) -> str:
     return path.read_text()
 
 
+def write_private(path: Path, text: str) -> None:
+    """Only the user can read it, and no reader sees half of it."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+
+
+def read_private(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except FileNotFoundError:
+        return ""
+
+
 def redis_socket(home: Path) -> Path:
     """Its folder must be made with mode 700, and be ours, before a server listens there."""
     path = home / "private" / "redis.sock"

@@ -49,7 +49,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "runs.views.guards.Policy",
     "runs.views.guards.SignIn",
-    "django.middleware.csrf.CsrfViewMiddleware",
+    "runs.views.guards.Csrf",
     "django.middleware.common.CommonMiddleware",
 ]
 TEMPLATES = [
@@ -66,6 +66,8 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 
 ALLOWED_HOSTS = ["*"]  # runs.views.guards checks the host, since this list cannot say "any IP address"
+# Safe from any sender: a page of another site cannot set it, and a client that lies misleads only itself.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 # Browsers share cookies between ports, so a demo would otherwise sign the user out of their own desk.
 DEVICE_COOKIE_NAME = f"agentdesk-{hashlib.sha256(os.fsencode(HOME)).hexdigest()[:10]}"
 CSRF_COOKIE_NAME = f"{DEVICE_COOKIE_NAME}-csrf"
@@ -75,6 +77,13 @@ CSRF_FAILURE_VIEW = "runs.views.errors.stale_form"
 LOGGING = {  # without DEBUG, Django would only mail its errors
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"errors": {"class": "logging.StreamHandler", "level": "ERROR"}},
-    "loggers": {"django": {"handlers": ["errors"], "propagate": False}},
+    "handlers": {
+        "errors": {"class": "logging.StreamHandler", "level": "ERROR"},
+        "none": {"class": "logging.NullHandler"},
+    },
+    "loggers": {
+        "django": {"handlers": ["errors"], "propagate": False},
+        "apprise": {"handlers": ["none"], "propagate": False},  # these two quote URLs, which are secrets
+        "urllib3": {"handlers": ["none"], "propagate": False},
+    },
 }

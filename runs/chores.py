@@ -2,11 +2,23 @@
 
 from collections.abc import Callable
 
-from . import preflight, recurring, scheduling
+from . import drafting, preflight, recurring, review, scheduling
+from .notify import courier
 
-EVERY_SECOND: tuple[Callable[[], None], ...] = (recurring.fire, scheduling.dispatch)
+Errand = Callable[[], None]
+EVERY_SECOND: tuple[Callable[[], None], ...] = (recurring.fire, scheduling.dispatch, courier.keep_hours)
 
 
-def next_errand() -> Callable[[], None] | None:
+def next_errand() -> Errand | None:
     """Claims one slow job, for the caller to run in a process of its own."""
-    return preflight.claim()
+    return next_request() or preflight.claim()
+
+
+def next_request() -> Errand | None:
+    """One that the user has just asked for, and is waiting on."""
+    return review.claim_errand() or drafting.claim_errand()
+
+
+def next_notice() -> Errand | None:
+    """The same, for a lane of its own, since a preflight may take an hour."""
+    return courier.claim()

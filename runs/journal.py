@@ -14,6 +14,7 @@ from agentdesk.harness import journal as harness
 from . import bus
 from .lease import Lease
 from .models import Charge, Event, Letter, Preferences, Project, Run, Status
+from .notify import outbox
 from .report import report
 
 RELEASED = {"lease_until": None, "owner": ""}
@@ -41,6 +42,7 @@ class Journal:
             if not self.lease.row.update(last_seq=self.seq + len(rows), **changes):
                 raise harness.LeaseLost
             Event.objects.bulk_create(rows)
+            outbox.record(self.run, events, self.seq + 1)
             if changes["usd"] != self.usd:
                 Charge.objects.create(at=now, usd=changes["usd"] - self.usd)
             for event in events:
@@ -69,6 +71,8 @@ class Journal:
         """The provider's spend cap pauses the queue, and the first reply that a worker gets resumes it."""
         for event in events:
             if isinstance(event, ev.Parked) and event.cause == "spend_cap":
+                if Preferences.objects.filter(refusal="").update(refusal=event.reason):
+                    outbox.queue_paused(self.run, self.seq)
                 Preferences.objects.update(refusal=event.reason)
             elif isinstance(event, ev.Replied) and not self.was_answered:
                 Preferences.objects.exclude(refusal="").update(refusal="")

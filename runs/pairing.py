@@ -4,42 +4,48 @@ import hashlib
 import io
 import secrets
 from datetime import timedelta
-from pathlib import Path
+from urllib.parse import urlsplit
 
 import segno
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 
+from . import address
 from .models import Device, Link
 
 LINK_MINUTES = 30
-LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # a wildcard is no address to open
+ONLY_HERE = """That address works only on this machine. For a phone, do one of these:
+  - Over HTTPS: run `tailscale serve --bg {port}`, then `agentdesk pair --url` with the address that it prints.
+  - On a network that you trust: start again with `agentdesk serve --host 0.0.0.0`."""
 
 
 def announce(host: str, port: int) -> str:
     """Records where the dashboard is served, and returns an invitation to it."""
-    host = LOOPBACK_FOR.get(host, host)
-    address_file().write_text(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-    return invitation(new_link())
+    local = address.listen_on(host, port)
+    if address.best() == local:
+        return invitation(new_link())
+    return f"On this machine, sign in at\n\n{local}/pair/{new_token()}\n\nOn another device:\n{invitation(new_link())}"
 
 
-def address_file() -> Path:
-    return settings.HOME / "private" / "address"
-
-
-def new_link() -> str:
-    if not address_file().exists():
+def new_link(base: str = "") -> str:
+    if not (base := base or address.best()):
         raise Problem("The dashboard has not been started yet. Run `agentdesk serve`, which prints a link.")
-    return f"{address_file().read_text()}/pair/{new_token()}"
+    return f"{base}/pair/{new_token()}"
+
+
+def qr(link: str) -> segno.QRCode:
+    return segno.make_qr(link, error="L")
 
 
 def invitation(link: str) -> str:
-    code = io.StringIO()
-    segno.make_qr(link, error="L").terminal(code, compact=True, border=2)
-    return f"Open this link to sign in. It works once, within {LINK_MINUTES} minutes.\n\n{link}\n\n{code.getvalue()}"
+    text = io.StringIO()
+    text.write(f"Open this link to sign in. It works once, within {LINK_MINUTES} minutes.\n\n{link}\n\n")
+    qr(link).terminal(text, compact=True, border=2)
+    if address.is_loopback(link):
+        text.write(f"\n{ONLY_HERE.format(port=urlsplit(link).port or 80)}\n")
+    return text.getvalue()
 
 
 def new_token() -> str:

@@ -20,6 +20,8 @@ from agentdesk.harness.errors import Problem
 
 from . import bus, provider, upkeep
 from .models import Preflight, Run
+from .models.notify import Channel
+from .notify import outbox
 
 Stage = Preflight.Stage
 GRACE = timedelta(seconds=2)  # for an idle worker to take the run, which makes a preflight needless
@@ -61,9 +63,12 @@ def perform(mine: QuerySet[Preflight]) -> None:
             checks = [attempt(name, check, found.run) for name, check in BASICS.items()]
         if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
             stage = Stage.REHEARSAL
-    mine.update(
-        stage=stage, checks=found.checks + checks, baselined=baselined, tries=0, host="", free_at=timezone.now()
-    )
+    with transaction.atomic():
+        kept = mine.update(
+            stage=stage, checks=found.checks + checks, baselined=baselined, tries=0, host="", free_at=timezone.now()
+        )
+        if kept and (failed := [check["name"] for check in checks if not check["ok"]]):
+            outbox.not_ready(found.run, found.pk, failed)
     bus.publish(found.run_id)
 
 
@@ -121,8 +126,17 @@ def disk(run: Run) -> str:
     return "There is enough disk and memory."
 
 
+def notifications(run: Run) -> str:
+    """Only ever a hint, since a run needs none."""
+    if not (channels := list(Channel.objects.all())):
+        return "None are set up, so a question will wait unseen. Add one in Settings."
+    if failing := [channel.label for channel in channels if channel.error]:
+        return f"The last one to {', '.join(failing)} failed. Send a test from Settings."
+    return f"They go to {', '.join(channel.label for channel in channels)}."
+
+
 # Each takes seconds at most, and returns what it found or raises Problem with the fix. Add a check here.
-BASICS: dict[str, Callable[[Run], str]] = {"key": key, "sandbox": sandbox, "disk": disk}
+BASICS: dict[str, Callable[[Run], str]] = {"key": key, "sandbox": sandbox, "disk": disk, "notifications": notifications}
 
 
 def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]], str]:

@@ -1,22 +1,50 @@
 """Which model server to talk to, and with what key."""
 
 import os
+import re
+from pathlib import Path
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.model import Limits, Model, ModelError
+from agentdesk.home import read_private, write_private
+
+KEY = re.compile(r"[!-~]{8,500}")
 
 
-def api_key() -> str:
+def environment_key() -> str:
     return os.environ.get("ANTHROPIC_API_KEY", "").strip()
 
 
+def key_file() -> Path:
+    """In a folder of its own, which backups leave out."""
+    return settings.HOME / "private" / "keys" / "anthropic"
+
+
+def api_key() -> str:
+    """Read at each use, so that a key from the dashboard needs no restart."""
+    return environment_key() or read_private(key_file())
+
+
+def keep_key(typed: str) -> None:
+    if not KEY.fullmatch(key := typed.strip()):
+        raise Problem("That is not a key. Copy it again: it is one word, and Anthropic's begin with sk-ant-.")
+    write_private(key_file(), key)
+
+
+def is_ready() -> bool:
+    """A local server, and the demo, need no key."""
+    return bool(api_key() or settings.MODEL_BASE_URL or settings.DEMO)
+
+
 def require_key() -> None:
-    """A local server, and the demo, need none."""
-    if not (api_key() or settings.MODEL_BASE_URL or settings.DEMO):
-        raise Problem("There is no API key. Set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a local server.")
+    if not is_ready():
+        raise Problem(
+            "There is no API key. Add one in Settings, or set ANTHROPIC_API_KEY, "
+            "or ANTHROPIC_BASE_URL for a local server."
+        )
 
 
 def limits(model: str) -> Limits | None:

@@ -17,6 +17,7 @@ from django.db import DatabaseError, connection, connections
 
 from runs import chores
 from runs.models import OPEN, Run
+from runs.models.notify import Notice
 from runs.upkeep import backup, locks, pruning, schema, usage
 
 from . import awake, forks, horse
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 TICK_S = 1
 EMPTY_TICK_S = 5  # with no open run, when the chores are most of what agentdesk costs
 ERRANDS_AT_ONCE = 2
+REQUESTS_AT_ONCE = 1  # more, for when preflights have taken those places
+NOTICES_AT_ONCE = 3
 UNWIND_S = 3
 AWAKE_EVERY_S = 3
 COMPLAIN_EVERY_S = 60
@@ -57,17 +60,21 @@ class Duty:
 
 
 class Errands:
-    """Slow jobs, each in a process of its own. Tidying has its own place, so it never delays the others."""
+    """Slow jobs, each in a process of its own. The kinds have places of their own, so that none starves another."""
 
     def __init__(self) -> None:
         self.running: list[BaseProcess] = []
+        self.serving: list[BaseProcess] = []
+        self.notifying: list[BaseProcess] = []
         self.tidying: list[BaseProcess] = []
         self.tidied = time.monotonic() - TIDY_EVERY_S + FIRST_TIDY_S
 
     def send(self) -> None:
-        self.running = [process for process in self.running if process.is_alive()]
-        while len(self.running) < ERRANDS_AT_ONCE and (errand := chores.next_errand()):
-            self.running.append(forks.start(partial(run_errand, errand)))
+        fill(self.running, ERRANDS_AT_ONCE, chores.next_errand)
+        fill(self.serving, REQUESTS_AT_ONCE, chores.next_request)
+
+    def notify(self) -> None:
+        fill(self.notifying, NOTICES_AT_ONCE, chores.next_notice)
 
     def tidy(self) -> None:
         self.tidying = [process for process in self.tidying if process.is_alive()]
@@ -77,7 +84,13 @@ class Errands:
             self.tidying = [forks.start(partial(run_errand, tidy))]
 
     def stop(self) -> None:
-        forks.stop([*self.running, *self.tidying], UNWIND_S)
+        forks.stop([*self.running, *self.serving, *self.notifying, *self.tidying], UNWIND_S)
+
+
+def fill(lane: list[BaseProcess], width: int, claim: Callable[[], chores.Errand | None]) -> None:
+    lane[:] = [process for process in lane if process.is_alive()]
+    while len(lane) < width and (errand := claim()):
+        lane.append(forks.start(partial(run_errand, errand)))
 
 
 def run_errand(errand: Callable[[], None]) -> None:
@@ -124,12 +137,15 @@ def work() -> None:
             serve(lambda: bool(signals) or forks.is_orphan())
 
 
-def has_open_runs() -> bool:
-    """In SQL, since building the query would take longer than running it."""
-    query = f"SELECT 1 FROM {Run._meta.db_table} WHERE status IN ({', '.join(['%s'] * len(OPEN))}) LIMIT 1"
+def has_work() -> bool:
+    """An open run, or a notification to send. In SQL, since building the query would take longer than running it."""
+    query = (
+        f"SELECT 1 FROM {Run._meta.db_table} WHERE status IN ({', '.join(['%s'] * len(OPEN))}) "
+        f"UNION ALL SELECT 1 FROM {Notice._meta.db_table} WHERE state = %s LIMIT 1"
+    )
     try:
         with connection.cursor() as cursor:
-            cursor.execute(query, [status.value for status in OPEN])
+            cursor.execute(query, [*(status.value for status in OPEN), Notice.State.PENDING.value])
             return cursor.fetchone() is not None
     except DatabaseError:
         return True  # the chores will meet it too, and report it
@@ -139,6 +155,7 @@ def serve(is_over: Callable[[], bool]) -> None:
     errands, vigil = Errands(), awake.Vigil()
     duties = [
         *map(Duty, chores.EVERY_SECOND),
+        Duty(errands.notify),
         Duty(errands.send),
         Duty(usage.Meter().sample, usage.SAMPLE_S),
         Duty(vigil.tend, AWAKE_EVERY_S),
@@ -149,7 +166,7 @@ def serve(is_over: Callable[[], bool]) -> None:
         while not is_over():
             if schema.is_outdated():
                 sys.exit(OUTDATED)
-            if time.monotonic() >= rest_until or has_open_runs():
+            if time.monotonic() >= rest_until or has_work():
                 rest_until = time.monotonic() + EMPTY_TICK_S
                 for duty in duties:
                     duty.attend()

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db import connection
 
 from agentdesk.harness.errors import Problem
-from runs import pairing
+from runs import address, pairing
 from runs.upkeep import locks
 
 from . import horse, redis_server
@@ -100,7 +100,7 @@ def stop(children: list[Child]) -> None:
 
 def is_healthy(listener: socket.socket) -> bool:
     host, port = listener.getsockname()[:2]
-    with closing(http.client.HTTPConnection(pairing.LOOPBACK_FOR.get(host, host), port, timeout=1)) as web:
+    with closing(http.client.HTTPConnection(address.LOOPBACK_FOR.get(host, host), port, timeout=1)) as web:
         try:
             web.request("GET", "/healthz")
             return web.getresponse().status == http.HTTPStatus.OK

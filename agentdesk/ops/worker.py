@@ -18,9 +18,10 @@ from django.conf import settings
 from django.db import DatabaseError, connections
 from redis import RedisError
 from redis.client import Pipeline
-from rq.exceptions import DequeueTimeout
+from rq.exceptions import DequeueTimeout, InvalidJobOperation
 from rq.executions import Execution
 from rq.job import Job
+from rq.registry import StartedJobRegistry
 from rq.serializers import JSONSerializer
 from rq.worker import WorkerStatus
 
@@ -117,6 +118,14 @@ class Worker(rq.Worker):
         self.shift.goes_on()
         with suppress(RedisError):  # the run needs no Redis
             super().maintain_heartbeats(job, execution)
+
+    def handle_job_success(
+        self, job: Job, queue: rq.Queue, started_job_registry: StartedJobRegistry, execution: Execution
+    ) -> None:
+        try:
+            super().handle_job_success(job, queue, started_job_registry, execution)
+        except InvalidJobOperation:  # Redis was emptied under the job, and RQ's heartbeat wrote a stub of it back
+            self.connection.delete(job.key)
 
     def wait_for_horse(self) -> tuple[int | None, int | None, struct_rusage | None]:
         """It only takes note, since RQ's alarm may cut it short."""

@@ -2,6 +2,17 @@
 
 from django.db import models
 
+# The first that a User-Agent holds, since each browser also names those that it descends from.
+BROWSERS = {
+    "Edg": "Edge",
+    "Firefox": "Firefox",
+    "FxiOS": "Firefox",
+    "Chrom": "Chrome",
+    "CriOS": "Chrome",
+    "Safari": "Safari",
+}
+SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
+
 
 class Link(models.Model):
     """A sign-in link that has not been used. Using it deletes it."""
@@ -23,3 +34,8 @@ class Device(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def label(self) -> str:
+        browser = next((name for mark, name in BROWSERS.items() if mark in self.name), self.name[:40] or "A browser")
+        return next((f"{browser} on {system}" for system in SYSTEMS if system in self.name), browser)

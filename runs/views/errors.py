@@ -14,7 +14,7 @@ def signed_out(request: HttpRequest, title: str = "Sign in") -> HttpResponse:
 
 
 def unknown_host(request: HttpRequest) -> HttpResponse:
-    text = "agentdesk does not answer to this name. Use its IP address, or give the name to `serve --host`.\n"
+    text = "agentdesk does not answer to this name. If it is yours, run `agentdesk pair --url` with this address.\n"
     return HttpResponse(text, "text/plain", status=400)
 
 

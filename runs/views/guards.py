@@ -4,25 +4,28 @@ import ipaddress
 import socket
 from collections.abc import Callable
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
+from django.middleware.csrf import CsrfViewMiddleware
 from django.utils import timezone
 
-from runs import pairing
+from runs import address, pairing
 from runs.models import Device
 
 from . import errors
 
 Handler = Callable[[HttpRequest], HttpResponse]
 PUBLIC = ("/pair/", "/static/")
+TAILNET = ".ts.net"  # Tailscale alone says where these names point, so none can be rebound
 COOKIE_LIFE = timedelta(days=400)  # the most that browsers allow; it is renewed with use
 SEEN_EVERY = timedelta(hours=1)
 CONTENT_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "manifest-src 'self'; worker-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 
@@ -32,6 +35,9 @@ class Policy:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response = self.handler(request) if is_our_host(request) else errors.unknown_host(request)
+        if is_https(request):
+            for cookie in response.cookies.values():
+                cookie["secure"] = True
         response["Content-Security-Policy"] = CONTENT_POLICY
         response.setdefault("Cache-Control", "private, no-cache")
         return response
@@ -42,11 +48,24 @@ def is_our_host(request: HttpRequest) -> bool:
     try:
         host, _ = split_domain_port(request.get_host())
         machine = socket.gethostname().lower()
-        if host not in ("localhost", settings.BIND_HOST.lower(), machine, f"{machine}.local"):
+        names = ("localhost", settings.BIND_HOST.lower(), machine, f"{machine}.local")
+        if not (host in names or host.endswith(TAILNET) or (host and host == urlsplit(address.external()).hostname)):
             ipaddress.ip_address(host.strip("[]"))
     except (DisallowedHost, ValueError):
         return False
     return True
+
+
+def is_https(request: HttpRequest) -> bool:
+    """Not every proxy says so, but the remembered address does."""
+    return request.is_secure() or f"https://{request.headers.get('Host')}" == address.external()
+
+
+class Csrf(CsrfViewMiddleware):
+    def _origin_verified(self, request: HttpRequest) -> bool:
+        """Also the remembered address, for a proxy that rewrites Host. The setting for this is read only once."""
+        external = address.external()
+        return bool(external and request.headers["Origin"] == external) or super()._origin_verified(request)  # type: ignore[misc]
 
 
 class SignIn:
@@ -64,7 +83,7 @@ class SignIn:
         response = self.handler(request)
         if timezone.now() - device.seen > SEEN_EVERY and not response.streaming:
             Device.objects.filter(pk=device.pk).update(seen=timezone.now())
-            remember(request, response, device_secret(request))
+            remember(response, device_secret(request))
         return response
 
 
@@ -72,8 +91,6 @@ def device_secret(request: HttpRequest) -> str:
     return request.COOKIES.get(settings.DEVICE_COOKIE_NAME, "")
 
 
-def remember(request: HttpRequest, response: HttpResponse, secret: str) -> None:
+def remember(response: HttpResponse, secret: str) -> None:
     # Lax and not Strict, or a link from another app would arrive signed out.
-    response.set_cookie(
-        settings.DEVICE_COOKIE_NAME, secret, COOKIE_LIFE, secure=request.is_secure(), httponly=True, samesite="Lax"
-    )
+    response.set_cookie(settings.DEVICE_COOKIE_NAME, secret, COOKIE_LIFE, httponly=True, samesite="Lax")

@@ -1,19 +1,30 @@
 """The three things that need no sign-in."""
 
 import mimetypes
+import re
+from contextlib import suppress
 
 from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.views.decorators.http import require_GET, require_safe
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods, require_safe
 
-from runs import pairing, worker
+from agentdesk.harness.errors import Problem
+from runs import address, pairing, worker
 from runs.templatetags.desk import assets
 
 from . import errors, guards
 
 MAX_BAD_LINKS = 10  # from one address
 BAD_LINK_WINDOW_S = 60
+# A browser that is taken for one of these loses only a tap. Signal says WhatsApp, and iMessage says Facebot.
+PREVIEWERS = re.compile(
+    r"bot\b|bot/|preview|crawler|spider|externalhit|whatsapp|slack|discord|telegram|viber|synapse|mastodon|"
+    r"embedly|iframely|snippet|pagerenderer|linkpresentation|mattermost|rocket\.chat|zulip",
+    re.IGNORECASE,
+)
+SERVICE_WORKER = "access.worker.js"
 
 
 @require_safe
@@ -22,20 +33,32 @@ def healthz(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok\n" if healthy else "not ready\n", "text/plain", status=200 if healthy else 503)
 
 
-@require_GET
+@csrf_exempt  # the link is the proof, as it is for a GET
+@require_http_methods(["GET", "POST"])
 def pair(request: HttpRequest, token: str) -> HttpResponse:
+    """A POST comes from the page that a preview gets, or carries a link that was pasted on the sign-in page."""
     if pairing.find_device(guards.device_secret(request)):
         return redirect("runs")  # the link stays good for another device
+    if request.method == "GET" and is_preview(request):
+        return render(request, "access/confirm.html")
     failures = f"bad-links-{request.META.get('REMOTE_ADDR')}"
     if cache.get(failures, 0) >= MAX_BAD_LINKS:
         return errors.notice(request, 429, "Too many tries", "Wait a minute, then open the link again.")
-    secret = pairing.redeem(token, request.headers.get("User-Agent", ""))
-    if not secret:
+    token = request.POST.get("link", token).strip().rpartition("/")[2]
+    if not (secret := pairing.redeem(token, request.headers.get("User-Agent", ""))):
         cache.set(failures, cache.get(failures, 0) + 1, BAD_LINK_WINDOW_S)
         return errors.signed_out(request, "This link is used or has expired")
+    if request.is_secure() and request.get_host().endswith(guards.TAILNET) and not address.external():
+        with suppress(Problem):
+            address.remember(f"https://{request.get_host()}")
     response = redirect("runs")
-    guards.remember(request, response, secret)
+    guards.remember(response, secret)
     return response
+
+
+def is_preview(request: HttpRequest) -> bool:
+    purposes = (request.headers.get(name, "") for name in ("Sec-Purpose", "Purpose", "X-Purpose"))
+    return any(purposes) or bool(PREVIEWERS.search(request.headers.get("User-Agent", "")))
 
 
 @require_safe
@@ -43,4 +66,5 @@ def static(request: HttpRequest, name: str) -> HttpResponse:
     if name not in assets():
         raise Http404
     kept = "max-age=31536000, immutable" if "v" in request.GET else "no-cache"
-    return HttpResponse(assets()[name], mimetypes.guess_type(name)[0], headers={"Cache-Control": kept})
+    headers = {"Cache-Control": kept} | ({"Service-Worker-Allowed": "/"} if name == SERVICE_WORKER else {})
+    return HttpResponse(assets()[name], mimetypes.guess_type(name)[0], headers=headers)

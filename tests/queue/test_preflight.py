@@ -17,7 +17,7 @@ def test_a_run_for_later_is_rehearsed_now_for_nothing(night, queue, clock):
     commit(night.repo, CALC)
     run = queue(spec(f"`{PYTEST}`"), at="1am")
     chores.next_errand()()
-    assert [check["name"] for check in night.json["preflight"]["checks"]] == ["key", "sandbox", "disk"]
+    assert [check["name"] for check in night.json["preflight"]["checks"]] == ["key", "sandbox", "disk", "notifications"]
     run_errands()
     found = night.json
     assert (found["status"], found["usd"], found["preflight"]["text"]) == ("queued", 0, "Ready for tonight")

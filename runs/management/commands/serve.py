@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from agentdesk.harness.errors import Problem
 from agentdesk.ops import supervisor
-from runs import provider
+from runs import address, provider
 from runs.management import base
 
 DEFAULT_PORT = 8765
@@ -19,6 +19,7 @@ class Command(base.Command):
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         parser.add_argument("--port", type=int, default=DEFAULT_PORT, help="0 picks a free one (default: %(default)s)")
         parser.add_argument("--workers", type=int, default=2, help="runs at once (default: %(default)s)")
+        parser.add_argument("--url", help="the address that other devices use, which is remembered, or none")
 
     def handle(self, *_: Any, **options: Any) -> None:
         if not options["host"].strip():  # to the kernel it would mean every address
@@ -27,6 +28,8 @@ class Command(base.Command):
             raise Problem(f"--port takes a number from 0 to {MAX_PORT}.")
         if not 1 <= options["workers"] <= MAX_WORKERS:
             raise Problem(f"--workers takes a number from 1 to {MAX_WORKERS}.")
+        if options["url"] is not None:
+            address.remember(options["url"])
         self.start(options["host"], options["port"], options["workers"])
 
     def start(self, host: str, port: int, workers: int) -> None:
@@ -36,5 +39,5 @@ class Command(base.Command):
         try:
             provider.require_key()
         except Problem as problem:
-            return f"{problem} Until then, and a restart, runs will fail."
+            return f"{problem} Until then, runs will fail."
         return ""

@@ -1,0 +1,1 @@
+"""Telling the user: `outbox` writes what to say, `courier` decides when, and `channels` carries it."""

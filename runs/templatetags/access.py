@@ -1,0 +1,38 @@
+"""The steps of a first visit."""
+
+from dataclasses import dataclass
+
+from django import template
+from django.conf import settings
+from django.urls import reverse
+
+from runs import provider
+from runs.models import Device, Preferences, Project, Run
+from runs.models.notify import Channel
+
+register = template.Library()
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    hint: str
+    url: str
+    done: bool
+
+
+@register.simple_tag
+def first_steps() -> list[Step]:
+    """None once they are all done, or dismissed."""
+    if settings.DEMO or Preferences.load().welcomed:
+        return []
+    has_phone = Device.objects.filter(name__regex="Mobile|Android|iPad").exists()
+    was_heard = Channel.objects.filter(tried__isnull=False, error="").exists()
+    steps = [
+        Step("Add your API key", "It stays on this machine.", reverse("key"), provider.is_ready()),
+        Step("Add a project", "A folder or a git URL.", reverse("projects"), Project.objects.exists()),
+        Step("Pair your phone", "Scan a code to sign it in.", reverse("devices"), has_phone),
+        Step("Send a test notification", "So that a question reaches you.", reverse("notifications"), was_heard),
+        Step("Queue your first task", "One sentence is enough.", reverse("spec-new"), Run.objects.exists()),
+    ]
+    return [] if all(step.done for step in steps) else steps

@@ -1,0 +1,85 @@
+"""Settings for getting in: the key, devices and their address, and the first visit's steps."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods, require_POST
+
+from agentdesk.harness.errors import Problem
+from runs import address, bus, pairing, provider
+from runs.models import Device, Preferences
+
+from . import guards
+from .forms import BAD_INPUT
+
+MOST_DEVICES_SHOWN = 200
+page_or_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+def this_device(request: HttpRequest) -> Device | None:
+    return pairing.find_device(guards.device_secret(request))
+
+
+@sensitive_post_parameters()
+@page_or_form
+def key(request: HttpRequest) -> HttpResponse:
+    problem = ""
+    if request.method == "POST":
+        try:
+            if "remove" in request.POST:
+                provider.key_file().unlink(missing_ok=True)
+            else:
+                provider.keep_key(request.POST.get("key", ""))
+            return redirect("key")
+        except Problem as refused:
+            problem = str(refused)
+    context = {"problem": problem, "kept": provider.key_file().exists(), "outranked": bool(provider.environment_key())}
+    return render(request, "access/key.html", context, status=BAD_INPUT if problem else 200)
+
+
+@page_or_form
+def devices(request: HttpRequest) -> HttpResponse:
+    """A POST makes a sign-in link, or changes the address that links carry."""
+    problem, typed = "", request.POST.get("address", address.external())
+    if "address" in request.POST:
+        try:
+            address.remember(typed)
+            return redirect(reverse("devices", query={"saved": 1}))
+        except Problem as refused:
+            problem = str(refused)
+    base = reachable_at(request)
+    context = {
+        "devices": Device.objects.select_related("channel").order_by("-seen")[:MOST_DEVICES_SHOWN],
+        "me": this_device(request),
+        "typed": typed,
+        "problem": problem,
+        "only_here": address.is_loopback(base),
+        "port": request.get_port(),
+    }
+    if "pair" in request.POST:
+        link = pairing.new_link(base)
+        code = pairing.qr(link).svg_inline(omitsize=True, light="#fff", title="QR code of the sign-in link")
+        context |= {"link": link, "code": code, "minutes": pairing.LINK_MINUTES}
+    response = render(request, "access/devices.html", context, status=BAD_INPUT if problem else 200)
+    response["Cache-Control"] = "no-store"
+    return response
+
+
+def reachable_at(request: HttpRequest) -> str:
+    here = f"{request.scheme}://{request.get_host()}"
+    known = (address.external(), here, address.best())
+    return next((base for base in known if not address.is_loopback(base)), here)
+
+
+@require_POST
+def revoke(request: HttpRequest, pk: int) -> HttpResponse:
+    Device.objects.filter(pk=pk).delete()  # with its push subscription
+    bus.publish(0)
+    return redirect("devices")
+
+
+@require_POST
+def dismiss_welcome(request: HttpRequest) -> HttpResponse:
+    Preferences.objects.update_or_create(pk=1, defaults={"welcomed": True})
+    return redirect("runs")

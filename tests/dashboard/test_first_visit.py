@@ -1,0 +1,59 @@
+from axe_playwright_python.sync_playwright import Axe
+
+from desk import Desk, until
+from listener import TOKEN, listening
+from night import FILES, done, fix, replies, spec
+from referee import Referee
+from repos import make_repo
+
+TYPED_KEY = "sk-ant-made-up-typed"
+
+
+def audit(page, tmp_path, name):
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        found = Axe().run(page).response["violations"]
+        assert not [one for one in found if one["impact"] in ("serious", "critical")], name
+        page.screenshot(path=tmp_path / f"{name}-{theme}.png", full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(phone, tmp_path):
+    with Referee(replies(fix(), done())) as api, listening() as service:
+        desk = Desk(tmp_path, api.url)
+        del desk.env["ANTHROPIC_API_KEY"]
+        with desk.serve() as server:
+            phone.goto(server.link)
+            audit(phone, tmp_path, "welcome")
+            assert phone.evaluate("navigator.serviceWorker.ready.then((it) => it.scope)") == f"{server.url}/"
+            manifest = phone.context.new_cdp_session(phone).send("Page.getAppManifest")
+            assert "standalone" in manifest["data"] and not manifest["errors"]
+
+            phone.get_by_text("Add your API key").click()
+            phone.get_by_label("Anthropic API key").fill(TYPED_KEY)
+            phone.get_by_role("button", name="Save key").click()
+            phone.get_by_text("A key is saved").wait_for()
+            audit(phone, tmp_path, "key")
+
+            phone.get_by_role("link", name="Devices").click()
+            phone.get_by_role("button", name="Pair a device").click()
+            phone.get_by_text("Scan this").wait_for()
+            audit(phone, tmp_path, "devices")
+
+            phone.get_by_role("link", name="Notifications").click()
+            phone.get_by_label("Apprise URL").fill(service.url)
+            audit(phone, tmp_path, "no-channels")
+            phone.get_by_role("button", name="Add", exact=True).click()
+            phone.get_by_role("button", name="Send a test").click()
+            phone.locator("#channels").get_by_text("Sent", exact=True).wait_for()
+            audit(phone, tmp_path, "channels")
+            assert TOKEN not in phone.content() and not phone.errors
+
+            (tmp_path / "task.md").write_text(spec())
+            desk.json("queue", tmp_path / "task.md", "--repo", make_repo(tmp_path / "repo", FILES))
+            until(lambda: len(service.got) == 2, desk.logs)
+            assert service.titles == ["Notifications work", "Run 1 is verified"]
+        assert {request.headers["x-api-key"] for request in api.requests} == {TYPED_KEY}
+    files = [path for path in desk.home.rglob("*") if path.is_file()]
+    for secret, name in ((TYPED_KEY, "anthropic"), (TOKEN, "channel-1")):
+        assert [path.name for path in files if secret.encode() in path.read_bytes()] == [name]

@@ -1,0 +1,165 @@
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness import events as ev
+from agentdesk.ops import steward
+from desk import KEY
+from listener import TOKEN, listening
+from night import done, fix, replies, spec
+from referee import call
+from runs import actions, address, chores, lease, pairing
+from runs.journal import Journal
+from runs.models import Device, Preferences, Run
+from runs.models.notify import Channel, Hours, Notice
+from runs.notify import channels, courier, outbox
+
+
+@pytest.fixture
+def service(night, settings):
+    (settings.HOME / "private").mkdir(parents=True, exist_ok=True)
+    address.remember("https://desk.example")
+    with listening() as listener:
+        channels.add_url(listener.url)
+        yield listener
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    def set_to(moment):
+        monkeypatch.setattr(timezone, "now", lambda: moment)
+
+    return set_to
+
+
+def flush():
+    courier.keep_hours()
+    while errand := chores.next_notice():
+        errand()
+
+
+def test_a_question_and_an_ending_are_each_sent_once_with_a_link_and_no_words_of_the_model(night, service):
+    night(replies(call("ask", question=f"Use zebra {KEY}?"), fix(), done(summary="zebra")), spec(title="zebra"))
+    assert not service.got
+    flush()
+    night.reply("Yes")
+    flush()
+    flush()
+    assert service.titles == [f"Run {night.id} has a question", f"Run {night.id} is verified"]
+    assert service.messages[0]["message"].endswith(f"\nhttps://desk.example/runs/{night.id}#question")
+    assert "zebra" not in str(service.messages)
+
+
+def test_a_question_is_dropped_once_the_user_has_cancelled(night, service):
+    night(replies(call("ask", question="Which?")))
+    actions.cancel(night.run)
+    flush()
+    assert not service.got
+
+
+def test_a_notice_goes_with_its_transaction_and_alerts_are_bounded(night, service):
+    run = night.queue()
+    with transaction.atomic():
+        outbox.record(run, [ev.Asked("1", "Which?")], 1)
+        transaction.set_rollback(True)
+    outbox.record(run, [ev.Alerted("loop", "Again")] * 50, 1)
+    flush()
+    assert service.titles == [f"Run {run.pk} raised an alert"] * outbox.MOST_ASIDES
+
+
+def test_a_spend_cap_is_told_once_however_often_it_is_met(night, service):
+    run = night.queue()
+    journal = Journal(run, lease.claim(run.pk, lease.due()))
+    for journal.seq in (1, 2):
+        journal.tell_queue([ev.Parked("paused", "Capped", cause="spend_cap")])
+    flush()
+    assert service.titles == ["The queue is paused"]
+
+
+def test_a_failed_preflight_is_told(night, service, monkeypatch, settings):
+    from runs import preflight
+
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    settings.MODEL_BASE_URL = ""
+    preflight.request(Run.objects.get(pk=night.queue().pk))
+    preflight.Preflight.objects.update(free_at=timezone.now())
+    chores.next_errand()()
+    flush()
+    assert "its preflight failed at key." in service.messages[0]["message"]
+
+
+def test_a_failure_is_retried_with_backoff_then_given_up_and_never_quotes_the_url(service, clock, caplog):
+    Hours.objects.update(digest=False)
+    service.status = 500
+    outbox.post("ending", "1", "One", "Body")
+    for wait in (0, *courier.BACKOFF_S):
+        clock(Notice.objects.get().due)
+        flush()
+        assert wait == 0 or Notice.objects.get().tries == courier.BACKOFF_S.index(wait) + 2
+    assert (Notice.objects.get().state, Channel.objects.get().error) == (
+        "failed",
+        "The service answered with status 500.",
+    )
+    assert TOKEN not in caplog.text + str(list(Channel.objects.values()))
+
+
+def test_a_claim_is_exclusive_until_its_sender_is_taken_for_dead(service, clock):
+    outbox.post("ending", "1", "One", "Body")
+    late = courier.claim()
+    assert not courier.claim()
+    clock(timezone.now() + courier.TERM)
+    flush()
+    late()
+    assert service.titles == ["One"]
+
+
+@pytest.mark.parametrize(("wakes", "digest"), [(True, True), (False, True), (True, False)])
+def test_quiet_hours_hold_all_but_a_blocking_question_for_one_digest(night, service, clock, wakes, digest):
+    midnight = datetime.combine(timezone.now().date() + timedelta(2), datetime.min.time(), UTC)
+    Preferences.objects.update_or_create(pk=1, defaults={"time_zone": "UTC"})
+    Hours.objects.update(quiet=True, questions_wake=wakes, digest=digest, digested=midnight)
+    run = night.queue()
+    Run.objects.update(status="waiting")
+    outbox.record(run, [ev.Alerted("loop", "Again"), ev.Asked("1", "Which?")], 1)
+    clock(midnight)
+    flush()
+    early = [f"Run {run.pk} has a question"] * wakes
+    assert service.titles == early
+    clock(midnight + timedelta(hours=7))
+    flush()
+    flush()
+    assert service.titles == [*early, "Your runs this morning" if digest else f"Run {run.pk} raised an alert"]
+    assert not digest or "Waiting for your answer: 1\nAlerts: 1" in service.messages[-1]["message"]
+
+
+def test_a_push_is_encrypted_for_its_device_signed_and_dropped_when_gone(service):
+    pairing.redeem(pairing.new_token(), "iPhone Safari")
+    with listening() as browser:
+        channels.subscribe(Device.objects.get(), browser.subscription)
+        outbox.test()
+        flush()
+        assert [push["title"] for push in browser.pushes] == ["Notifications work"]
+        assert browser.got[0][0]["Authorization"].endswith(f"k={channels.public_push_key()}")
+        browser.status = 410
+        outbox.test()
+        flush()
+    assert Channel.objects.get().device is None
+
+
+def test_the_steward_sends_while_slow_errands_fill_their_places(service, monkeypatch):
+    monkeypatch.setattr(chores, "next_errand", lambda: lambda: time.sleep(600))
+    monkeypatch.setattr(steward, "TICK_S", 0.02)
+    monkeypatch.setattr(steward, "EMPTY_TICK_S", 600)
+    ticks, deadline = [], time.monotonic() + 30
+
+    def is_over():
+        ticks.append(1)
+        if len(ticks) == 3:
+            outbox.test()
+        return bool(service.got) or time.monotonic() > deadline
+
+    steward.serve(is_over)
+    assert service.titles == ["Notifications work"]
