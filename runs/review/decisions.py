@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
@@ -54,10 +54,12 @@ def decide(run: Run, kind: str, commit: str) -> Decision:
         raise Problem(f"Run {run.pk} is already decided. {earlier.text}")
     if kind != Kind.DISCARD and run.commit in ("", run.base):
         raise Problem(f"Run {run.pk} changed no file. You can discard it.")
-    if kind == Kind.DISCARD and (waiting := run.chained.filter(status__in=OPEN, base="").first()):
+    heirs = Run.objects.filter(Q(after=run) | Q(follows=run), status__in=OPEN, base="", start="")
+    if kind == Kind.DISCARD and (waiting := heirs.first()):
         raise Problem(f"Run {waiting.pk} is to start from this work. Cancel that run first.")
     if earlier:
         earlier.delete()
+    assert run.ended
     return run.decisions.create(ended=run.ended, commit=commit, kind=kind, text=BEGUN[kind], free_at=timezone.now())
 
 
@@ -85,6 +87,9 @@ def carry_out(held: Claim, may_take_long: bool = True) -> None:
         held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
     except (Problem, OSError) as problem:
         held.row.update(stage=Stage.REFUSED, text=str(problem))
+    except KeyboardInterrupt:  # or a steward would finish what the user has stopped
+        held.row.update(stage=Stage.REFUSED, text="You stopped it.")
+        raise
     else:
         finish(held, text)
     actions.announce(held.decision.run)

@@ -1,6 +1,7 @@
 """Work that clashes with its moved base goes to a new run, which starts with all of it that still applies."""
 
 from django.db import transaction
+from django.db.models import F
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import landing
@@ -23,14 +24,16 @@ def hand_back(run: Run, commit: str) -> None:
     seed, left_out = carry_over(run, tip, clash.commit)
     with transaction.atomic():
         run = decisions.as_seen(run, commit)
-        row = Decision.objects.filter(pk=clash.pk, ended=run.ended, stage=Decision.Stage.CLASHED)
+        row = Decision.objects.filter(pk=clash.pk, ended=F("run__ended"), stage=Decision.Stage.CLASHED)
         if not row.exists():
             return
         same = {name: getattr(run, name) for name in ("project", "spec", "title", "model", "frozen")}
         actions.store(new := Run(**same, follows=run, start=tip))
         new.letters.create(kind="message", fields={"text": briefing(clash, left_out)})
         text = f"Run {new.pk} redoes it on the moved base."
-        row.update(kind=Decision.Kind.HAND_BACK, stage=Decision.Stage.DONE, successor=new, seed=seed, text=text)
+        Decision.objects.filter(pk=clash.pk).update(
+            kind=Decision.Kind.HAND_BACK, stage=Decision.Stage.DONE, successor=new, seed=seed, text=text
+        )
     bus.publish(run.pk)
     actions.announce(new)
 

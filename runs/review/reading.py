@@ -59,6 +59,11 @@ def read_changes(store: Path, base: str, commit: str) -> list[Change]:
     return Store(store, str(store)).changes(base, commit)
 
 
+@lru_cache(maxsize=64)
+def highlighted(piece: tuple[hunks.Line, ...], path: str) -> list[hunks.Line]:
+    return hunks.highlight(list(piece), path)
+
+
 def read_lines(store: Path, base: str, commit: str, path: str) -> list[hunks.Line]:
     return hunks.parse(Store(store, str(store)).diff(base, commit, [path]))
 

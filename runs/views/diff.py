@@ -70,7 +70,7 @@ def load(run: Run, commit: str, file: File, start: int = 0, line: int | None = N
         sought = place % LINES_AT_ONCE
         start = place - sought
     end = start + LINES_AT_ONCE
-    shown = hunks.highlight(lines[start:end], file.change.path)
+    shown = reading.highlighted(tuple(lines[start:end]), file.change.path)
     return File(file.index, file.change, file.flagged, True, shown, end if end < len(lines) else 0, start, sought)
 
 
@@ -87,7 +87,7 @@ def excerpt(run: Run, file: File, line: int) -> File:
     lines = reading.lines(run, run.commit, file.change)
     place = reading.place_of(lines, line)
     near = lines[max(place - AROUND, 0) : place + (AROUND if line else 3 * AROUND) + 1]
-    return File(file.index, file.change, file.flagged, True, hunks.highlight(near, file.change.path))
+    return File(file.index, file.change, file.flagged, True, reading.highlighted(tuple(near), file.change.path))
 
 
 def contents(request: HttpRequest, run: Run) -> dict[str, Any]:
