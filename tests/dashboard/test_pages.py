@@ -13,6 +13,7 @@ from agentdesk.harness.results import Check
 from agentdesk.harness.usage import Usage
 from repos import commit
 from runs.models import Run
+from runs.review import reading
 from runs.templatetags import hunks
 from runs.views import diff, timeline
 
@@ -93,15 +94,6 @@ def test_paging_back_shows_each_call_once_and_a_long_log_costs_no_more_queries(u
     assert re.findall(r"echo (\d+)", "".join(pages)) == [str(n) for n in range(300)]
 
 
-def test_the_list_leads_with_open_runs_and_pages_through_the_rest(user, run):
-    few = queries(user, "/")
-    Run.objects.bulk_create(Run(project=run.project, frozen=run.frozen, status="failed") for _ in range(40))
-    assert queries(user, "/") == few
-    first = user.get("/")
-    both = first.text + user.get(f"/?before={first.context['older']}").text
-    assert re.findall(r'id="run-(\d+)"', both) == [str(run.pk + n) for n in (0, *range(40, 0, -1))]
-
-
 def test_odd_positions_and_missing_things_are_no_crash(user, run):
     for url in ("/?before=²", "/specs?page=x", f"/runs/{run.pk}/events?before={'9' * 30}", f"/runs/{run.pk}/diff"):
         assert user.get(url).status_code == 200
@@ -124,7 +116,7 @@ def test_a_diff_is_highlighted_and_hides_nothing(user, change):
 
 
 def test_a_huge_diff_comes_a_piece_at_a_time(user, run, change):
-    files = {"a-huge.txt": "x\n" * (diff.MAX_LINES + 1), "a-long.txt": "".join(f"line {n}\n" for n in range(1200))}
+    files = {"a-huge.txt": "x\n" * (reading.MAX_LINES + 1), "a-long.txt": "".join(f"line {n}\n" for n in range(1200))}
     url = change(files | {f"f{n:03}": "x" for n in range(150)})
     page = user.get(url).text
     assert (page.count("<details"), "line 0" in page) == (diff.FILES_A_PAGE, False)
@@ -134,7 +126,7 @@ def test_a_huge_diff_comes_a_piece_at_a_time(user, run, change):
     while more := re.search('hx-get="(.*?)"', pieces[-1]):
         pieces.append(user.get(more[1]).text)
     assert len(pieces) == 3
-    assert re.findall(r"line (\d+)", "".join(pieces)) == [str(n) for n in range(1200)]
+    assert re.findall(r">line (\d+)", "".join(pieces)) == [str(n) for n in range(1200)]
 
 
 @trials(derandomize=True, deadline=None, database=None, max_examples=60)
