@@ -104,10 +104,9 @@ def apprise(notice: Notice) -> None:
 
     if not notice.channel.url_file.exists():
         raise Problem("Its URL is not in this data folder. Remove it, and add it again.")
-    services, base = Apprise(), address.best()
-    services.add(Apprise.instantiate(notice.channel.url_file.read_text(), suppress_exceptions=False))
+    services, base = Apprise(Apprise.instantiate(notice.channel.url_file.read_text())), address.best()
     body = f"{notice.body}\n{base}{notice.path}" if base else notice.body
-    with LogCapture() as log:
+    with LogCapture() as log:  # type: ignore[no-untyped-call]
         if not services.notify(body, notice.title, body_format=NotifyFormat.TEXT):
             status = re.search(r"\berror=(\d{3})\b", log.getvalue())
             raise refusal(status and status[1])

@@ -49,7 +49,7 @@ def devices(request: HttpRequest) -> HttpResponse:
         except Problem as refused:
             problem = str(refused)
     base = reachable_at(request)
-    context = {
+    context: dict[str, object] = {
         "devices": Device.objects.select_related("channel").order_by("-seen")[:MOST_DEVICES_SHOWN],
         "me": this_device(request),
         "typed": typed,

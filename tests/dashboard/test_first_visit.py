@@ -4,25 +4,29 @@ from desk import Desk, until
 from listener import TOKEN, listening
 from night import FILES, done, fix, replies, spec
 from referee import Referee
+from referee.server import Handler
 from repos import make_repo
 
 TYPED_KEY = "sk-ant-made-up-typed"
 
 
 def audit(page, tmp_path, name):
-    for theme in ("light", "dark"):
+    for theme, rules in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):  # only the colours differ
         page.emulate_media(color_scheme=theme)
-        found = Axe().run(page).response["violations"]
+        found = Axe().run(page, options={"resultTypes": ["violations"], **rules}).response["violations"]
         assert not [one for one in found if one["impact"] in ("serious", "critical")], name
         page.screenshot(path=tmp_path / f"{name}-{theme}.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(phone, tmp_path):
+def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(phone, tmp_path, monkeypatch):
+    keys, answer = set(), Handler.do_POST
+    monkeypatch.setattr(Handler, "do_POST", lambda it: (keys.add(it.headers["x-api-key"]), answer(it)))
     with Referee(replies(fix(), done())) as api, listening() as service:
         desk = Desk(tmp_path, api.url)
         del desk.env["ANTHROPIC_API_KEY"]
         with desk.serve() as server:
+            phone.set_default_timeout(30_000)
             phone.goto(server.link)
             audit(phone, tmp_path, "welcome")
             assert phone.evaluate("navigator.serviceWorker.ready.then((it) => it.scope)") == f"{server.url}/"
@@ -53,7 +57,7 @@ def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(pho
             desk.json("queue", tmp_path / "task.md", "--repo", make_repo(tmp_path / "repo", FILES))
             until(lambda: len(service.got) == 2, desk.logs)
             assert service.titles == ["Notifications work", "Run 1 is verified"]
-        assert {request.headers["x-api-key"] for request in api.requests} == {TYPED_KEY}
+        assert keys == {TYPED_KEY}
     files = [path for path in desk.home.rglob("*") if path.is_file()]
     for secret, name in ((TYPED_KEY, "anthropic"), (TOKEN, "channel-1")):
         assert [path.name for path in files if secret.encode() in path.read_bytes()] == [name]

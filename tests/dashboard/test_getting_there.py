@@ -83,6 +83,7 @@ def test_revoking_a_device_signs_it_out_and_ends_its_push(user, stranger):
 
 
 def test_a_key_is_kept_in_a_private_file_and_the_environment_wins(user, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-made-up-for-tests")
     user.post("/settings/key", {"key": " sk-ant-made-up-typed\n"})
     assert provider.api_key() == "sk-ant-made-up-for-tests"
     monkeypatch.delenv("ANTHROPIC_API_KEY")

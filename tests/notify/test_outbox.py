@@ -11,7 +11,7 @@ from desk import KEY
 from listener import TOKEN, listening
 from night import done, fix, replies, spec
 from referee import call
-from runs import actions, address, chores, lease, pairing
+from runs import actions, address, chores, lease, pairing, preflight
 from runs.journal import Journal
 from runs.models import Device, Preferences, Run
 from runs.models.notify import Channel, Hours, Notice
@@ -80,8 +80,6 @@ def test_a_spend_cap_is_told_once_however_often_it_is_met(night, service):
 
 
 def test_a_failed_preflight_is_told(night, service, monkeypatch, settings):
-    from runs import preflight
-
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     settings.MODEL_BASE_URL = ""
     preflight.request(Run.objects.get(pk=night.queue().pk))
