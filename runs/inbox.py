@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from agentdesk.harness import events as ev
 
 from . import review
-from .models import ENDED, Event, Run, Status
+from .models import Event, Run, Status
 
 MAX_OPEN = 50
 MAX_ENDED = 10
@@ -46,21 +46,19 @@ def rows() -> QuerySet[Run]:
     return Run.objects.select_related("project").defer("frozen", "project__notes")
 
 
-def needing_you() -> Q:
+def needing_you(runs: QuerySet[Run]) -> QuerySet[Run]:
     """A verified run can wait, and the user knows about one that they cancelled or approved."""
-    unsettled = [status for status in ENDED if status not in (Status.VERIFIED, Status.CANCELLED)]
-    ended = review.undecided(Run.objects.filter(status__in=unsettled, approved=None))
-    return Q(pk__in=ended.values("pk"))
+    return review.undecided(runs.exclude(status__in=(Status.VERIFIED, Status.CANCELLED)).filter(approved=None))
 
 
 def inbox(now: datetime) -> Inbox:
-    groups = {
-        "asking": Q(status=Status.WAITING),
-        "undecided": needing_you(),
-        "queued": Q(status__in=(Status.QUEUED, Status.PAUSED)),
-        "verdicts": Q(ended__gte=now - RECENT) & ~needing_you(),
+    recent = rows().filter(ended__range=(now - RECENT, now + RECENT))  # closed, so that SQLite takes its index
+    found = {
+        "asking": rows().filter(status=Status.WAITING),
+        "undecided": needing_you(rows()),
+        "queued": rows().filter(status__in=(Status.QUEUED, Status.PAUSED)),
+        "verdicts": recent.exclude(pk__in=needing_you(recent).values("pk")),
     }
-    found = {name: rows().filter(condition) for name, condition in groups.items()}
     queued = found["queued"].select_related("preflight").defer("preflight__baselined")
     asking = found["asking"].annotate(asked=last("asked")).order_by("pk")
     return Inbox(
@@ -74,7 +72,7 @@ def inbox(now: datetime) -> Inbox:
 
 
 def newest(runs: QuerySet[Run]) -> list[Run]:
-    return list(rows().filter(pk__in=runs.order_by("-ended", "-pk").values("pk")[:MAX_ENDED]).order_by("-ended", "-pk"))
+    return list(runs.order_by("-ended", "-pk")[:MAX_ENDED])
 
 
 def last(kind: str) -> Subquery:

@@ -22,7 +22,7 @@ STARTERS = (
         "- New tests cover its usual cases, its edges and its errors.\n- The code under test is unchanged.",
     ),
     Starter(
-        "Upgrade deps",
+        "Upgrade",
         "Upgrade the dependencies to their latest compatible versions.",
         "- Manifests and lock files agree on the new versions.\n- The summary names what was held back, and why.",
     ),

@@ -84,7 +84,7 @@ class SpecForm(Form):
         {"rows": 4, "placeholder": "Fix the crash on an empty date."},
         label="Task",
         strip=False,  # errors name line numbers
-        help_text="A sentence is enough. A whole spec works too.",
+        help_text="A sentence, or a whole spec.",
         error_messages={"required": "The spec is empty. Say in a sentence what should be done."},
     )
 

@@ -24,7 +24,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if project:
         runs = runs.filter(project=project)
     if status == UNDECIDED:
-        runs = runs.filter(inbox.needing_you())
+        runs = inbox.needing_you(runs)
     elif status in Status.values:
         runs = runs.filter(status=status)
     found = list((runs.filter(pk__lt=before) if before else runs)[: PAGE + 1])
