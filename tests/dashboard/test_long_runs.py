@@ -159,10 +159,10 @@ def test_a_sub_agent_folds_under_its_call_with_the_cost_of_its_own_sub_agents(us
 
 def test_a_long_transcript_pages_back_within_its_own_agent(user, run, write):
     write(ev.Assigned("reviewer", "Review it", agent="r"))
-    write(*(event for n in range(200) for event in (said(f"step {n}", agent="r"), said("step 999"))))
+    write(*(event for n in range(timeline.PAGE + 20) for event in (said(f"step {n}", agent="r"), said("step 999"))))
     last = user.get(f"/runs/{run.pk}/events/1").text
     earlier = user.get(re.search(r'hx-get="([^"]*before=\d+)"', last)[1].replace("&amp;", "&")).text
-    assert re.findall(r"step (\d+)", earlier + last) == [str(n) for n in range(200)]
+    assert re.findall(r"step (\d+)", earlier + last) == [str(n) for n in range(timeline.PAGE + 20)]
 
 
 def test_the_text_of_questions_alerts_and_notes_is_never_markup(user, run, write):
