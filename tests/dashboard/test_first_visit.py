@@ -21,7 +21,7 @@ def audit(page, tmp_path, name):
 
 def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(phone, tmp_path, monkeypatch):
     keys, answer = set(), Handler.do_POST
-    monkeypatch.setattr(Handler, "do_POST", lambda it: (keys.add(it.headers["x-api-key"]), answer(it)))
+    monkeypatch.setattr(Handler, "do_POST", lambda it: (keys.add(it.headers["authorization"]), answer(it)))
     with Referee(replies(fix(), done())) as api, listening() as service:
         desk = Desk(tmp_path, api.url)
         del desk.env["ANTHROPIC_API_KEY"]
@@ -57,7 +57,7 @@ def test_a_first_visit_leads_from_the_key_to_a_notification_of_the_first_run(pho
             desk.json("queue", tmp_path / "task.md", "--repo", make_repo(tmp_path / "repo", FILES))
             until(lambda: len(service.got) == 2, desk.logs)
             assert service.titles == ["Notifications work", "Run 1 is verified"]
-        assert keys == {TYPED_KEY}
+        assert keys == {f"Bearer {TYPED_KEY}"}
     files = [path for path in desk.home.rglob("*") if path.is_file()]
     for secret, name in ((TYPED_KEY, "anthropic"), (TOKEN, "channel-1")):
         assert [path.name for path in files if secret.encode() in path.read_bytes()] == [name]

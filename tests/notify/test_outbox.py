@@ -148,10 +148,13 @@ def test_a_push_is_encrypted_for_its_device_signed_and_dropped_when_gone(service
 
 
 def test_the_steward_sends_while_slow_errands_fill_their_places(service, monkeypatch):
+    Channel.objects.all().delete()  # by push, since this process, unlike a steward, has used Apprise before it forks
+    pairing.redeem(pairing.new_token(), "iPhone Safari")
+    channels.subscribe(Device.objects.get(), service.subscription)
     monkeypatch.setattr(chores, "next_errand", lambda: lambda: time.sleep(600))
     monkeypatch.setattr(steward, "TICK_S", 0.02)
     monkeypatch.setattr(steward, "EMPTY_TICK_S", 600)
-    ticks, deadline = [], time.monotonic() + 30
+    ticks, deadline = [], time.monotonic() + 15
 
     def is_over():
         ticks.append(1)
@@ -160,4 +163,4 @@ def test_the_steward_sends_while_slow_errands_fill_their_places(service, monkeyp
         return bool(service.got) or time.monotonic() > deadline
 
     steward.serve(is_over)
-    assert service.titles == ["Notifications work"]
+    assert [push["title"] for push in service.pushes] == ["Notifications work"]
