@@ -12,6 +12,7 @@ from .models import Event, Run, Status
 
 MAX_OPEN = 50
 MAX_ENDED = 10
+MAX_COUNTED = 100  # counting thousands would cost more than the rest of the page
 RECENT = timedelta(hours=24)
 
 
@@ -39,7 +40,7 @@ class Inbox:
     running: list[Progress]
     queued: list[Run]
     verdicts: list[Run]
-    counts: dict[str, int]  # of each list before it was cut
+    counts: dict[str, int]  # of each list before it was cut, up to MAX_COUNTED
 
 
 def rows() -> QuerySet[Run]:
@@ -67,7 +68,7 @@ def inbox(now: datetime) -> Inbox:
         running=running(),
         queued=list(queued.order_by("-status", "position", "pk")[:MAX_OPEN]),
         verdicts=newest(found["verdicts"]),
-        counts={name: runs.count() for name, runs in found.items()},
+        counts={name: runs.values("pk")[:MAX_COUNTED].count() for name, runs in found.items()},
     )
 
 

@@ -46,7 +46,7 @@ def insights(now: datetime, zone: tzinfo) -> Insights:
     for monday in mondays:
         start = datetime.combine(monday, time(), zone)
         runs = Run.objects.filter(created__gte=start, created__lt=start + timedelta(weeks=1))
-        groups = runs.values_list("project", "model", "status").annotate(Count("pk"), *map(Sum, SUMMED))
+        groups = runs.values_list("project", "model", "status").annotate(Count("pk"), *(Sum(name) for name in SUMMED))
         for project, model, status, count, *sums in groups:
             for tally in (total, projects[project], models[model], weeks[monday]):
                 tally.update({"runs": count, status: count, **dict(zip(SUMMED, sums, strict=True))})

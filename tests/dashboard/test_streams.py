@@ -58,8 +58,8 @@ def test_a_browser_far_behind_gets_the_latest_page(watch, run, log):
 def test_the_list_is_live(watch, run):
     heard = watch("/stream")
     assert "Queued" in heard()[1]["parts"]
-    Run.objects.update(status="verified")
-    assert heard("Verified")
+    Run.objects.update(status="failed")
+    assert heard("Needs you")
 
 
 def test_revoking_a_device_ends_its_stream(watch, run):
