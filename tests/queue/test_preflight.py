@@ -47,7 +47,7 @@ def test_a_long_rehearsal_leaves_room_for_the_basics_and_an_orphan_expires(night
     clock.skip(seconds=preflight.TERM.seconds + 1)
     run_errands()
     orphan()
-    assert [len(row.checks) for row in preflight.Preflight.objects.all()] == [5, 5]
+    assert [len(row.checks) for row in preflight.Preflight.objects.all()] == [6, 6]
 
 
 def test_a_run_goes_back_to_one_of_its_own_checkpoints(night):
