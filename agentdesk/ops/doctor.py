@@ -18,7 +18,7 @@ from runs.upkeep import room, schema
 
 from . import awake, redis_server
 
-OLDEST_GIT = (2, 32)  # for GIT_CONFIG_GLOBAL, which keeps the user's settings out
+OLDEST_GIT = (2, 38)  # for merge-tree --write-tree, which merges without a checkout
 ANSWER_S = 10
 
 
