@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,10 +11,12 @@ from typing import Literal
 from msgspec.structs import replace
 
 from . import events as ev
+from . import services
 from .journal import Journal, LeaseLost, Letter
 from .log import Log
 from .model import Model
-from .sandbox import Network, Sandbox, Walls
+from .sandbox import Limits, Network, Sandbox, Walls
+from .secrecy import Secrets
 from .spec import Spec
 from .state import State
 from .verify.runners import PROBES
@@ -43,6 +45,7 @@ class Order:
     seed: str = ""  # a commit whose files it starts with, as work on top of the base
     deadline: float | None = None  # Unix time by which it must have ended
     ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
+    secrets: Secrets = field(default_factory=Secrets)
     notes: str = ""  # to start from
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 
@@ -69,8 +72,10 @@ class Desk:
         self.order, self.spec, self.options, self.store = order, order.spec, order.spec.options, order.store
         self.journal, self.connect = journal, connect
         self.state = State(self.options)
-        self.log = Log(journal, self.state)
-        self.network = Network(self.options.network, learned=order.hosts)
+        self.log = Log(journal, self.state, order.secrets)
+        self.services = services.parse(self.options.services)
+        ports = [service.address for service in self.services if service.port]
+        self.network = Network([*self.options.network, *ports], learned=order.hosts)
         self.resources = ExitStack()
         self.interruption: Interruption | None = None
         self.interruptible: list[Model | Sandbox] = []
@@ -115,11 +120,22 @@ class Desk:
         return Clone(self.store, folder, self.base, commit=commit, path=order.path, hidden=order.hidden, jailed=jailed)
 
     def open_sandbox(self, work: Path, scratch: Path, stack: ExitStack) -> Sandbox:
-        jailed = self.options.sandbox == "on"
-        walls = Walls(work, scratch, self.order.path, self.order.hidden, mounts={"probes": PROBES}, jailed=jailed)
+        order, options = self.order, self.options
+        walls = Walls(
+            work,
+            scratch,
+            order.path,
+            order.hidden,
+            mounts={"probes": PROBES},
+            env=order.secrets.env,
+            jailed=options.sandbox == "on",
+            sockets=tuple(Path(service.path) for service in self.services if service.path),
+            limits=Limits(options.max_memory_mb, options.max_processes, options.max_disk_mb),
+        )
         sandbox = stack.enter_context(Sandbox(walls, self.network, lambda pid, at: self.log.save(ev.Jailed(pid, at))))
         self.interruptible.append(sandbox)
         stack.callback(self.interruptible.remove, sandbox)
+        order.secrets.lay_out(sandbox)
         return sandbox
 
     def checkpoint(self) -> str:

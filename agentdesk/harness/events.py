@@ -54,6 +54,7 @@ class Jailed(Event, frozen=True):
 
 class SetUp(Event, frozen=True):
     result: Check
+    serves: bool = False  # it left something running, which ends with the sandbox
 
 
 class Baselined(Event, frozen=True):
@@ -225,6 +226,24 @@ class Asked(Event, frozen=True):
     question: str
     options: tuple[str, ...] = ()
     assumption: str = ""  # without one, the run waits
+    about: Literal["", "host", "command", "walls"] = ""  # what the harness asks about; empty if the agent asks
+    host: str = ""
+
+
+class Ruled(Event, frozen=True):
+    """A decision of the policy, or of the user in its place."""
+
+    rule: Literal["host", "protected", "command"]
+    subject: str
+    allowed: bool
+    by_user: bool = False
+    for_project: bool = False
+
+
+class Reached(Event, frozen=True):
+    """Hosts that the run used for the first time."""
+
+    hosts: tuple[str, ...]
 
 
 class Assigned(Event, frozen=True):

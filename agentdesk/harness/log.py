@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from .events import Event
 from .journal import Journal
+from .secrecy import Secrets
 from .state import State
 
 
 class Log:
-    def __init__(self, journal: Journal, state: State) -> None:
-        self.journal, self.state = journal, state
+    def __init__(self, journal: Journal, state: State, secrets: Secrets) -> None:
+        self.journal, self.state, self.secrets = journal, state, secrets
         self.lock = threading.RLock()  # sub-agents share the log
         self.unsaved: list[Event] = []
         for event in journal.replay():

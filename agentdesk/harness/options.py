@@ -38,6 +38,14 @@ class Options(Struct, frozen=True, omit_defaults=True):
     known_failures: Words = ()
     quick_check: str = ""
     network: Words = ()
+    services: Words = ()  # TCP ports and unix sockets of this machine
+    protected: Words = ()  # paths that may not change
+    approve: Words = ()  # commands that wait for the user
+    env: Words = ()  # NAME, or NAME=value where that is no secret
+    files: Words = ()  # ignored files of the checkout, such as .env
+    max_memory_mb: Count | None = None
+    max_processes: Count | None = None
+    max_disk_mb: Count | None = None
     sandbox: Literal["on", "off"] = "on"
 
 

@@ -5,6 +5,6 @@ from .network import Network
 from .process import kill_sandbox
 from .sandbox import Outcome, Sandbox
 from .text import clean, cut
-from .walls import Mount, Walls
+from .walls import Limits, Mount, Walls
 
-__all__ = ["Mount", "Network", "Outcome", "Sandbox", "Walls", "clean", "cut", "kill_sandbox", "probe"]
+__all__ = ["Limits", "Mount", "Network", "Outcome", "Sandbox", "Walls", "clean", "cut", "kill_sandbox", "probe"]

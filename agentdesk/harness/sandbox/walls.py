@@ -15,6 +15,15 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """None is the default for this machine."""
+
+    memory_mb: int | None = None
+    processes: int | None = None
+    disk_mb: int | None = None
+
+
+@dataclass(frozen=True)
 class Walls:
     workspace: Path  # writable, except its .git
     scratch: Path  # holds the private home and temp folder, which outlive the sandbox
@@ -24,6 +33,8 @@ class Walls:
     env: Mapping[str, str] = field(default_factory=dict)
     read_only: bool = False
     jailed: bool = True
+    sockets: tuple[Path, ...] = ()  # of the host, each shown at its own path
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)
