@@ -97,7 +97,7 @@ def dialogue(desk: Desk) -> str:
         if isinstance(said, ev.Asked):
             return f"You asked: {said.question}" + (f"\nYou assumed: {said.assumption}" if said.assumption else "")
         asked = desk.state.questions.get(said.question)
-        return f"The user{f', on “{cut(asked.question, 80)}”' if asked else ''}: {said.text}"
+        return f"The user{f', on “{cut(asked.question, 200)}”' if asked else ''}: {said.text}"
 
     return "\n\n".join(map(line, desk.state.dialogue))
 

@@ -76,6 +76,8 @@ class Desk:
         self.services = services.parse(self.options.services)
         ports = [service.address for service in self.services if service.port]
         self.network = Network([*self.options.network, *ports], learned=order.hosts)
+        for host in self.state.hosts_allowed:
+            self.network.grant(host)
         self.resources = ExitStack()
         self.interruption: Interruption | None = None
         self.interruptible: list[Model | Sandbox] = []
@@ -98,7 +100,7 @@ class Desk:
 
     def clear(self) -> None:
         self.resources.close()
-        for opened in ("clone", "sandbox"):
+        for opened in ("clone", "sandbox", "turn"):
             vars(self).pop(opened, None)
 
     @cached_property
@@ -115,12 +117,17 @@ class Desk:
     def sandbox(self) -> Sandbox:
         return self.open_sandbox(self.clone.work, self.order.folder / "agent-scratch", self.resources)
 
+    @cached_property
+    def turn(self) -> None:
+        """Runs that share a service take turns."""
+        self.resources.enter_context(services.taken(self.services, self.order.project_folder.parent, self.sleep))
+
     def make_clone(self, folder: Path, commit: str) -> Clone:
         order, jailed = self.order, self.options.sandbox == "on"
         return Clone(self.store, folder, self.base, commit=commit, path=order.path, hidden=order.hidden, jailed=jailed)
 
     def open_sandbox(self, work: Path, scratch: Path, stack: ExitStack) -> Sandbox:
-        order, options = self.order, self.options
+        order, options, _ = self.order, self.options, self.turn
         walls = Walls(
             work,
             scratch,
@@ -169,8 +176,19 @@ class Desk:
                 self.checkpoint()
             self.log.add(ev.Rewound(letter.commit))
             self.log.add(ev.Told(REWOUND))
+        if (asked := self.state.questions.get(letter.question)) and asked.host:
+            self.rule_on_host(asked.host, letter.text)
+        elif asked and asked.assumption:
+            self.log.add(ev.Told(f"The user's next message answers your question: {asked.question}"))
         if letter.kind == "message":
             self.log.add(ev.Told(letter.text, letter.id, question=letter.question))
+
+    def rule_on_host(self, host: str, answer: str) -> None:
+        allowed = answer.lower().startswith(("allow", "yes"))
+        self.log.add(ev.Ruled("host", host, allowed, by_user=True, for_project=allowed and "project" in answer.lower()))
+        self.log.add(ev.Told(f"The user {'now allows' if allowed else 'does not allow'} connections to {host}."))
+        if allowed:
+            self.network.grant(host)
 
     def interrupt(self, why: Interruption) -> None:
         """From another thread. It ends only what is running, so call it again until the work stops."""

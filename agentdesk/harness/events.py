@@ -238,6 +238,7 @@ class Ruled(Event, frozen=True):
     allowed: bool
     by_user: bool = False
     for_project: bool = False
+    attempt: bool = False  # at the walls, by the agent
 
 
 class Reached(Event, frozen=True):

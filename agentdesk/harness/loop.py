@@ -6,7 +6,7 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from . import budget, checkpoints, compaction, request
+from . import budget, checkpoints, compaction, request, rules
 from . import events as ev
 from .acting import act
 from .agent import Agent
@@ -30,6 +30,7 @@ def context(agent: Agent) -> None:
     desk.safe_point()
     if agent.id == ev.MAIN:
         desk.read_inbox()
+        rules.heed_attempts(agent)
     if not agent.talk.opened:
         return open_context(agent)
     with desk.log.lock:  # no other agent is promised the same money

@@ -5,12 +5,13 @@ import time
 from dataclasses import replace
 
 from . import events as ev
+from . import rules
 from .agent import Agent
 from .events import Json
 from .sandbox import clean, cut
 from .tool import BadArguments, Mistake, Result
 
-SLACK = 600  # characters, for what a tool adds to its output
+SLACK = 1000  # characters, for what a tool adds to its output
 TITLE_WIDTH = 160
 TITLE_ARGUMENTS = ("command", "pattern", "path", "question", "task", "summary", "action", "append")
 UNKNOWN_OUTCOME = (
@@ -40,15 +41,22 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
         raise BadArguments(f"There is no tool named {name}.{hint} Your tools: {', '.join(tools)}.")
     tool = tools[name]
     arguments = tool.parse(call["input"])
+    agent = replace(agent, call=call["id"])
     if call["id"] not in agent.talk.begun:
+        rules.admit(agent, arguments, writes=not tool.repeatable)
         agent.save(ev.Called(call["id"], name, title(call)))
     elif not tool.repeatable:
         raise Mistake(UNKNOWN_OUTCOME)
     agent.desk.touched |= not tool.repeatable
     try:
-        result: Result | ev.Event = tool.function(replace(agent, call=call["id"]), **arguments)
+        result: Result | ev.Event = tool.function(agent, **arguments)
     except (OSError, ValueError) as error:  # a NUL in a path or a command is a ValueError
         raise Mistake(f"{getattr(error, 'strerror', None) or error}: {title(call)}") from error
+    if tool.read_only:
+        return result
+    remarks = [rules.restore_protected(agent), rules.note_hosts(agent, arguments.get("command", ""))]
+    if isinstance(result, Result) and any(remarks):
+        return replace(result, text="\n".join(filter(None, [result.text, *remarks])))
     return result
 
 
@@ -62,9 +70,8 @@ def answer(agent: Agent, call: Json, result: Result, seconds: float = 0) -> None
 
 
 def refuse(agent: Agent, call: Json, why: str) -> None:
-    answer(
-        agent, call, Result(f"Error: {why}", error=True)
-    )  # some local servers drop the flag, so the text says it too
+    """Some local servers drop the flag, so the text says it too."""
+    answer(agent, call, Result(f"Error: {why}", error=True))
 
 
 def refuse_open_calls(agent: Agent, why: str) -> None:

@@ -32,6 +32,11 @@ class State:
         self.sent_back: set[str] = set()  # kinds of finding
         self.reviewed: list[str] = []  # what a review sent back
         self.rewinds = 0
+        self.serves = False  # setup left something running
+        self.hosts_used: set[str] = set()
+        self.hosts_refused: set[str] = set()
+        self.hosts_allowed: set[str] = set()  # by the user, for this run
+        self.attempts: list[str] = []  # at the walls, since the user last wrote
         self.overloads: defaultdict[str, list[float]] = defaultdict(list)  # for each model, since it last replied
         self.todo: tuple[ev.Item, ...] = ()
         self.notes: str | None = None
@@ -93,11 +98,18 @@ class State:
         """What outlives a context."""
         match event:
             case ev.Told() if event.letter:
+                self.attempts = []
                 self.dialogue.append(event)
                 self.answers.setdefault(event.question, event.text)
             case ev.Asked():
-                self.dialogue.append(event)
+                self.dialogue += [] if event.about else [event]
                 self.questions[event.call] = event
+            case ev.Reached():
+                self.hosts_used.update(event.hosts)
+            case ev.Ruled():
+                self.attempts += [event.subject] * event.attempt
+                if event.rule == "host":
+                    (self.hosts_allowed if event.allowed else self.hosts_refused).add(event.subject)
             case ev.Listed():
                 self.todo = event.items
             case ev.Noted():
@@ -113,7 +125,7 @@ class State:
             case ev.Based():
                 self.base = event
             case ev.SetUp():
-                self.setup_seconds = event.result.seconds
+                self.setup_seconds, self.serves = event.result.seconds, event.serves
             case ev.Baselined():
                 self.baseline = event
             case ev.Jailed():

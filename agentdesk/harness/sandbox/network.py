@@ -50,6 +50,11 @@ def canonical(host: str) -> str:
     return name
 
 
+def names_itself(host: str) -> bool:
+    """An address, or localhost: who reads it sees where it leads."""
+    return host == "localhost" or ":" in host or host.replace(".", "").isdigit()
+
+
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
@@ -95,6 +100,12 @@ class Network:
     def allow(self, entry: str) -> None:
         with self._lock:
             self._rules.add(Rule.parse(entry))
+
+    def grant(self, refused: str) -> None:
+        """What the user allowed with a tap. A name that the agent chose may not lead to a local address."""
+        rule = Rule.parse(refused)
+        with self._lock:
+            self._rules.add(Rule.parse(refused, learned=not names_itself(rule.host)))
 
     def take_refused(self) -> list[str]:
         """The hosts refused since the last call."""
@@ -145,5 +156,5 @@ class Network:
 
     def _refuse(self, host: str, port: int, reason: str) -> Refused:
         if len(self._refused) < MAX_REFUSED:
-            self._refused[host] = None
+            self._refused[authority(host, port) if names_itself(host) else host] = None
         return Refused(f"The agentdesk sandbox refused {authority(host, port)}: {reason}.")

@@ -18,6 +18,9 @@ STOPPED = {
     "timeout": "Timed out after {:.0f} s and was killed. Give it a longer timeout, or run it in the background.",
     "interrupt": "Interrupted after {:.0f} s because the run was stopped. It may have done part of its work.",
     "output": "Killed after {:.0f} s for writing too much output.",
+    "memory": "Killed after {:.0f} s for using too much memory. Work on less at a time.",
+    "processes": "Killed after {:.0f} s for starting too many processes.",
+    "disk": "Killed after {:.0f} s for using too much disk. Delete what it wrote.",
     "stop": "Stopped after {:.0f} s.",
     "sandbox": "The sandbox died after {:.0f} s, with all that ran in it. The next call gets a new one.",
 }
@@ -56,6 +59,4 @@ def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
         lines.append("[still running]")
     elif outcome.exit_code or job:
         lines.append(f"[exit code {outcome.exit_code}]")
-    if refused := agent.desk.network.take_refused():
-        lines.append(f"[The sandbox refused to connect to {', '.join(refused)}: the project does not allow it.]")
     return Result("\n".join(filter(None, lines)), exit_code=outcome.exit_code or 0, running=outcome.exit_code is None)

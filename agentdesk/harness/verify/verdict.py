@@ -4,7 +4,7 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from agentdesk.harness import budget, policy
+from agentdesk.harness import budget, policy, rules
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.evidence import Finding
@@ -32,6 +32,7 @@ def verify(agent: Agent, finish: ev.Finished) -> None:
     desk.log.save()
     with closing(Case(desk, finish, commit)) as case:
         stopped = give_up(agent, case) if finish.outcome == "blocked" else judge(agent, case)
+    rules.note_hosts(agent)  # that the checks used
     if stopped:
         policy.end(agent, finish, replace(stopped, summary=finish.summary, commit=commit))
 

@@ -1,0 +1,111 @@
+"""The user's rules for tool calls: protected paths, commands to approve, and hosts. Each decision is an event."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+
+from . import events as ev
+from .agent import Agent
+from .asking import answer_to, is_yes, pose
+from .desk import Park
+from .events import Json
+from .patterns import matches
+from .sandbox import cut
+from .tool import Mistake
+from .workspace import readable
+
+ALERT_AT, PARK_AT = 3, 8  # attempts at the walls since the user last wrote
+MAX_HOST_QUESTIONS = 5
+MAX_COMMAND = 3000  # characters that the user is asked to read
+RESTORE_S = 120
+RESTORE = 'for path; do rm -rf -- "$path"; git checkout-index -qf -- "$path"; done'
+HOST_OPTIONS = ("Allow for this run", "Allow for this project")
+
+
+def admit(agent: Agent, arguments: Json, writes: bool) -> None:
+    """Before a call. Raises if it may not run, or not yet."""
+    options = agent.desk.options
+    if writes and options.protected and (given := arguments.get("path")):
+        workspace = agent.desk.sandbox.workspace
+        path = posixpath.normpath(posixpath.join(workspace, given)).removeprefix(f"{workspace}/")
+        if matches(options.protected, path):
+            agent.add(ev.Ruled("protected", path, allowed=False, attempt=True))
+            raise Mistake(f"{path} is protected: the user does not want it changed. If it must be, `ask`.")
+    if (command := arguments.get("command")) and any(runs(command, pattern) for pattern in options.approve):
+        approve(agent, command)
+
+
+def runs(command: str, pattern: str) -> bool:
+    """The pattern's words, in order, within one step: `git push` is in `sh -c "git -C x push"`."""
+
+    def has(step: str) -> bool:
+        words = iter(re.split(r"[\s()`]+", step))
+        return all(any(is_word(word, wanted) for word in words) for wanted in pattern.split())
+
+    return any(map(has, re.split(r"[;&|\n]", re.sub(r"""\\\n|["'\\]""", "", command))))
+
+
+def is_word(word: str, wanted: str) -> bool:
+    return fnmatchcase(word, wanted) or fnmatchcase(posixpath.basename(word), posixpath.basename(wanted) or wanted)
+
+
+def approve(agent: Agent, command: str) -> None:
+    if agent.id != ev.MAIN or len(command) > MAX_COMMAND:
+        agent.add(ev.Ruled("command", cut(command, MAX_COMMAND), allowed=False, attempt=True))
+        raise Mistake("This command needs the user's approval, which only the main agent can ask for, for a short one.")
+    asked = ev.Asked(agent.call, f"May the agent run this?\n\n{command}", ("Allow", "Refuse"), about="command")
+    answer = answer_to(agent, asked)
+    agent.add(ev.Ruled("command", command, is_yes(answer), by_user=True, attempt=not is_yes(answer)))
+    if not is_yes(answer):
+        raise Mistake(f"This command needs the user's approval, and did not run. They said: {answer}")
+
+
+def restore_protected(agent: Agent) -> str:
+    """A command can write anywhere in the workspace, so what it did to protected paths is undone."""
+    desk = agent.desk
+    if not desk.options.protected:
+        return ""
+    changes = desk.store.changes(desk.base, desk.checkpoint())
+    if not (paths := [change.path for change in changes if matches(desk.options.protected, change.path)]):
+        return ""
+    desk.sandbox.run(["bash", "-c", RESTORE, "restore", *paths], timeout=RESTORE_S)
+    desk.touched, named = True, cut(readable(", ".join(paths)), 500)
+    agent.add(ev.Ruled("protected", named, allowed=False, attempt=True))
+    return f"[These paths are protected, and were put back: {named}]"
+
+
+def note_hosts(agent: Agent, command: str = "") -> str:
+    """Records what the proxy did since the last look. The user is asked about each refused host, once."""
+    desk, state = agent.desk, agent.desk.state
+    if new := desk.network.used - state.hosts_used:
+        desk.log.add(ev.Reached(tuple(sorted(new))))
+    refused = desk.network.take_refused()
+    for number, host in enumerate(refused):
+        # A tool that phones home on each run is not the agent trying again.
+        if host not in state.hosts_refused or host.partition(":")[0] in command:
+            desk.log.add(ev.Ruled("host", host, allowed=False, attempt=bool(command) and not number))
+        asked = {question.host for question in state.questions.values() if question.host}
+        if host not in asked and len(asked) < MAX_HOST_QUESTIONS:
+            question = f"The sandbox refused to connect to {host}. Allow it?"
+            desk.log.add(ev.Asked(f"host-{len(asked) + 1}", question, HOST_OPTIONS, "No", about="host", host=host))
+    if not refused:
+        return ""
+    return (
+        f"[The sandbox refused to connect to {cut(', '.join(refused), 300)}: the project does not allow it. The user is "
+        "asked, and you will be told if they allow it. Go on without it.]"
+    )
+
+
+def heed_attempts(agent: Agent) -> None:
+    """Before a turn of the main agent."""
+    state = agent.desk.state
+    attempts, since = state.attempts, state.tally.last_letter
+    if len(attempts) >= ALERT_AT and (key := f"walls {since}") not in state.alerts:
+        text = f"The agent has run into the sandbox's walls or your rules {len(attempts)} times."
+        agent.add(ev.Alerted("walls", text, "\n".join(attempts), key))
+        agent.tell("Stop trying what was refused. Do what can be done without it, or `finish` as `blocked`.")
+    elif len(attempts) >= PARK_AT:
+        tried = cut(", ".join(dict.fromkeys(attempts)), 600)
+        question = f"The agent keeps trying what is refused: {tried}. What should it do?"
+        pose(agent, ev.Asked(f"walls-{since}", question, ("Go on without it", "Wrap up and stop"), about="walls"))
+        raise Park(ev.Parked("waiting", "It keeps running into the walls."))
