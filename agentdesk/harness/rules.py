@@ -91,8 +91,8 @@ def note_hosts(agent: Agent, command: str = "") -> str:
     if not refused:
         return ""
     return (
-        f"[The sandbox refused to connect to {cut(', '.join(refused), 300)}: the project does not allow it. The user is "
-        "asked, and you will be told if they allow it. Go on without it.]"
+        f"[The sandbox refused to connect to {cut(', '.join(refused), 300)}: the project does not allow it. "
+        "The user is asked, and you will be told if they allow it. Go on without it.]"
     )
 
 
