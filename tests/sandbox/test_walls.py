@@ -178,3 +178,26 @@ def test_a_seatbelt_profile_quotes_paths_and_denies_last(tmp_path):
         '(allow network-outbound (remote ip "localhost:8080"))',
     ]
     assert [rule for rule in rules if rule in order] == order
+
+
+@pytest.mark.parametrize("shown", [False, True], ids=["hidden folder", "shown folder"])
+def test_a_named_socket_is_reached_by_its_own_path_and_its_neighbour_is_not(make, shown):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server(f"{folder}/named", family=socket.AF_UNIX),
+        socket.create_server(f"{folder}/other", family=socket.AF_UNIX),
+    ):
+        Path(folder, "link").symlink_to("named")
+        put(Path(folder, "tool"))
+        connect = f"{PYTHON} -Ic 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' {folder}"
+        for _ in range(2):  # the second finds the mount points of the first
+            with make(sockets=(Path(folder, "link"),), path=on_path(*[folder] * shown)) as box:
+                assert works(box, f"{connect}/link")
+                assert not works(box, f"{connect}/other")
+                assert works(box, f"cat {folder}/tool") == shown
+
+
+def test_a_missing_socket_is_a_problem(make, tmp_path):
+    for path in (tmp_path / "gone", put(tmp_path / "file")):
+        with pytest.raises(Problem, match=f"no unix socket at {path}"), make(sockets=(path,)):
+            pass

@@ -84,7 +84,8 @@ def _host_files(layout: Layout, view: View) -> Iterator[str]:
         return True
 
     layers = [(path, shown) for path, shown in view.layers() if os.path.lexists(path) and fits(path)]
-    secrets = [path for path in (*_private_files(Path("/etc")), *_sockets()) if view.sees(path) and fits(path)]
+    masked = {*_private_files(Path("/etc")), *_sockets()} - view.sockets
+    secrets = [path for path in masked if view.sees(path) and fits(path)]
     blanked = []
     for path, shown in sorted([*layers, *((path, False) for path in secrets)]):
         if shown:

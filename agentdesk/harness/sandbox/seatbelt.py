@@ -44,6 +44,7 @@ def profile(layout: Layout, view: View, script: Path, ports: Iterable[int]) -> s
     rules += [f"(deny file-write-unlink (literal {quote(place.outside)}))" for place in layout.places]
     rules.append(f"(deny file-write* (subpath {quote(layout.workspace.outside / '.git')}))")
     rules += [f'(allow network-outbound (remote ip "localhost:{port}"))' for port in ports]
+    rules += [f"(allow network-outbound (remote unix-socket (literal {quote(path)})))" for path in sorted(view.sockets)]
     return "\n".join(rules)
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentdesk.harness.errors import Problem
+
 from .walls import MACOS, Walls
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store")
@@ -39,6 +41,7 @@ class View:
     shown: set[Path] = field(default_factory=set)
     hidden: set[Path] = field(default_factory=set)
     links: dict[Path, str] = field(default_factory=dict)  # the symlinks on the way to what is shown
+    sockets: set[Path] = field(default_factory=set)  # those among the shown that may be connected to
     env: dict[str, str] = field(default_factory=dict)  # tells version managers where they live, since HOME does not
 
     def sees(self, path: Path) -> bool:
@@ -74,6 +77,8 @@ def survey(walls: Walls, named: Iterable[Path] = ()) -> View:
             surveyor.show_programs(Path(folder))
     for path in named:
         surveyor.show(path)
+    for path in walls.sockets:
+        surveyor.show_socket(path)
     return surveyor.view
 
 
@@ -101,6 +106,16 @@ class _Surveyor:
         self.view.shown.add(target)
         self.view.links.update(_links_along(path))
         return True
+
+    def show_socket(self, path: Path) -> None:
+        target = real(path)
+        if not (os.access(target, os.F_OK) and target.is_socket()):
+            raise Problem(f"There is no unix socket at {path}. Start that service, or take it out of `services`.")
+        if within(target, map(Path, ("/workspace", "/var/tmp"))):
+            raise Problem(f"The sandbox has a folder of its own where {path} would be. Move the socket, or use a port.")
+        self.view.shown.add(target)
+        self.view.sockets.add(target)
+        self.view.links.update(_links_along(path))
 
     def show_programs(self, folder: Path) -> None:
         with suppress(OSError):  # a folder that we cannot read holds nothing that the user could run
