@@ -10,14 +10,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.sandbox import Network
 from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 
-from . import bus, checkpoints, lease, preflight, scheduling
+from . import allowlist, bus, checkpoints, lease, preflight, scheduling
 from .models import Project, Run, Spec, Status
-from .questions import Question
+from .questions import FOR_PROJECT, FOR_RUN, Question
 from .report import report
 
 MAX_MESSAGE = 20_000
@@ -45,7 +44,7 @@ def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
 
 def draft_run(project: Project, text: str) -> Run:
     task = read_spec(project, text)
-    Network(task.options.network)  # refuses a malformed host now and not at night
+    allowlist.of(project, task.options)  # refuses a malformed host or service now and not at night
     return Run(project=project, title=task.title, model=task.options.model, frozen=msgspec.to_builtins(task))
 
 
@@ -93,12 +92,14 @@ def reply(
         asked = find_question(run, question)
         if not commit and is_repeat(run, asked, text, usd):
             return False
+        if asked and asked.is_about_host:
+            grant(run, asked, text)
         fields = {"text": text, "question": asked and asked.asked.call, "usd": usd, "commit": commit}
         run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
             asked.answers.append(text)
         if run.status not in (Status.RUNNING, Status.QUEUED) and (
-            usd or commit or not (asked and asked.only_confirmed)
+            usd or commit or not asked or asked.wakes(run.status)
         ):
             if not run.is_open:
                 before_continuing()
@@ -109,6 +110,25 @@ def reply(
             )
     announce(run)
     return True
+
+
+def grant(run: Run, asked: Question, answer: str) -> None:
+    if answer not in asked.choices:
+        earlier = f"You answered “{asked.answer}” about {asked.asked.host}. " if asked.answer else ""
+        raise Problem(earlier + (f"Choose from: {', '.join(asked.choices)}." if asked.choices else "It stays allowed."))
+    if answer == FOR_PROJECT:
+        allowlist.allow(run.project_id, asked.asked.host)
+
+
+def allow(run: Run, host: str, for_project: bool) -> str:
+    """Answers the run's question about a host, and gives the host as the run named it."""
+    questions = {one.asked.host: one for one in report(run).host_questions}
+    if not (asked := questions.get(host.strip().lower())):
+        refused = f" It was refused {', '.join(questions)}." if questions else ""
+        raise Problem(f"Run {run.pk} has not asked for {host!r}.{refused}")
+    if asked.answer != FOR_PROJECT:
+        reply(run, FOR_PROJECT if for_project else FOR_RUN, asked.asked.call)
+    return asked.asked.host
 
 
 def find_question(run: Run, call: str | None) -> Question | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from . import purse, upkeep
+from . import allowlist, purse, upkeep
 from .models import Letter, Preferences, Run, Status
 
 FOR_THE_NIGHT = "It starts when the night window opens."
@@ -48,7 +48,7 @@ class Outlook:
         """Every reason why it may not start. One whose worker died was let in before, and keeps its place and slice."""
         if run.status == Status.RUNNING or self.only_ends(run):
             return ""
-        rules = (self.by_pause, self.by_clock, by_chain, self.by_project, self.by_money)
+        rules = (self.by_pause, self.by_clock, by_chain, self.by_project, self.by_service, self.by_money)
         return " ".join(filter(None, [*(rule(run) for rule in rules), self.shortage]))
 
     def only_ends(self, run: Run) -> bool:
@@ -77,6 +77,13 @@ class Outlook:
         most = run.project.at_once
         if most and sum(other.project_id == run.project_id for other in self.running) >= most:
             return f"Its project allows {most} run{'s' * (most != 1)} at once."
+        return ""
+
+    def by_service(self, run: Run) -> str:
+        for address in allowlist.addresses(run.task.options):
+            for other in self.running:
+                if address in allowlist.addresses(other.task.options):
+                    return f"Run {other.pk} is using the service {address}. Runs that share a service take turns."
         return ""
 
     def by_money(self, run: Run) -> str:

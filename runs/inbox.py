@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from agentdesk.harness import events as ev
 
 from . import review
-from .models import Event, Run, Status
+from .models import OPEN, Event, Letter, Run, Status
+from .questions import Question
 
 MAX_OPEN = 50
 MAX_ENDED = 10
 MAX_COUNTED = 100  # counting thousands would cost more than the rest of the page
 RECENT = timedelta(hours=24)
+MAX_HOSTS = 10
+ABOUT_A_HOST = Q(data__contains='"about":"host"')
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Progress:
 @dataclass(frozen=True)
 class Inbox:
     asking: list[tuple[Run, str]]  # with its question
+    hosts: list[tuple[Run, Question]]  # refused, and not answered
     undecided: list[Run]  # ended, and not verified
     running: list[Progress]
     queued: list[Run]
@@ -64,6 +68,7 @@ def inbox(now: datetime) -> Inbox:
     asking = found["asking"].annotate(asked=last("asked")).order_by("pk")
     return Inbox(
         asking=[(run, question(run.asked)) for run in asking[:MAX_OPEN]],
+        hosts=refused_hosts(rows().filter(Q(status__in=OPEN) | Q(pk__in=recent.values("pk")))),
         undecided=newest(found["undecided"]),
         running=running(),
         queued=list(queued.order_by("-status", "position", "pk")[:MAX_OPEN]),
@@ -72,13 +77,26 @@ def inbox(now: datetime) -> Inbox:
     )
 
 
+def refused_hosts(runs: QuerySet[Run]) -> list[tuple[Run, Question]]:
+    asked = list(Event.objects.filter(ABOUT_A_HOST, run__in=runs.values("pk"), kind="asked").order_by())
+    letters = Letter.objects.filter(run__in={row.run_id for row in asked}, fields__has_key="question")
+    answered = {(run, fields["question"]) for run, fields in letters.values_list("run", "fields")}
+    unanswered = [
+        (row.run_id, Question(row.seq, row.event))
+        for row in sorted(asked, key=lambda row: (-row.run_id, row.seq))
+        if isinstance(row.event, ev.Asked) and (row.run_id, row.event.call) not in answered
+    ][:MAX_HOSTS]
+    askers = rows().in_bulk({run for run, _ in unanswered})
+    return [(askers[run], question) for run, question in unanswered]
+
+
 def newest(runs: QuerySet[Run]) -> list[Run]:
     return list(runs.order_by("-ended", "-pk")[:MAX_ENDED])
 
 
 def last(kind: str) -> Subquery:
     """A run's latest event of a kind, as one more column of its row."""
-    events = Event.objects.filter(run=OuterRef("pk"), kind=kind, agent=ev.MAIN)
+    events = Event.objects.filter(run=OuterRef("pk"), kind=kind, agent=ev.MAIN).exclude(ABOUT_A_HOST)
     return Subquery(events.order_by("-seq").values("data")[:1])
 
 

@@ -11,9 +11,9 @@ from django.utils import timezone
 from agentdesk.harness import events as ev
 from agentdesk.harness import journal as harness
 
-from . import bus
+from . import allowlist, bus
 from .lease import Lease
-from .models import Charge, Event, Letter, Preferences, Project, Run, Status
+from .models import ENDED, Charge, Event, Letter, Preferences, Run, Status
 from .notify import outbox
 from .report import report
 
@@ -46,8 +46,9 @@ class Journal:
             if changes["usd"] != self.usd:
                 Charge.objects.create(at=now, usd=changes["usd"] - self.usd)
             for event in events:
-                teach_project(self.run.project_id, event)
-            if "lease_until" in changes and self.missed_a_letter(tally, "ended" in changes):
+                if isinstance(event, ev.Baselined) and event.hosts:
+                    allowlist.learn(self.run.project_id, event.hosts)
+            if "lease_until" in changes and self.missed_a_letter(tally, changes["status"]):
                 self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
         self.seq += len(rows)
         self.usd = changes["usd"]
@@ -57,12 +58,12 @@ class Journal:
         rows = Letter.objects.filter(run=self.run.pk, pk__gt=after).order_by("pk").values_list("pk", "kind", "fields")
         return [harness.Letter(pk, kind, **fields) for pk, kind, fields in rows]  # type: ignore[arg-type]
 
-    def missed_a_letter(self, tally: harness.Tally, ended: bool) -> bool:
+    def missed_a_letter(self, tally: harness.Tally, status: str) -> bool:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
         if unread := self.inbox(tally.last_letter):
-            settled = {call for call, question in report(self.run).questions.items() if question.only_confirmed}
+            settled = {call for call, question in report(self.run).questions.items() if not question.wakes(status)}
             unread = [letter for letter in unread if letter.usd or letter.commit or letter.question not in settled]
-        return bool(unread) and not (ended and unread[-1].kind == "cancel")
+        return bool(unread) and not (status in ENDED and unread[-1].kind == "cancel")
 
     def stream(self, text: str) -> None:
         bus.publish(self.run.pk, text)
@@ -77,13 +78,6 @@ class Journal:
             elif isinstance(event, ev.Replied) and not self.was_answered:
                 Preferences.objects.exclude(refusal="").update(refusal="")
                 self.was_answered = True
-
-
-def teach_project(pk: int, event: ev.Event) -> None:
-    if isinstance(event, ev.Baselined) and event.hosts:
-        project = Project.objects.select_for_update().get(pk=pk)
-        project.hosts = sorted({*project.hosts, *event.hosts})
-        project.save(update_fields=["hosts"])
 
 
 def columns(event: ev.Event) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from django.utils.module_loading import import_string
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
 
-from . import bus, provider, upkeep
+from . import allowlist, bus, provider, upkeep
 from .models import Preflight, Run
 from .models.notify import Channel
 from .notify import outbox
@@ -144,7 +144,6 @@ def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]]
     from agentdesk.harness.journal import LeaseLost
     from agentdesk.harness.rehearsal import Scratchpad, rehearse
 
-    from .journal import teach_project
     from .orders import order_for
 
     order = replace(order_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None)
@@ -158,7 +157,7 @@ def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]]
     if problem or not baseline:
         return [result("setup" if desk.state.base else "base", False, problem)], ""
     with transaction.atomic():
-        teach_project(run.project_id, baseline)
+        allowlist.learn(run.project_id, baseline.hosts)
     setup = result("setup", True, "It ran." if run.task.options.setup else "There is none.")
     return [setup, judge(baseline)], ev.encode(baseline)
 

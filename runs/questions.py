@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 
 from agentdesk.harness import events as ev
 
-from .models import Run
+from .models import Run, Status
+
+NO, FOR_RUN, FOR_PROJECT = "No", "Allow for this run", "Allow for this project"
+GRANTS = (NO, FOR_RUN, FOR_PROJECT)  # the answers about a host, each wider than the one before
+STALLED = (Status.BLOCKED, Status.STUCK, Status.FAILED)  # endings that a refused host may have caused
 
 
 @dataclass(frozen=True)
@@ -18,14 +22,22 @@ class Question:
         return self.answers[-1] if self.answers else None
 
     @property
+    def is_about_host(self) -> bool:
+        return self.asked.about == "host"
+
+    @property
     def choices(self) -> list[str]:
+        if self.is_about_host:  # what is allowed may have been used, so an answer is only ever widened
+            wider = GRANTS[GRANTS.index(self.answer) + 1 :] if self.answer in GRANTS else GRANTS
+            return sorted(wider, key=lambda grant: grant == NO)
         offered = (text.strip() for text in (self.asked.assumption, *self.asked.options))
         return list(dict.fromkeys(filter(None, offered)))
 
-    @property
-    def only_confirmed(self) -> bool:
-        """The user has said nothing but what the agent assumed, so there is nothing for it to do."""
-        return {answer.casefold() for answer in self.answers} == {self.asked.assumption.strip().casefold()}
+    def wakes(self, status: str) -> bool:
+        """Whether the answers give the agent something to do, in a run that has stopped with that status."""
+        if self.is_about_host:
+            return status in STALLED and self.answer != NO
+        return {answer.casefold() for answer in self.answers} != {self.asked.assumption.strip().casefold()}
 
     def holds_up(self, run: Run) -> bool:
         if self.asked.assumption or self.answers or not run.is_open:

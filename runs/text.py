@@ -1,6 +1,7 @@
 """Runs and events as lines for a terminal."""
 
 import re
+import shlex
 import textwrap
 
 from agentdesk.harness import events as ev
@@ -46,6 +47,7 @@ def report_text(report: Report) -> str:
     run = report.run
     lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.why}".strip()]
     lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
+    lines += [str(report.allowlist)] if run.is_in_line else []
     lines += preflight_lines(report)
     if report.question:
         lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
@@ -54,6 +56,7 @@ def report_text(report: Report) -> str:
     if report.ending:
         lines += ending_lines(report, report.ending)
     lines += map(words, report.alerts)
+    lines += host_lines(report)
     for one in report.assumptions:
         lines += [words(one.asked), *([f"  You answered: {one.answer}"] if one.answer else [])]
     if report.todo and (report.is_finished or not report.ending):
@@ -65,6 +68,15 @@ def report_text(report: Report) -> str:
         f"late stops: {run.late_stops}"
     )
     return printable("\n".join([*lines, sections.figures(report), counters]))
+
+
+def host_lines(report: Report) -> list[str]:
+    return [
+        f"About {one.asked.host}, you answered: {one.answer}"
+        if one.answer
+        else f"To allow a refused host: agentdesk allow {report.run.pk} {shlex.quote(one.asked.host)} [--project]"
+        for one in report.host_questions
+    ]
 
 
 def ending_lines(report: Report, ending: ev.Ended) -> list[str]:
@@ -129,7 +141,9 @@ def long_run_words(event: ev.Event) -> str:
             return "\n".join(["Todo:", *(f"  {MARKS[item.status]} {item.text}" for item in items)])
         case ev.Noted(text):
             return f"Notes {'inherited' if event.inherited else 'saved'}: {len(text):,} characters"
-        case ev.Asked():
+        case ev.Ruled():
+            return f"{sections.ruling(event)}: {event.subject}"
+        case ev.Asked() if event.about != "host":
             assumed = [f"  Assumed: {event.assumption}"] if event.assumption else []
             return "\n".join([f"Question: {event.question}", *(f"  - {option}" for option in event.options), *assumed])
         case ev.Assigned():

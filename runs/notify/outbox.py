@@ -40,6 +40,8 @@ def record(run: Run, events: Sequence[ev.Event], first_seq: int) -> None:
         match event:
             case ev.Asked(assumption=""):
                 about(run, QUESTION, seq, "has a question", "it waits for your answer.", "#question")
+            case ev.Asked(about="host"):
+                aside(run, "assumption", seq, "was refused a host", "it goes on without it.", "#hosts")
             case ev.Asked():
                 aside(run, "assumption", seq, "has a question", "it goes on with an assumption.", "#question")
             case ev.Alerted():

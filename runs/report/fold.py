@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.evidence import ChangedTest, Finding, Trace
-from runs import known_failures
+from runs import allowlist, known_failures
 from runs.models import Event, Letter, Preflight, Run, Status
 from runs.questions import Question
 
@@ -34,7 +34,16 @@ LAST = {
     "listed": MAIN,
     "granted": Q(),
 }
-EVERY = ("asked", "told", "alerted", "slept")
+EVERY = ("asked", "told", "alerted", "slept", "ruled", "reached", "baselined")
+WORTH_READING = (~Q(kind="told") | Q(data__contains='"question":')) & (
+    ~Q(kind="baselined") | Q(data__contains='"hosts":')
+)
+
+
+class Learned(msgspec.Struct):
+    """Of a `Baselined`, whose thousands of tests are never built."""
+
+    hosts: tuple[str, ...] = ()
 
 
 @dataclass
@@ -50,6 +59,8 @@ class Report:
     todo: tuple[ev.Item, ...] = ()
     alerts: list[ev.Alerted] = field(default_factory=list)
     questions: dict[str, Question] = field(default_factory=dict)  # by call, oldest first
+    hosts_used: set[str] = field(default_factory=set)
+    decisions: list[ev.Ruled] = field(default_factory=list)
 
     def apply(self, event: ev.Event, seq: int = 0) -> None:
         match event:
@@ -71,6 +82,10 @@ class Report:
                 self.slept += event.seconds
             case ev.Alerted():
                 self.alerts.append(event)
+            case ev.Reached():
+                self.hosts_used.update(event.hosts)
+            case ev.Ruled():
+                self.decisions.append(event)
             case ev.Asked():
                 self.questions[event.call] = Question(seq, event)
             case ev.Told() if event.question in self.questions:
@@ -84,7 +99,20 @@ class Report:
 
     @property
     def assumptions(self) -> list[Question]:
-        return [one for one in self.questions.values() if one.asked.assumption]
+        return [one for one in self.questions.values() if one.asked.assumption and not one.is_about_host]
+
+    @property
+    def host_questions(self) -> list[Question]:
+        return [one for one in self.questions.values() if one.is_about_host]
+
+    @property
+    def hosts_refused(self) -> list[str]:
+        """At any time, so one that was allowed later may be among the used as well."""
+        return sorted({one.subject for one in self.decisions if one.rule == "host" and not one.allowed})
+
+    @property
+    def allowlist(self) -> allowlist.Allowlist:
+        return allowlist.of(self.run.project, self.run.task.options)
 
     @property
     def limits(self) -> ev.Granted:
@@ -154,6 +182,7 @@ class Report:
             },
             **self.queue_json(),
             **self.verdict_json(),
+            **self.walls_json(),
             "alerts": [{"kind": alert.topic, "text": alert.text, "evidence": alert.evidence} for alert in self.alerts],
             "counters": {name: getattr(run, name) for name in ("edit_retries", "tool_misses", "late_stops")},
         }
@@ -177,6 +206,12 @@ class Report:
             "preflight": ahead
             and {"status": ahead.status, "text": ahead.label, "checks": ahead.checks, "failing": self.failing_ahead},
         }
+
+    def walls_json(self) -> dict[str, Any]:
+        allowed = self.allowlist
+        asked = [{"host": one.asked.host, "answer": one.answer} for one in self.host_questions]
+        hosts = {"allowed": allowed.hosts, "used": sorted(self.hosts_used), "refused": self.hosts_refused}
+        return {"hosts": hosts | {"asked": asked}, "services": allowed.services, "policy": in_full(self.decisions)}
 
     def verdict_json(self) -> dict[str, Any]:
         judged, ending = self.judged, self.ending
@@ -222,11 +257,12 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
     # The inbox is read before the log, so that an answer on its way from one to the other is not missed.
     unread = Letter.objects.filter(run__in=runs.values("pk"), pk__gt=F("run__last_letter"), fields__has_key="question")
     letters = list(unread.order_by("pk").values_list("run", "fields"))
-    rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=EVERY)
-    rows = rows.filter(~Q(kind="told") | Q(data__contains='"question":'))
+    rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=EVERY).filter(WORTH_READING)
     # Sorted here: asked to sort, SQLite walks the whole log in order and ignores the index of kinds.
     for run, seq, kind, data in sorted(rows.order_by().values_list("run", "seq", "kind", "data")):
-        if run in found:
+        if run in found and kind == "baselined":
+            found[run].hosts_used.update(msgspec.json.decode(data, type=Learned).hosts)
+        elif run in found:
             found[run].apply(ev.decode(kind, data), seq)
     for run, fields in letters:
         if run in found:

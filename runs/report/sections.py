@@ -1,11 +1,13 @@
 """An ended run's report in words, once for the page, the terminal and Markdown."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from django.template.defaultfilters import pluralize
 
+from agentdesk.harness import events as ev
 from agentdesk.harness import evidence
 from runs.models import Status
 
@@ -32,6 +34,7 @@ MOVES: dict[str, tuple[str, Tone]] = {
     "added": ("Added", "good"),
 }
 TRIALS = {"proof": "Fresh checkout", "originals": "Original tests", "base": "New tests on the old code"}
+RULES = {"host": "Host", "protected": "Protected path", "command": "Command"}
 WAYS_ON: dict[str, str] = {
     Status.BLOCKED: "Reply with what the agent lacks. It goes on from where it stopped.",
     Status.STUCK: "Reply with a hint or another approach. It goes on from where it stopped.",
@@ -106,7 +109,33 @@ def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
         ("changed", "Changed tests", map(changed_test, changed)),
         ("remarks", "Notes on the verdict", (*remarks, *(Entry(text=note) for note in judged.notes))),
         ("files", "Files", files(report)),
+        ("hosts", "Hosts", hosts(report)),
+        ("policy", "Policy", policy(report)),
     )
+
+
+def hosts(report: Report) -> Iterator[Entry]:
+    used = [Entry("Used", name=host) for host in sorted(report.hosts_used)]
+    refused = [Entry("Refused", name=host, tone="warn") for host in report.hosts_refused]
+    for entries in (used, refused):
+        yield from listed(entries, len(entries))
+
+
+def policy(report: Report) -> tuple[Entry, ...]:
+    """Without the hosts that were refused, which have their own list."""
+    made = Counter(
+        (ruling(one), one.subject, one.allowed) for one in report.decisions if one.rule != "host" or one.allowed
+    )
+    entries = [
+        Entry(label + f", {times} times" * (times > 1), name=subject, tone="" if allowed else "warn")
+        for (label, subject, allowed), times in made.items()
+    ]
+    return listed(entries, len(entries))
+
+
+def ruling(one: ev.Ruled) -> str:
+    whose = " for the project" if one.for_project else " by you" if one.by_user else ""
+    return f"{RULES[one.rule]} {'allowed' if one.allowed else 'refused'}{whose}"
 
 
 def way_on(report: Report) -> str:

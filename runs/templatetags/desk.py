@@ -16,12 +16,14 @@ from django.utils.safestring import SafeString
 from agentdesk.harness.workspace import readable, without_credentials
 from runs import text as terminal
 from runs.models import Preferences, Run, Status
+from runs.report.sections import ruling
 
 from . import hunks, prose
 
 register = template.Library()
 register.filter("markdown", prose.markdown)
 register.filter("ticks", prose.ticks)
+register.filter("ruling", ruling)
 register.filter("readable", readable)
 register.filter("without_credentials", without_credentials)
 

@@ -13,6 +13,7 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.events import MAIN
 from runs import actions, notes, provider, upkeep
 from runs.models import Preferences, Run, Status
+from runs.questions import STALLED
 from runs.report import report, series
 
 from . import chart, live, outcome, search, timeline
@@ -23,6 +24,7 @@ LIVE_PARTS = tuple(
     for name in (
         "question",
         "state",
+        "hosts",
         "preflight",
         "grounds",
         "alerts",
@@ -46,7 +48,7 @@ def state(run: Run) -> dict[str, Any]:
     found = report(run)
     context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
     load = upkeep.load(run) if run.status == Status.RUNNING else None
-    context |= {"preferences": Preferences.load(), "load": load}
+    context |= {"preferences": Preferences.load(), "load": load, "stalled": STALLED}
     return context | outcome.context(found)
 
 

@@ -25,7 +25,7 @@ FILTERS = {
     "tools": RETURNED,
     "edits": RETURNED & Q(data__contains='"diff":"'),
     "checks": Q(kind__in=CHECKS),
-    "problems": Q(kind__in=("alerted", "request_failed", "resumed", "sent_back"))
+    "problems": Q(kind__in=("alerted", "request_failed", "resumed", "sent_back", "ruled"))
     | (RETURNED & (Q(data__contains='"error":true') | Q(data__contains='"exit_code":')))
     | Q(kind="gated", data__contains='"green":false'),
     "compactions": Q(kind="summarised"),

@@ -4,11 +4,13 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from runs import actions, drafting, planning, provider, recurring, starters
+from agentdesk.harness.errors import Problem
+from runs import actions, allowlist, drafting, planning, provider, recurring, starters
 from runs.models import Preferences, Project, Run, Spec
 
+from .live import number
 from .queue_forms import TaskForm
 
 PAGE = 30
@@ -32,7 +34,24 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
     context: dict[str, object] = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
     context |= {"starters": starters.STARTERS, "draft_usd": drafting.MAX_USD}
+    context["allowlist"] = reach(str(form["project"].value()), form["text"].value() or "")
     return render(request, "specs/spec.html", context, status=form.status)
+
+
+@require_POST
+def allowed(request: HttpRequest) -> HttpResponse:
+    """For the form, as it is typed."""
+    words = reach(request.POST.get("project", ""), request.POST.get("text", ""))
+    return render(request, "specs/allowlist.html", {"allowlist": words})
+
+
+def reach(chosen: str, text: str) -> str:
+    """Empty while the text is not a spec, since queuing it says what is wrong."""
+    project = Project.objects.filter(pk=number(chosen)).first() or Project.objects.first()
+    try:
+        return str(allowlist.of(project, actions.read_spec(project, text or "A task").options)) if project else ""
+    except Problem:
+        return ""
 
 
 def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:

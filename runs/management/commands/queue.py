@@ -2,9 +2,10 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import actions, planning
+from runs import actions, allowlist, planning
 from runs.management.base import SpecCommand
 from runs.management.planning import add_plan, plan, print_place
+from runs.text import printable
 
 
 class Command(SpecCommand):
@@ -17,3 +18,5 @@ class Command(SpecCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         run = actions.queue(planning.planned(self.create_run(options), plan(options)))
         print_place(self, run.pk, options["json"])
+        if not options["json"]:
+            self.stdout.write(printable(f"      {allowlist.of(run.project, run.task.options)}"))

@@ -1,8 +1,9 @@
 from django.urls import path
 
-from runs.views import queue, run, verdict
+from runs.views import queue, run, specs, verdict
 
 urlpatterns = [
+    path("allowlist", specs.allowed, name="allowlist"),
     path("runs/<int:pk>", run.page, name="run"),
     path("runs/<int:pk>/stream", run.stream, name="run-stream"),
     path("runs/<int:pk>/events", run.earlier, name="run-events"),
