@@ -1,8 +1,15 @@
-"""Removing what a sandbox wrote."""
+"""Measuring and removing what a sandbox wrote."""
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
+
+
+def size(*folders: Path) -> int:
+    """Bytes on disk. It follows no link, and counts once what is named twice."""
+    listing = subprocess.run(["du", "-skc", "--", *folders], capture_output=True, check=False).stdout
+    return 1024 * int(listing.splitlines()[-1].split()[0]) if listing else 0
 
 
 def remove(folder: Path) -> None:

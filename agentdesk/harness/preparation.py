@@ -3,17 +3,16 @@
 import hashlib
 import json
 import os
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from . import downloads
 from . import events as ev
 from .desk import Desk
 from .errors import Problem
 from .folders import remove
-from .sandbox import Sandbox
 from .verify import checks
 from .workspace.git import locked
 
@@ -35,12 +34,15 @@ def make_ready(desk: Desk) -> None:
         base = desk.store.fetch(desk.order.start or desk.options.base)
         desk.log.save(ev.Based(base.commit, base.name, base.committed_at, base.warnings))
     if desk.is_ready and desk.state.baseline:
-        return
+        if not desk.state.serves or "sandbox" in vars(desk):
+            return
+        desk.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
     clone_afresh(desk)
     cache = cache_file(desk)
     known = json.loads(cache.read_text()) if cache.exists() else {}
     if desk.state.baseline:
-        set_up(desk, desk.sandbox)
+        downloads.lend(desk, scratch(desk))
+        set_up(desk)
         if desk.state.talks[ev.MAIN].opened:
             desk.log.add(ev.Told(REBUILT))
     else:
@@ -58,15 +60,20 @@ def clone_afresh(desk: Desk) -> None:
     desk.clear()
     with locked(order.project_folder / "locks" / f"{order.name}.flock"):
         desk.log.commit()
+        desk.ready_mark.unlink(missing_ok=True)  # first, so that half a workspace is never taken for the work
         remove(order.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
         _ = desk.clone
 
 
-def set_up(desk: Desk, sandbox: Sandbox) -> None:
+def scratch(desk: Desk) -> Path:
+    return desk.order.folder / "agent-scratch"
+
+
+def set_up(desk: Desk) -> None:
     if not (command := desk.options.setup):
         return
-    result = checks.run_setup(desk, sandbox)
-    desk.log.save(ev.SetUp(result))
+    result = checks.run_setup(desk, desk.sandbox)
+    desk.log.save(ev.SetUp(result, serves=desk.sandbox.spare_running()))
     if result.exit_code:
         last_line = result.output.strip().rpartition("\n")[2][:300]
         how = "timed out" if result.timed_out else f"exited with {result.exit_code}"
@@ -75,8 +82,18 @@ def set_up(desk: Desk, sandbox: Sandbox) -> None:
 
 def take_baseline(desk: Desk, known: ev.Baselined | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
-    with desk.network.learning() if desk.order.trusted_base else nullcontext(set[str]()) as hosts:
-        set_up(desk, desk.sandbox)
+    if desk.order.trusted_base:
+        lent = downloads.lend_while_learning(desk, scratch(desk))
+        with desk.network.learning() as hosts:
+            hosts.update(lent or ())
+            set_up(desk)
+            if lent is None and not desk.state.checkpoint:
+                downloads.keep(desk, scratch(desk), set(hosts))
+            found = known or run_baseline(desk)
+    else:
+        hosts = set()
+        downloads.lend(desk, scratch(desk))
+        set_up(desk)
         found = known or run_baseline(desk)
     desk.network.take_refused()
     desk.log.add(ev.Baselined(found.checks, tuple(sorted(hosts)), cached=bool(known), flaky=found.flaky))

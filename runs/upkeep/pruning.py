@@ -1,4 +1,4 @@
-"""Removing what can be made again: clones of ended runs, cached baselines and old logs."""
+"""Removing what can be made again: clones of ended runs, cached baselines and downloads, and old logs."""
 
 import logging
 import time
@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from agentdesk.harness import downloads
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.folders import remove
@@ -22,11 +23,13 @@ from . import backup, locks, room
 logger = logging.getLogger(__name__)
 
 CLONE_DAYS = 7
+DOWNLOAD_DAYS = 14
 STALE_DAYS = {
     "projects/*/baselines/*": 30,
     "logs/*.log.*": 30,
     # What a crash left behind
     "rehearsals/*": 2,
+    "projects/*/downloads/.*": 1,
     f"backups/{backup.DRAFT}*": 1,
     f"{backup.DRAFT}*": 1,
 }
@@ -39,6 +42,8 @@ def prune(days: float = CLONE_DAYS) -> Iterator[str]:
     """Says what it does, as it goes."""
     with locks.holding(locks.UPKEEP):
         empty_trash()
+        if count := prune_downloads():
+            yield f"Removed cached downloads: {count}."
         yield from prune_clones(timedelta(days=days))
         if count := sum(remove_stale(pattern, age) for pattern, age in STALE_DAYS.items()):
             yield f"Removed old baselines, logs and drafts: {count}."
@@ -52,6 +57,20 @@ def prune(days: float = CLONE_DAYS) -> Iterator[str]:
 
 def is_cramped() -> bool:
     return room.free_disk() < ROOMY
+
+
+def prune_downloads() -> int:
+    count = 0
+    for path in list(settings.HOME.glob("projects/*/downloads/[!.]*")):
+        with suppress(FileNotFoundError):
+            if is_older(path, DOWNLOAD_DAYS) or is_cramped():
+                downloads.discard(path)
+                count += 1
+    return count
+
+
+def is_older(path: Path, days: float) -> bool:
+    return time.time() - path.lstat().st_mtime > timedelta(days=days).total_seconds()
 
 
 def prune_clones(age: timedelta) -> Iterator[str]:
@@ -96,7 +115,7 @@ def remove_stale(pattern: str, days: float) -> int:
     count = 0
     for path in settings.HOME.glob(pattern):
         with suppress(FileNotFoundError):
-            if time.time() - path.lstat().st_mtime > timedelta(days=days).total_seconds():
+            if is_older(path, days):
                 remove(path) if path.is_dir() else path.unlink()
                 count += 1
     return count

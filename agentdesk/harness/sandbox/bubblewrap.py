@@ -38,7 +38,9 @@ def command(layout: Layout, view: View, scratch: Path, script: Path) -> list[str
     uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (STAND_IN_ID, STAND_IN_ID)
     argv = [bwrap, "--unshare-all", "--unshare-user", "--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL"]
     argv += ["--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"]
-    argv += ["--proc", "/proc", "--dev", "/dev"]
+    # /dev is held in memory that belongs to no process, so what is written there goes to disk, where it is counted.
+    (shared := scratch.resolve() / "shm").mkdir(mode=0o700, exist_ok=True)
+    argv += ["--proc", "/proc", "--dev", "/dev", "--bind", str(shared), "/dev/shm", "--remount-ro", "/dev"]
     if os.getuid() == 0:  # kernel settings ask only for the real uid, not for a capability
         argv += ["--remount-ro", "/proc"]
     argv += _places(layout)

@@ -9,6 +9,7 @@ from .walls import MACOS, Layout, Walls
 
 INHERITED = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+PNPM_STORE = ("npm_config_store_dir", "pnpm_config_store_dir")  # before version 11, and since
 UNATTENDED = {
     "CI": "1",
     "TERM": "dumb",
@@ -37,6 +38,10 @@ def base_environment(walls: Walls, layout: Layout) -> dict[str, str]:
         "PATH": os.pathsep.join(path_folders(walls.path)) or os.defpath,
         "HOME": layout.home.inside,
         "TMPDIR": layout.tmp.inside,
+        # The home and the workspace are separate mounts, and no hard link crosses those. Left to itself, pnpm would
+        # move its store into the workspace.
+        **dict.fromkeys(PNPM_STORE, f"{layout.home.inside}/.local/share/pnpm/store"),
+        "UV_LINK_MODE": "copy",
         "USER": "agent",
         "LOGNAME": "agent",
         "SHELL": "/bin/bash",

@@ -36,6 +36,7 @@ MIN_KEPT = 128_000  # bytes of each end of the output; generous, since cleaning 
 CHUNK = 1 << 20  # no pipe holds more, so one read empties it
 KILL_SECONDS = 2
 LONGEST_SLEEP = 3600
+NICENESS = 5
 
 LINUX = sys.platform == "linux"
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
@@ -172,6 +173,19 @@ def family() -> Callable[[int], list[int]]:
     return lambda pid: children.get(pid, [])
 
 
+def label_of(pid: int) -> int:
+    """Which command a process belongs to. macOS has only the session to go by."""
+    if sys.platform == "linux":
+        return resource.prlimit(pid, RLIMIT_LOCKS)[0]
+    return os.getsid(pid)
+
+
+def has_label(label: int, pid: int) -> bool:
+    with suppress(OSError):
+        return label_of(pid) == label
+    return False
+
+
 def kill_trees(chosen: Callable[[int], bool]) -> None:
     """Kills the chosen among our children, orphans included, and all below them. Repeats, since they may be forking."""
     deadline = time.monotonic() + KILL_SECONDS
@@ -269,12 +283,7 @@ class Job:
         )
 
     def owns(self, pid: int) -> bool:
-        if pid == self.pid and self.exit_code is None:
-            return True
-        with suppress(OSError):
-            if sys.platform == "linux":
-                return resource.prlimit(pid, RLIMIT_LOCKS)[0] == self.label
-        return False
+        return (pid == self.pid and self.exit_code is None) or has_label(self.label, pid)
 
     def kill(self, reason: str) -> None:
         kill_trees(self.owns)
@@ -354,6 +363,8 @@ class Executor:
                 if job := self.running.pop(found[0], None):
                     code = os.waitstatus_to_exitcode(found[1])
                     job.exit_code, job.ended = code if code >= 0 else 128 - code, time.monotonic()
+                    if job.exit_code == 128 + signal.SIGXFSZ:
+                        job.stopped = job.stopped or "disk"
 
     def drain(self, job: Job) -> None:
         """Goes on after the command ends: a server that it left would die of a closed pipe, or block on a full one."""
@@ -390,7 +401,13 @@ class Executor:
             os.close(output)
         return job
 
-    def on_begin(self, call: socket.socket, workspace: str, env: dict[str, str], logs: str) -> None:
+    def on_begin(
+        self, call: socket.socket, workspace: str, env: dict[str, str], logs: str, limits: list[list[int]]
+    ) -> None:
+        os.nice(NICENESS)
+        for kind, most in limits:
+            with suppress(ValueError):  # the user's own limit is lower
+                resource.setrlimit(kind, (most, most))
         self.workspace, self.env, self.logs = workspace, env, Logs(logs)
         os.chdir(workspace)
         answer(call, {})
@@ -413,6 +430,13 @@ class Executor:
     def on_stop(self, call: socket.socket, job: int, seconds: float) -> None:
         self.background[job].kill("stop")
         self.on_poll(call, job, seconds)
+
+    def on_kill(self, call: socket.socket, label: int, reason: str) -> None:
+        for job in self.running.values():
+            if label in (job.label, job.pid):
+                job.kill(reason)
+        kill_trees(partial(has_label, label))  # what a command left behind
+        answer(call, {})
 
     def on_interrupt(self, call: socket.socket) -> None:
         for waiter, (job, _) in self.waiting.items():

@@ -9,6 +9,7 @@ from agentdesk.harness.errors import Problem
 
 from . import bubblewrap, executor, seatbelt
 from .environment import base_environment, through_proxy, users_proxy
+from .limits import kernel_limits
 from .mirrors import find_mirrors
 from .network import Network
 from .process import Process
@@ -18,6 +19,8 @@ from .walls import MACOS, Layout, Walls
 
 SCRIPT = Path(executor.__file__).resolve()
 INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
+# Set before the jail starts, since /proc may be read-only inside.
+FIRST_VICTIM = [] if MACOS else ["/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh"]
 BASH = shutil.which("bash", path="/bin:/usr/bin") or "bash"
 
 
@@ -39,7 +42,8 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
         process = _start_bubblewrap(walls, layout, view, network, env, cleanup)
     try:
         logs = f"{layout.tmp.inside}/agentdesk-logs"
-        process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs)
+        limits = list(kernel_limits(walls).items())
+        process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
         for name, text in mirrors.files.items():
             process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True)
@@ -59,7 +63,7 @@ def _prepare_folders(layout: Layout) -> None:
 
 def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
     try:
-        process = Process(argv)
+        process = Process([*FIRST_VICTIM, *argv])
     except OSError as error:
         raise Problem(f"The sandbox could not start ({error}). Run `agentdesk doctor`.") from error
     cleanup.callback(process.close)

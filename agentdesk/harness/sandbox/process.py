@@ -23,6 +23,7 @@ class Process:
     def __init__(self, argv: list[str]) -> None:
         self._control, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        self.called = threading.Event()  # set when a command may have started
         launched: Future[tuple[int, float]] = Future()
         self._keeper = threading.Thread(target=self._keep, args=(argv, theirs, launched), daemon=True)
         self._keeper.start()
@@ -70,6 +71,8 @@ class Process:
         """Raises ConnectionError if the executor is gone."""
         try:
             with self._open({"op": op, **arguments}, data) as call:
+                if "argv" in arguments:
+                    self.called.set()
                 return receive(call)
         except OSError as error:
             kill_sandbox(*self.identity)

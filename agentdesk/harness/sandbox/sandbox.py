@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from .executor import KILL_SECONDS, Reply
 from .launch import BASH, launch
+from .limits import Watchdog
 from .network import Network
 from .process import Process
 from .text import SURROGATES, clean, cut, splice
@@ -26,7 +27,7 @@ class Outcome:
     exit_code: int | None  # None while a background job runs; 128 + n after signal n
     output: str  # stdout and stderr, cleaned and cut
     seconds: float
-    stopped: str = ""  # or "timeout", "interrupt", "output", "stop", "sandbox"
+    stopped: str = ""  # or "timeout", "interrupt", "output", "stop", "sandbox", "memory", "processes", "disk"
     log: str = ""  # the file inside that holds the output, when that was cut
 
 
@@ -98,6 +99,11 @@ class Sandbox:
             process = self._jobs[job]
         return _outcome(process, "stop", OUTPUT_LIMIT, {"job": job}, KILL_SECONDS)
 
+    def spare_running(self) -> bool:
+        """Makes what runs now, such as setup's database, the last to go at a limit. Says whether anything does."""
+        self._watchdog.spared = set(self._watchdog.commands())
+        return bool(self._watchdog.spared)
+
     def interrupt(self) -> None:
         """Kills the commands now in the foreground and ends waiting polls. Later calls are not affected."""
         if process := self._process:
@@ -133,6 +139,8 @@ class Sandbox:
         self._cleanup.close()
         with ExitStack() as cleanup:
             self._process = launch(self.walls, self._layout, self.network, cleanup)
+            self._watchdog = Watchdog(self.walls, self._layout, self._process)
+            cleanup.callback(self._watchdog.close)
             if self._on_launch:
                 self._on_launch(*self._process.identity)
             self._cleanup = cleanup.pop_all()

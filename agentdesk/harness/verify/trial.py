@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Literal
 
+from agentdesk.harness import downloads
 from agentdesk.harness import events as ev
 from agentdesk.harness.desk import Desk
 from agentdesk.harness.folders import remove
@@ -38,9 +39,11 @@ class Trial:
         remove(self.folder)
         self.stack.callback(remove, self.folder)
         clone = self.stack.enter_context(desk.make_clone(self.folder, self.commit))
+        downloads.lend(desk, self.folder / "scratch")
         sandbox = desk.open_sandbox(clone.work, self.folder / "scratch", self.stack)
         if desk.options.setup and (setup := checks.run_setup(desk, sandbox)).exit_code:
             self.broken_setup = setup
+        sandbox.spare_running()
         return sandbox
 
     @cached_property
