@@ -9,9 +9,9 @@ from django.db.models import F
 from django.utils.text import slugify
 
 from agentdesk.harness.desk import Order
-from agentdesk.harness.workspace import is_url
+from agentdesk.harness.workspace import Store, is_url
 
-from . import notes
+from . import notes, secrets
 from .models import Run
 from .models.review import Decision
 
@@ -21,13 +21,14 @@ SLUG_WIDTH = 40
 def order_for(run: Run) -> Order:
     project = run.project
     slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
+    passed = secrets.passed(project, run.task.options)
     return Order(
         spec=run.task,
         name=str(run.pk),
         branch=f"agentdesk/{run.pk}-{slug}",
         folder=run.folder,
         project_folder=project.folder,
-        store=project.store,
+        store=Store(project.store.folder, project.source, passed.mask),
         path=project.path,
         trusted_base=not (run.start or starts_on_agents_work(run)),
         hosts=tuple(project.hosts),
@@ -36,6 +37,7 @@ def order_for(run: Run) -> Order:
         seed=seed_of(run),
         deadline=run.finish_by.timestamp() if run.finish_by else None,
         ceiling=run.ceiling,
+        secrets=passed,
         notes=notes.inherited_by(run),
         release=connections.close_all,
     )

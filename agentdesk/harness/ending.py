@@ -6,7 +6,11 @@ from . import events as ev
 from .desk import Desk
 from .errors import Problem
 from .verify.doubts import left_out
+from .verify.suspicions.files import masks
+from .verify.work import Work
 from .workspace import readable
+
+JUDGED = ("verified", "needs_review")
 
 
 def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
@@ -19,8 +23,10 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
         commit = pack(desk, stopped)
         if desk.is_ready:
             ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(desk)])))
-        changes = desk.store.changes(desk.base, commit)
-        files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in changes)
+        work = Work(desk.store, desk.base, commit, desk.spec, ())
+        if ended.status not in JUDGED:
+            ended = replace(ended, findings=(*ended.findings, *masks(work)))
+        files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
         ended = replace(ended, commit=commit, files=files)
         before = desk.state.delivered
         branch, previous = (before.branch, before.commit) if before else (desk.order.branch, "")
@@ -39,8 +45,9 @@ def pack(desk: Desk, stopped: ev.Stopped) -> str:
 
 
 def message(desk: Desk, stopped: ev.Stopped) -> str:
-    unfinished = "" if stopped.status in ("verified", "needs_review") else f"Unfinished: {stopped.reason}"
-    return "\n\n".join(filter(None, [desk.spec.title, stopped.summary.strip().replace("\0", ""), unfinished])) + "\n"
+    unfinished = "" if stopped.status in JUDGED else f"Unfinished: {stopped.reason}"
+    parts = [desk.spec.title, stopped.summary.strip().replace("\0", ""), unfinished]
+    return desk.order.secrets.mask.text("\n\n".join(filter(None, parts)), printed=True) + "\n"
 
 
 def cancel(desk: Desk, stopped: ev.Stopped) -> int:

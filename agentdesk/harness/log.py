@@ -5,8 +5,9 @@ import time
 
 from msgspec.structs import replace
 
-from .events import Event
+from .events import Event, Finished, Opened, Replied, Told
 from .journal import Journal
+from .masking import logged_through
 from .secrecy import Secrets
 from .state import State
 
@@ -14,6 +15,7 @@ from .state import State
 class Log:
     def __init__(self, journal: Journal, state: State, secrets: Secrets) -> None:
         self.journal, self.state, self.secrets = journal, state, secrets
+        logged_through().add(secrets.mask)
         self.lock = threading.RLock()  # sub-agents share the log
         self.unsaved: list[Event] = []
         for event in journal.replay():
@@ -26,6 +28,10 @@ class Log:
         return time.monotonic() - self.epoch
 
     def add(self, event: Event) -> None:
+        """Secrets go here, since all that is stored, shown or sent to the model is made from these events."""
+        # What only looks like a key stays where someone wrote it on purpose, as in a test's sample.
+        is_written = isinstance(event, Replied | Opened | Finished) or (isinstance(event, Told) and event.letter)
+        event = self.secrets.mask.over(event, shapes=not is_written)
         with self.lock:
             event = replace(event, clock=round(self.clock, 2))
             self.state.apply(event)

@@ -39,7 +39,7 @@ def rehearse(desk: Desk) -> str:
         with desk.resources:
             prepare(desk)
     except Problem as problem:
-        return str(problem)
+        return desk.order.secrets.mask.text(str(problem), printed=True)
     finally:
         remove(desk.order.folder)
     return ""

@@ -14,10 +14,11 @@ SHAPES = {
     "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{20,250}",
     "a Google key": r"AIza[\w-]{35}",
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:[\s\"'+,]|\\[nr]|[\w-]{1,20}: .{0,80}\n){0,40}+"
+    r"(?:[\s\"'+,]|\\[nr]|\d{1,7}\t|[\w-]{1,20}: .{0,80}\n){0,40}+"
     r"[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]{0,13000}+(?:-----END [A-Z ]{0,40}-----)?",
 }
 PATTERNS = {re.compile(shape, re.ASCII): name for name, shape in SHAPES.items()}
+NAMES = (*SHAPES, IN_A_URL := "a password in a URL")
 URL = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@\"'`]{8,200}+)@([\w.-]{1,200})")
 PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^{}<>]+")
 TEMPLATE = re.compile(r"^[$%]|pass|secret|s3cr|p[4a]ss|p%40ss|hunter2|test|token|admin|postgres|1234", re.IGNORECASE)
@@ -40,7 +41,7 @@ def find(text: str) -> Iterator[re.Match[str]]:
 
 
 def describe(match: re.Match[str]) -> str:
-    return PATTERNS.get(match.re, "a password in a URL")
+    return PATTERNS.get(match.re, IN_A_URL)
 
 
 def keys(text: str) -> Iterator[re.Match[str]]:

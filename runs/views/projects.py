@@ -3,18 +3,26 @@
 import shutil
 from typing import Any
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import propose
-from runs import actions
+from runs import actions, secrets
 from runs.models import Project
 
-from .forms import ProjectForm, SourceForm
+from .forms import BAD_INPUT, VERBATIM, ProjectForm, SourceForm, Text
+
+
+class SecretForm(forms.Form):
+    """It is only ever shown empty, so that no value comes back in a page."""
+
+    variable = forms.CharField(widget=forms.TextInput(VERBATIM | {"placeholder": "STRIPE_KEY"}))
+    value = Text(VERBATIM | {"rows": 2})
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -65,5 +73,27 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(reverse("project", args=[pk], query={"saved": 1}))
 
 
+@require_POST
+def set_secret(request: HttpRequest, pk: int) -> HttpResponse:
+    project, form = get_object_or_404(Project, pk=pk), SecretForm(request.POST)
+    try:
+        if "remove" in request.POST:
+            secrets.forget(project, request.POST["remove"])
+        elif form.is_valid():
+            secrets.keep(project, form.cleaned_data["variable"], form.cleaned_data["value"])
+        else:
+            raise Problem("A secret needs a name and a value.")
+    except Problem as problem:
+        page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), secret_problem=problem)
+        page.status_code = BAD_INPUT
+        return page
+    return redirect(reverse("project", args=[pk], fragment="secrets"))
+
+
 def show(request: HttpRequest, project: Project, form: ProjectForm, **more: Any) -> HttpResponse:
+    try:
+        more["secret_names"] = secrets.names(project)
+    except Problem as problem:
+        more["secret_problem"] = problem
+    more["secret_form"] = SecretForm()
     return render(request, "projects/project.html", {"project": project, "form": form, **more}, status=form.status)

@@ -2,9 +2,10 @@ from collections import Counter
 from dataclasses import replace
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.masking import MARK
 from agentdesk.harness.tool import Mistake, Result, tool
 
-from .files import edited
+from .files import edited, refuse_marks
 
 LONG_FILE = 30  # lines
 SMALL_SHARE = 0.1
@@ -14,6 +15,8 @@ SMALL_SHARE = 0.1
 def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) -> Result:
     """Write a new file, making its folders. To change one that exists, prefer edit_file."""
     sandbox, data = agent.desk.sandbox, content.encode()
+    if MARK.search(content):
+        refuse_marks(agent, current(agent, path), content)
     try:
         sandbox.write(path, data, overwrite=False)
         return edited(agent, f"Created {path}.", path, None, data)
@@ -26,6 +29,13 @@ def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) 
     if is_small_change(before, data):
         return replace(result, text=f"{result.text} For so small a change, edit_file costs less.", miss="tool")
     return result
+
+
+def current(agent: Agent, path: str) -> bytes:
+    try:
+        return agent.desk.sandbox.read(path)
+    except FileNotFoundError:
+        return b""
 
 
 def is_small_change(before: bytes, after: bytes) -> bool:

@@ -1,7 +1,7 @@
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.tool import Result, tool
 
-from .files import edited, existing
+from .files import edited, existing, refuse_marks
 from .matching import replace
 
 
@@ -11,6 +11,7 @@ def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: 
     sandbox = agent.desk.sandbox
     with existing(agent, path):
         before = sandbox.read(path)
+    refuse_marks(agent, before, f"{old_str}\n{new_str}")
     edit = replace(before, old_str, new_str, replace_all)
     sandbox.write(path, edit.data)
     return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data)

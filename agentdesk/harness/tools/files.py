@@ -35,6 +35,14 @@ def missing(agent: Agent, path: str) -> Mistake:
     return Mistake(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
 
 
+def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
+    if mark := next(agent.desk.order.secrets.mask.added(before.decode(errors="replace"), written), None):
+        raise Mistake(
+            f"{mark[0]} stands for a secret that you are not shown, and is not the file's text. Nothing was written. "
+            "Edit only the text around it, and have code read secrets from the environment."
+        )
+
+
 def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes) -> Result:
     workspace = agent.desk.sandbox.workspace
     name = posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")

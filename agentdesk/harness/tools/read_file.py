@@ -40,7 +40,7 @@ def numbered(lines: list[bytes], first: int, room: int) -> list[str]:
     for number, line in enumerate(lines, first):
         text = line.rstrip(b"\r\n").decode(errors="replace").removeprefix("\ufeff")
         if len(text) > MAX_LINE:
-            text = text[:MAX_LINE] + " [line cut; a command can show the rest]"
+            text = text[:MAX_LINE] + "… [line cut; a command can show the rest]"
         room -= len(text) + 7
         if room < 0 and shown:
             break

@@ -34,7 +34,8 @@ def search(
         return Result("No matches.")
     if code not in FOUND:
         raise Mistake(f"The search failed: {output.strip() or 'it took too long'}")
-    lines = output.splitlines()
+    # The ellipsis also tells the mask where a secret may have been split.
+    lines = [line + "…" * (len(line.encode()) >= MAX_LINE) for line in output.splitlines()]
     if len(lines) > MAX_MATCHES:
         lines[MAX_MATCHES:] = [f"[more than {MAX_MATCHES} matches; narrow the pattern, path or glob]"]
     return Result("\n".join(lines))

@@ -11,6 +11,7 @@ from typing import Any, Self
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace.checkout import check_out
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable
+from agentdesk.harness.workspace.scrubbing import Scrubber
 from agentdesk.harness.workspace.snapshot import MOUNT, Leftovers, Snapshots, reset_objects
 from agentdesk.harness.workspace.store import Store, object_format
 
@@ -139,7 +140,7 @@ class Clone:
             jailed=self._jailed,
         )
         sandbox = self._stack.enter_context(Sandbox(walls))
-        return Snapshots(sandbox, self.work, self._git_dir, self._made["start"])
+        return Snapshots(sandbox, self.work, self._git_dir, self._made["start"], Scrubber(self.store, self.base))
 
     def _stop(self) -> None:
         self._snapshots = None

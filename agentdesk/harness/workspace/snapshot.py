@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from agentdesk.harness.workspace.checkout import index_of
 from agentdesk.harness.workspace.git import GITLINK, NO_USER_SETTINGS, TIMEOUT, GitError, join, reason, split
+from agentdesk.harness.workspace.scrubbing import Scrubber
 
 if TYPE_CHECKING:
     from agentdesk.harness.sandbox import Sandbox
@@ -42,15 +43,18 @@ class Snapshots:
     work: Path
     git_dir: Path
     start: str
+    scrubber: Scrubber
 
     def tree(self, leftovers: Leftovers) -> str:
         self._stage_tracked()
         if leftovers.changed:
             same = {path: record for path, record in self._staged().items() if leftovers.changed.get(path) == record}
-            self._set(f"{record[1:7]} {record.split()[2]}\t{path}" for path, record in same.items())
+            self._put_back(same)
         untracked = self._untracked()
         made_by_tools = self._tool_folders(untracked)
         self._add(path for path in untracked if path not in leftovers.untracked and not path.startswith(made_by_tools))
+        if self.scrubber.store.mask.forms or self.scrubber.store.mask.files:
+            self._scrub()
         return self._git("write-tree").decode().strip()
 
     def leftovers(self, submodules: Iterable[str]) -> Leftovers:
@@ -70,6 +74,40 @@ class Snapshots:
         listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         self._run(*listing, index=index_of(self.git_dir, submodule).name, inside=submodule)
         return {posixpath.join(submodule, path) for path in split((self.git_dir / "output").read_bytes())}
+
+    def _scrub(self) -> None:
+        """Works on what is staged, which no command of the agent's can change meanwhile."""
+        scrubber, staged = self.scrubber, self._staged()
+        self._put_back({path: staged.pop(path) for path in scrubber.store.mask.files if path in staged})
+        entries = {path: record.split()[1::2] for path, record in staged.items()}
+        entries = {path: entry for path, entry in entries.items() if entry[0] not in (ABSENT, GITLINK)}
+        scrubbed = self._scrubbed({blob for _, blob in entries.values()} - scrubber.clean)
+        lines = []
+        for path, (mode, blob) in entries.items():
+            if (name := scrubber.name(path)) != path or blob in scrubbed:
+                lines += [f"0 {blob}\t{path}", f"{mode} {scrubbed.get(blob, blob)}\t{name}"]
+        self._set(lines)
+
+    def _scrubbed(self, blobs: set[str]) -> dict[str, str]:
+        """For each blob that holds a secret, one that does not."""
+        if not blobs:
+            return {}
+        self._run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs).encode())
+        scrubbed, batch = {}, (self.git_dir / "output").replace(self.git_dir / "batch")
+        with batch.open("rb") as output:
+            batch.unlink()
+            for blob in blobs:
+                data = output.read(int(output.readline().split()[2]))
+                output.read(1)
+                if (safe := self.scrubber.content(data)) == data:
+                    self.scrubber.clean.add(blob)
+                else:
+                    self._run("hash-object", "-w", "--stdin", stdin=safe)
+                    scrubbed[blob] = (self.git_dir / "output").read_text().strip()
+        return scrubbed
+
+    def _put_back(self, records: dict[str, str]) -> None:
+        self._set(f"{record[1:7]} {record.split()[2]}\t{path}" for path, record in records.items())
 
     def _stage_tracked(self) -> None:
         for stale in self.git_dir.glob("*.lock"):

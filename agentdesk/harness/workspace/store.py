@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.masking import Mask
 from agentdesk.harness.workspace.delivery import deliver
 from agentdesk.harness.workspace.git import (
     GITLINK,
@@ -78,7 +79,8 @@ def object_format(commit: str) -> str:
 class Store:
     """Safe for several processes at once: objects are only ever added, and refs are written under one lock."""
 
-    def __init__(self, folder: Path, source: str) -> None:
+    def __init__(self, folder: Path, source: str, mask: Mask | None = None) -> None:
+        self.mask = mask or Mask()  # what no checkpoint may bring in
         self.folder = folder.absolute()
         self.source = source
         self.git = Git(self.folder, bare=True)

@@ -15,5 +15,6 @@ urlpatterns = [
     path("specs/<int:pk>", specs.edit, name="spec"),
     path("projects", projects.index, name="projects"),
     path("projects/<int:pk>", projects.edit, name="project"),
+    path("projects/<int:pk>/secrets", projects.set_secret, name="project-secrets"),
     path("projects/<int:pk>/proposal", projects.proposal, name="project-proposal"),
 ]

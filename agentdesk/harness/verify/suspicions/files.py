@@ -7,6 +7,8 @@ from agentdesk.harness import secret_shapes
 from agentdesk.harness.evidence import Finding
 from agentdesk.harness.patterns import matches
 from agentdesk.harness.verify.suspicions.diff import DEPENDENCIES, Diff, line_at
+from agentdesk.harness.verify.work import Work
+from agentdesk.harness.workspace import readable
 
 MEGABYTE = 1_000_000
 MOST_GROWTH, MOST_LOCK_GROWTH = MEGABYTE, 5 * MEGABYTE
@@ -42,7 +44,20 @@ def huge(diff: Diff) -> Iterator[Finding]:
                 yield Finding("huge_file", text, change.path)
 
 
+def masks(work: Work) -> Iterator[Finding]:
+    """Each is a secret that a checkpoint left out, or a mark that the agent copied from what it was shown."""
+    for path, (old, new) in work.texts.items():
+        found = next(work.store.mask.added(old, new), None)
+        if mark := found or (path not in work.old_files and next(work.store.mask.added("", path), None)):
+            text = (
+                f"A secret is kept off the branch, where this file has {mark[0]} in its place: "
+                "read the value from the environment, or remove the file."
+            )
+            yield Finding("secret", text, readable(path), line_at(new, found.start()) if found else 0)
+
+
 def secrets(diff: Diff) -> Iterator[Finding]:
+    yield from masks(diff.work)
     texts = diff.work.texts
     found = [(path, match) for path, (_, new) in texts.items() for match in secret_shapes.find(new)]
     known = {match[0] for old, _ in texts.values() for match in secret_shapes.find(old)} if found else set()

@@ -1,0 +1,40 @@
+import getpass
+import sys
+from typing import Any
+
+from django.core.management import CommandParser
+
+from agentdesk.harness.errors import Problem
+from runs import actions, secrets
+from runs.management import base
+
+
+class Command(base.Command):
+    help = "Set, remove or list a project's secrets. A value is read from standard input."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", nargs="?", help="the variable; without it, the names are listed")
+        parser.add_argument("--repo", required=True, help="a path or a git URL")
+        parser.add_argument("--remove", action="store_true", help="forget its value")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        project, name = actions.find_project(options["repo"]), options["name"]
+        if options["remove"]:
+            secrets.forget(project, name or "")
+        elif name:
+            secrets.check_name(name)
+            secrets.keep(project, name, ask(name))
+        names = secrets.names(project)
+        if options["json"]:
+            self.print_json({"secrets": names})
+        else:
+            self.stdout.write(f"Secrets of {project.name}: {', '.join(names) or 'none'}.")
+
+
+def ask(name: str) -> str:
+    """Never an argument, which the shell's history and `ps` would show."""
+    try:
+        return getpass.getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read().rstrip("\r\n")
+    except (EOFError, UnicodeDecodeError):
+        raise Problem(f"No text was given for {name}. Type it, or pipe it in.") from None

@@ -1,0 +1,148 @@
+import io
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from django.core.management import call_command
+from django.test import RequestFactory
+
+from agentdesk.harness import job
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.options import Options
+from night import FILES, done, fix, give_up, replies, spec
+from referee import call
+from repos import git
+from runs import actions, secrets
+from runs.upkeep import backup
+from runs.views import projects
+
+PAY, MAIL, LOGIN = "pay-7Hq2Lm9Xv4Rt8Kw3", "mail-3Fd8Zs1Nb6Yc5Jp0", "9Vb2Qx7Ln4Tz"
+SHAPED = "ghp_" + "Zk3Vq8Lm2Xw7Rt5Yb9Nc4Hd6Jf1Gs0PaUe3T"
+API_KEY = "sk-ant-made-up-for-tests"
+
+
+@pytest.fixture
+def project(night):
+    project = night.project(FILES | {".gitignore": ".env\n", "defaults.py": "KEY = 'only-for-development'\n"})
+    (night.repo / ".env").write_text(f"DB_PASSWORD=postgres\nMAIL_TOKEN={MAIL}\nAPP_KEY=only-for-development\n")
+    secrets.keep(project, "PAY_KEY", PAY)
+    return project
+
+
+def everything(night):
+    """The events, the baseline cache, and every object of the store and of the user's repo."""
+    project = night.run.project
+    listing = ("cat-file", "--batch-all-objects", "--batch")
+    objects = [subprocess.check_output(["git", "-C", repo, *listing]) for repo in (night.repo, project.store.folder)]
+    cached = [file.read_bytes() for file in project.folder.glob("baselines/*")]
+    return str([*objects, *cached, *night.run.events.values_list("data"), night.run.reason])
+
+
+def test_a_key_from_the_shell_a_file_or_a_check_is_never_stored_or_sent(night, project):
+    git(night.repo, "remote", "add", "origin", f"https://me:{LOGIN}@git.invalid/app.git")
+    (night.repo / ".env").write_text(f"DB_PASSWORD=postgres\nMAIL_TOKEN={MAIL}\n")
+    shell = f"env; cat .git/config; git remote -v; echo {SHAPED[:9]}''{SHAPED[9:]}"
+    steps = call("bash", command=shell), call("read_file", path=".env"), call("search", pattern="MAIL", path=".env")
+    check = "`echo $PAY_KEY; test ${#PAY_KEY} = 20 && grep -q MAIL .env && sh check.sh`"
+    report = night(replies(*steps, fix(), done()), spec(check, env="PAY_KEY, MODE=fast", files=".env"))
+    assert report["status"] == "verified" and night.changed() == ["answer.txt"]
+    seen = everything(night) + repr(night.api.requests)
+    assert not [value for value in (PAY, MAIL, LOGIN, SHAPED, API_KEY) if value in seen]
+    for shown in ("PAY_KEY=[masked:PAY_KEY]", "MAIL_TOKEN=[masked:MAIL_TOKEN]", "=postgres", "MODE=fast"):
+        assert shown in repr(night.api.requests)
+
+
+def test_an_exception_gives_no_secret_away(night, project, monkeypatch, caplog):
+    def crash(agent):
+        raise RuntimeError(f"{PAY} {API_KEY}")
+
+    monkeypatch.setattr(job, "drive", crash)
+    assert night(replies(), spec(env="PAY_KEY"))["status"] == "failed"
+    for text in (everything(night), caplog.text):
+        assert PAY not in text and API_KEY not in text and "[masked:PAY_KEY]" in text
+
+
+@pytest.mark.parametrize("endings", [(done, done), (give_up,)])
+def test_secrets_are_kept_off_the_branch_with_a_finding(night, project, endings):
+    leak = (
+        "rm .gitignore; cp .env copy; printf 'a\\nk=%s\\n' $PAY_KEY >k.txt; printf '\\0%s' $PAY_KEY >b; touch $PAY_KEY"
+    )
+    steps = call("bash", command=f"{leak}; cp defaults.py more.py"), fix(), *(ending() for ending in endings)
+    report = night(replies(*steps), spec(env="PAY_KEY", files=".env"))
+    assert report["status"] in ("needs_review", "blocked") and ".env" not in night.changed()
+    assert PAY not in everything(night) and MAIL not in everything(night)
+    assert night.delivered("k.txt").split() == ["a", "k=[masked:PAY_KEY]"]
+    assert "only-for-development" in night.delivered("more.py")
+    flagged = {finding.path for finding in night.events("ended")[0].findings if finding.kind == "secret"}
+    assert flagged == {"copy", "k.txt", "b", "[masked:PAY_KEY]"}
+
+
+def test_a_mark_is_not_written_back_into_a_file(night, project):
+    edit = call("edit_file", path=".env", old_str="postgres", new_str="[masked:MAIL_TOKEN]")
+    create = call("create_file", path=".env", content="MAIL_TOKEN=[masked:MAIL_TOKEN]", overwrite=True)
+    night(replies(edit, create, call("bash", command="wc -l <.env"), give_up()), spec(files=".env"))
+    *refused, count, _ = night.events("returned")
+    assert ["Nothing was written" in result.text for result in refused] == [True, True] and count.text.strip() == "3"
+
+
+def test_a_file_that_went_missing_fails_the_run_and_says_why(night, project):
+    night.serve(replies())
+    night.queue(spec(files=".env"))
+    (night.repo / ".env").unlink()
+    assert night.work()["status"] == "failed" and "not a file" in night.run.reason
+
+
+def test_the_projects_value_wins_over_the_shell_and_the_file(project, monkeypatch):
+    options = Options(env=("PAY_KEY", "REGION"), files=("./.env",))
+    with monkeypatch.context() as shell:
+        shell.setenv("PAY_KEY", "other")
+        shell.setenv("REGION", "north")
+        secrets.admit(project, options)
+    secrets.keep(project, "MAIL_TOKEN", "off")
+    passed = secrets.passed(project, options)
+    assert passed.env == {"PAY_KEY": PAY, "REGION": "north"} and b"\nMAIL_TOKEN=off\n" in passed.files[".env"]
+    assert secrets.file_of(project).stat().st_mode & 0o777 == 0o600
+    assert secrets.file_of(project) not in backup.other_parts()
+
+
+def test_what_cannot_be_passed_is_refused(night, project, monkeypatch):
+    monkeypatch.setenv("ALIAS", f"Bearer {API_KEY}")
+    (night.repo / "keyed").write_text(API_KEY)
+    (night.folder / "outside").touch()
+    (night.repo / "link").symlink_to(night.folder / "outside")
+    env = {"UNSET": "no value", "HOME=/x": "sets HOME", "https_proxy=x": "itself", "a b": "letters"}
+    env |= {"ANTHROPIC_API_KEY": "own API key", "ALIAS": "own API key", f"T={SHAPED}": "take the value"}
+    files = {"gone": "not a file", "answer.txt": "tracks", "keyed": "own API key", "a\0": "Cannot read"}
+    files |= dict.fromkeys(("../outside", "link", ".git/config", str(night.repo / ".env")), "outside")
+    for option, cases in (("env", env), ("files", files)):
+        for entry, why in cases.items():
+            with pytest.raises(Problem, match=why):
+                secrets.admit(project, Options(**{option: (entry,)}))
+    assert secrets.names(project) == ["PAY_KEY"]
+
+
+def test_the_command_and_the_form_take_values_and_never_show_them(night, project, monkeypatch, capsys):
+    def post(**data):
+        return projects.set_secret(RequestFactory().post("/", data), project.pk)
+
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{MAIL}\n"))
+    call_command("secret", "MAIL", repo=str(night.repo))
+    assert capsys.readouterr().out == "Secrets of repo: MAIL, PAY_KEY.\n"
+    assert post(variable="PEM", value="a\r\nb").status_code == post(remove="PAY_KEY").status_code == 302
+    assert secrets.load(project).chosen == {"MAIL": MAIL, "PEM": "a\nb"}
+    refused = post(variable=PAY, value=PAY)
+    assert refused.status_code == 422 and "Remove MAIL" in refused.text
+    assert PAY not in refused.text and MAIL not in refused.text
+
+
+def test_a_remotes_password_is_in_no_error_page_or_log(night, caplog):
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:  # it answers 501
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        project = actions.find_project(f"http://me:{LOGIN}@127.0.0.1:{server.server_port}/app.git")
+        with pytest.raises(Problem, match="501") as refusal:
+            actions.create_run(project, spec())
+        page = projects.proposal(RequestFactory().get("/"), project.pk).text
+        server.shutdown()
+    assert "501" in page and LOGIN not in f"{refusal.value}{page}{caplog.text}"
+    assert LOGIN not in secrets.passed(project, Options()).mask.text(project.source)
