@@ -44,7 +44,7 @@ def lend(desk: Desk, scratch: Path) -> None:
 
 
 def lend_while_learning(desk: Desk, scratch: Path) -> set[str] | None:
-    """A warm cache hides hosts, so only that of the very same setup will do. Gives its hosts, or None if none is lent."""
+    """A warm cache hides hosts, so only that of the very same setup will do. Gives its hosts, if it is lent."""
     with suppress(OSError):
         hosts = set((_entry(desk) / "hosts").read_text().split())
         if hosts <= set(desk.order.hosts) and _fill(desk, _entry(desk), scratch):

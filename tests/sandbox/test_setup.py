@@ -7,7 +7,7 @@ FETCH = "mkdir -p ~/.cache/pip; cat ~/.cache/pip/wheel || echo fetched | tee ~/.
 
 
 def test_downloads_are_reused_and_an_agent_cannot_poison_them(night):
-    text = spec("`sh check.sh && grep -qx fetched ~/.cache/pip/wheel || ! test -e ~/.cache/pip/wheel`", setup=FETCH)
+    text = spec(setup=FETCH)
     night(replies(call("bash", command="echo poison >~/.cache/pip/wheel"), give_up(), give_up()), text)
     assert "cold" in night.events("set_up")[0].result.output
     night(replies(fix(), done()), text)
@@ -17,9 +17,7 @@ def test_downloads_are_reused_and_an_agent_cannot_poison_them(night):
 
 def test_the_proof_gets_the_downloads_of_setup_and_not_the_agents(night):
     setup = "test -e ~/.cache/pip/wheel && touch ~/warm; " + FETCH
-    check = (
-        "`sh check.sh && if test -e ~/agent; then true; else test -e ~/warm && grep -qx fetched ~/.cache/pip/wheel; fi`"
-    )
+    check = "`sh check.sh && { test -e ~/agent || { test -e ~/warm && grep -qx fetched ~/.cache/pip/wheel; }; }`"
     poison = call("bash", command="touch ~/agent; echo poison >~/.cache/pip/wheel")
     night(replies(poison, fix(), done()), spec(check, setup=setup))
     assert night.run.status == "verified"

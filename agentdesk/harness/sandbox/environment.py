@@ -1,5 +1,6 @@
 """The variables that commands get. They are built from a list, so no secret of the owner's can come along."""
 
+import json
 import os
 import re
 
@@ -9,7 +10,6 @@ from .walls import MACOS, Layout, Walls
 
 INHERITED = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
-PNPM_STORE = ("npm_config_store_dir", "pnpm_config_store_dir")  # before version 11, and since
 UNATTENDED = {
     "CI": "1",
     "TERM": "dumb",
@@ -23,6 +23,7 @@ UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PIP_NO_INPUT": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "UV_LINK_MODE": "copy",  # no hard link crosses from the home to the workspace
     "npm_config_update_notifier": "false",
     "npm_config_fund": "false",
     "PYTHONUNBUFFERED": "1",
@@ -38,14 +39,16 @@ def base_environment(walls: Walls, layout: Layout) -> dict[str, str]:
         "PATH": os.pathsep.join(path_folders(walls.path)) or os.defpath,
         "HOME": layout.home.inside,
         "TMPDIR": layout.tmp.inside,
-        # The home and the workspace are separate mounts, and no hard link crosses those. Left to itself, pnpm would
-        # move its store into the workspace.
-        **dict.fromkeys(PNPM_STORE, f"{layout.home.inside}/.local/share/pnpm/store"),
-        "UV_LINK_MODE": "copy",
         "USER": "agent",
         "LOGNAME": "agent",
         "SHELL": "/bin/bash",
     }
+
+
+def base_files(layout: Layout) -> dict[str, str]:
+    """By their path in the home. pnpm would move its store into the workspace, since that is another mount."""
+    store = f"{layout.home.inside}/.local/share/pnpm/store"
+    return {".config/pnpm/rc": f"store-dir={store}\n", ".config/pnpm/config.yaml": f"storeDir: {json.dumps(store)}\n"}
 
 
 def through_proxy(port: int) -> dict[str, str]:

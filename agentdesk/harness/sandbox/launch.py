@@ -8,7 +8,7 @@ from pathlib import Path
 from agentdesk.harness.errors import Problem
 
 from . import bubblewrap, executor, seatbelt
-from .environment import base_environment, through_proxy, users_proxy
+from .environment import base_environment, base_files, through_proxy, users_proxy
 from .limits import kernel_limits
 from .mirrors import find_mirrors
 from .network import Network
@@ -45,7 +45,7 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
         limits = list(kernel_limits(walls).items())
         process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
-        for name, text in mirrors.files.items():
+        for name, text in (base_files(layout) | mirrors.files).items():
             process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True)
     except ConnectionError:
         advice = "" if not walls.jailed else seatbelt.ADVICE if MACOS else bubblewrap.advice()

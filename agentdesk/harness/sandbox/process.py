@@ -23,6 +23,7 @@ class Process:
     def __init__(self, argv: list[str]) -> None:
         self._control, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        self._lost = False  # the jail holds the control socket for a moment after it is killed
         self.called = threading.Event()  # set when a command may have started
         launched: Future[tuple[int, float]] = Future()
         self._keeper = threading.Thread(target=self._keep, args=(argv, theirs, launched), daemon=True)
@@ -51,7 +52,7 @@ class Process:
     def alive(self) -> bool:
         """The executor never writes to the control socket, so all that can be read there is its end."""
         try:
-            return bool(self._control.recv(1, socket.MSG_DONTWAIT))
+            return not self._lost and bool(self._control.recv(1, socket.MSG_DONTWAIT))
         except OSError as error:
             return isinstance(error, BlockingIOError)
 
@@ -75,6 +76,7 @@ class Process:
                     self.called.set()
                 return receive(call)
         except OSError as error:
+            self._lost = True
             kill_sandbox(*self.identity)
             raise ConnectionError("The sandbox ended during this call") from error
 
