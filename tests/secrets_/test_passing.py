@@ -9,6 +9,7 @@ from django.test import RequestFactory
 
 from agentdesk.harness import job
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.model.client import Client
 from agentdesk.harness.options import Options
 from night import FILES, done, fix, give_up, replies, spec
 from referee import call
@@ -39,7 +40,14 @@ def everything(night):
     return str([*objects, *cached, *night.run.events.values_list("data"), night.run.reason])
 
 
-def test_a_key_from_the_shell_a_file_or_a_check_is_never_stored_or_sent(night, project):
+def test_a_key_from_the_shell_a_file_or_a_check_is_never_stored_or_sent(night, project, monkeypatch):
+    sent, complete = [], Client.complete
+
+    def recording(client, request, shown):
+        sent.append(repr([request.system, request.messages]))
+        return complete(client, request, shown)
+
+    monkeypatch.setattr(Client, "complete", recording)
     git(night.repo, "remote", "add", "origin", f"https://me:{LOGIN}@git.invalid/app.git")
     (night.repo / ".env").write_text(f"DB_PASSWORD=postgres\nMAIL_TOKEN={MAIL}\n")
     shell = f"env; cat .git/config; git remote -v; echo {SHAPED[:9]}''{SHAPED[9:]}"
@@ -47,10 +55,10 @@ def test_a_key_from_the_shell_a_file_or_a_check_is_never_stored_or_sent(night, p
     check = "`echo $PAY_KEY; test ${#PAY_KEY} = 20 && grep -q MAIL .env && sh check.sh`"
     report = night(replies(*steps, fix(), done()), spec(check, env="PAY_KEY, MODE=fast", files=".env"))
     assert report["status"] == "verified" and night.changed() == ["answer.txt"]
-    seen = everything(night) + repr(night.api.requests)
+    seen = everything(night) + repr(sent)
     assert not [value for value in (PAY, MAIL, LOGIN, SHAPED, API_KEY) if value in seen]
     for shown in ("PAY_KEY=[masked:PAY_KEY]", "MAIL_TOKEN=[masked:MAIL_TOKEN]", "=postgres", "MODE=fast"):
-        assert shown in repr(night.api.requests)
+        assert shown in repr(sent)
 
 
 def test_an_exception_gives_no_secret_away(night, project, monkeypatch, caplog):
