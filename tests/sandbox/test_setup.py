@@ -1,7 +1,12 @@
 """What setup leaves for later: running services, and downloads."""
 
+import os
+from types import SimpleNamespace
+
+from agentdesk.harness import downloads
 from night import done, fix, give_up, replies, spec
 from referee import call
+from runs.upkeep import pruning
 
 FETCH = "mkdir -p ~/.cache/pip; cat ~/.cache/pip/wheel || echo fetched | tee ~/.cache/pip/wheel | sed s/fetched/cold/"
 
@@ -29,3 +34,35 @@ def test_a_service_of_setups_is_back_after_a_pause_and_the_work_is_kept(night):
     night.reply("Yes.")
     assert [event.serves for event in night.events("set_up")] == [True, True]
     assert night.run.status == "verified"
+
+
+def test_downloads_hide_no_host_from_learning_and_are_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "ROOM", 0)
+
+    def desk(base, hosts=()):
+        order = SimpleNamespace(project_folder=tmp_path / "project", path="", hosts=hosts)
+        return SimpleNamespace(base=base, order=order, options=SimpleNamespace(setup="x", env=(), sandbox="on"))
+
+    (tmp_path / "first/home/.cache/pip").mkdir(parents=True)
+    (tmp_path / "outside/_cacache").mkdir(parents=True)
+    (tmp_path / "first/home/.npm").symlink_to(tmp_path / "outside")
+    for base in "abc":
+        downloads.keep(desk(base), tmp_path / "first", {"registry.test"})
+    assert len(list((tmp_path / "project/downloads").iterdir())) == downloads.KEPT
+    later = tmp_path / "later"
+    assert downloads.lend_while_learning(desk("c"), later) is None
+    assert downloads.lend_while_learning(desk("new", ["registry.test"]), later) is None
+    assert not later.exists()
+    assert downloads.lend_while_learning(desk("c", ["registry.test"]), later) == {"registry.test"}
+    assert [path.name for path in (later / "home").iterdir()] == [".cache"]
+
+
+def test_unused_downloads_are_pruned(settings, tmp_path, monkeypatch):
+    settings.HOME = tmp_path
+    monkeypatch.setattr(pruning, "is_cramped", lambda: False)
+    folder = tmp_path / "projects/1/downloads"
+    for name in ("old", "new"):
+        (folder / name).mkdir(parents=True)
+    os.utime(folder / "old", (0, 0))
+    assert pruning.prune_downloads() == 1
+    assert list(folder.iterdir()) == [folder / "new"]
