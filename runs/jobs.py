@@ -16,6 +16,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness import job
 from agentdesk.harness.desk import Desk, Interruption
 from agentdesk.harness.journal import Tally
+from agentdesk.harness.masking import Mask
 
 from . import bus, crashes, lease
 from .journal import Journal
@@ -40,15 +41,18 @@ def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: ty
         ended = ev.Ended("failed", crashes.reason(run), branch=run.branch, commit=run.commit, clock=run.seconds)
         journal(run, held).append([ended], Tally(**{field.name: getattr(run, field.name) for field in fields(Tally)}))
         return
+    mask = Mask()
     try:
-        desk = Desk(order_for(run), journal(run, held), import_string(settings.MODEL_FACTORY))
+        order = order_for(run)
+        mask = order.secrets.mask
+        desk = Desk(order, journal(run, held), import_string(settings.MODEL_FACTORY))
         if run.crashes:
             desk.log.add(ev.Resumed(run.crash))
         with watched(desk, held), stopping_on_signals(desk, ctrl_c):
             job.work(desk, fail=crashes.reason(run) if run.crashes == crashes.MAX_CRASHES else "")
     except Exception as error:
         connection.close()
-        crashes.died(os.getpid(), repr(error))
+        crashes.died(os.getpid(), mask.text(repr(error), printed=True))
         raise
 
 

@@ -90,6 +90,10 @@ class Desk:
         return self.state.base.commit
 
     @property
+    def scratch(self) -> Path:
+        return self.order.folder / "agent-scratch"
+
+    @property
     def ready_mark(self) -> Path:
         return self.order.folder / ("ready" + f"-{self.state.rewinds}" * bool(self.state.rewinds))
 
@@ -115,7 +119,7 @@ class Desk:
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        return self.open_sandbox(self.clone.work, self.order.folder / "agent-scratch", self.resources)
+        return self.open_sandbox(self.clone.work, self.scratch, self.resources)
 
     @cached_property
     def turn(self) -> None:

@@ -41,7 +41,7 @@ def make_ready(desk: Desk) -> None:
     cache = cache_file(desk)
     known = json.loads(cache.read_text()) if cache.exists() else {}
     if desk.state.baseline:
-        downloads.lend(desk, scratch(desk))
+        downloads.lend(desk, desk.scratch)
         set_up(desk)
         if desk.state.talks[ev.MAIN].opened:
             desk.log.add(ev.Told(REBUILT))
@@ -65,10 +65,6 @@ def clone_afresh(desk: Desk) -> None:
         _ = desk.clone
 
 
-def scratch(desk: Desk) -> Path:
-    return desk.order.folder / "agent-scratch"
-
-
 def set_up(desk: Desk) -> None:
     if not (command := desk.options.setup):
         return
@@ -83,16 +79,16 @@ def set_up(desk: Desk) -> None:
 def take_baseline(desk: Desk, known: ev.Baselined | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
     if desk.order.trusted_base:
-        lent = downloads.lend_while_learning(desk, scratch(desk))
+        lent = downloads.lend_while_learning(desk, desk.scratch)
         with desk.network.learning() as hosts:
             hosts.update(lent or ())
             set_up(desk)
             if lent is None and not desk.state.checkpoint:
-                downloads.keep(desk, scratch(desk), set(hosts))
+                downloads.keep(desk, desk.scratch, set(hosts))
             found = known or run_baseline(desk)
     else:
         hosts = set()
-        downloads.lend(desk, scratch(desk))
+        downloads.lend(desk, desk.scratch)
         set_up(desk)
         found = known or run_baseline(desk)
     desk.network.take_refused()
@@ -117,4 +113,5 @@ def remember(cache: Path, baseline: ev.Baselined | None, leftovers: dict[str, An
 
 def cache_file(desk: Desk) -> Path:
     key = [desk.base, desk.options.setup, desk.spec.checks, desk.order.path, desk.options.sandbox]
+    key += [desk.order.secrets.fingerprint, desk.options.services]
     return desk.order.project_folder / "baselines" / f"{hashlib.sha256(msgspec.json.encode(key)).hexdigest()}.json"

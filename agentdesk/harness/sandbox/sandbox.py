@@ -30,6 +30,12 @@ class Outcome:
     stopped: str = ""  # or "timeout", "interrupt", "output", "stop", "sandbox", "memory", "processes", "disk"
     log: str = ""  # the file inside that holds the output, when that was cut
 
+    @property
+    def explained(self) -> str:
+        """The output, and the limit that killed the command, if one did."""
+        at_limit = self.stopped in ("memory", "processes", "disk", "output")
+        return f"{self.output.rstrip()}\n[killed at the sandbox's limit on {self.stopped}]" if at_limit else self.output
+
 
 class Sandbox:
     """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out."""

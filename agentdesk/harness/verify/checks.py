@@ -23,13 +23,13 @@ def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
     command = desk.options.setup
     outcome = sandbox.run(["bash", "-eo", "pipefail", "-c", command], timeout=longest_step(desk))
     desk.safe_point()
-    return Check(command, outcome.exit_code or 0, outcome.seconds, outcome.output, outcome.stopped == "timeout")
+    return Check(command, outcome.exit_code or 0, outcome.seconds, outcome.explained, outcome.stopped == "timeout")
 
 
 def run(desk: Desk, sandbox: Sandbox, command: str, seconds: float) -> Check:
     check = run_check(sandbox, command, seconds)
     desk.safe_point()  # what was interrupted has no result
-    return check
+    return desk.order.secrets.mask.over(check)  # as in the log, so that names compare
 
 
 def baseline(desk: Desk) -> tuple[Check, ...]:

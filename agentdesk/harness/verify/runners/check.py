@@ -29,7 +29,7 @@ def run_check(sandbox: Sandbox, command: str, timeout: float) -> Check:
     timed_out = ran.stopped == "timeout"
     assert ran.exit_code is not None  # only a background job has none
     return Check(
-        command, ran.exit_code, ran.seconds, ran.output, timed_out, tuple(sorted(tally.runners)), tally.tests()
+        command, ran.exit_code, ran.seconds, ran.explained, timed_out, tuple(sorted(tally.runners)), tally.tests()
     )
 
 
