@@ -98,9 +98,8 @@ def reply(
         run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
             asked.answers.append(text)
-        if run.status not in (Status.RUNNING, Status.QUEUED) and (
-            usd or commit or not asked or asked.wakes(run.status)
-        ):
+        gives_work = usd or commit or not asked or asked.wakes(run.status)
+        if gives_work and run.status not in (Status.RUNNING, Status.QUEUED):
             if not run.is_open:
                 before_continuing()
             # A finish time that is spent would end it again at once.

@@ -2,10 +2,12 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+import registry
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.journal import Tally
-from night import spec
+from night import done, fix, give_up, spec
+from referee import call
 from runs import actions, lease, text
 from runs.journal import Journal
 from runs.models import Project, Run
@@ -107,3 +109,21 @@ def test_runs_that_share_a_service_take_turns(project):
     assert f"Run {first.pk} is using the service localhost:5432" in fresh(second).why
     journal.append([ev.Ended("blocked", "Over.")], Tally())
     assert survey() == [second.pk, other.pk]
+
+
+def test_allowing_a_host_takes_a_blocked_run_on_to_reach_it(night):
+    def script(host):
+        fetch = call(
+            "bash", command=f"no_proxy= python -c \"import urllib.request as r; r.urlopen('http://{host}/greeter')\""
+        )
+        assert "refused" in (yield fetch).result
+        yield give_up()
+        yield fetch
+        yield fix()
+        yield done()
+
+    with registry.serving() as served:
+        assert night(script(served.host))["hosts"]["refused"] == [served.host] and not served.fetched
+        actions.allow(night.run, served.host, for_project=False)
+        ended = night.work()
+    assert (ended["status"], ended["hosts"]["used"], served.fetched) == ("verified", ["127.0.0.1"], {"/greeter"})
