@@ -14,7 +14,7 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 
-from . import allowlist, bus, checkpoints, lease, preflight, scheduling
+from . import allowlist, bus, checkpoints, lease, preflight, scheduling, secrets
 from .models import Project, Run, Spec, Status
 from .questions import FOR_PROJECT, FOR_RUN, Question
 from .report import report
@@ -51,6 +51,7 @@ def draft_run(project: Project, text: str) -> Run:
 def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
     run = draft_run(project, text)
     project.store.check_base(run.task.options.base)
+    secrets.admit(project, run.task.options)
     run.spec = save_spec(project, text, spec)
     return run
 

@@ -23,6 +23,7 @@ class State:
         self.base: ev.Based | None = None
         self.setup_seconds = 0.0
         self.baseline: ev.Baselined | None = None
+        self.failed_on_base: set[str] = set()
         self.jails: list[ev.Jailed] = []  # that may still be alive
         self.checkpoint = ""
         self.gate: ev.Gated | None = None
@@ -128,6 +129,7 @@ class State:
                 self.setup_seconds, self.serves = event.result.seconds, event.serves
             case ev.Baselined():
                 self.baseline = event
+                self.failed_on_base = {test.name for check in event.checks for test in check.failures}
             case ev.Jailed():
                 self.jails.append(event)
             case ev.Checkpointed():

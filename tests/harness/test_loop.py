@@ -39,8 +39,9 @@ def test_a_gate_that_stays_red_ends_stuck_with_the_work_on_a_branch(night):
     assert (result["status"], night.changed()) == ("stuck", ["try.txt"])
 
 
-def test_known_failures_may_remain(night):
-    text = spec(f"`{PYTEST}`", known_failures="tests/test_calc.py::test_add")
+@pytest.mark.parametrize("name", ["tests/test_calc.py::test_add", "test_add"])
+def test_known_failures_may_remain(night, name):
+    text = spec(f"`{PYTEST}`", known_failures=name)
     script = replies(call("edit_file", path="calc.py", old_str="2 * a", new_str="a + a"), done())
     assert night(script, text, CALC)["status"] == "verified"
 

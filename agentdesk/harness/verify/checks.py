@@ -7,6 +7,7 @@ from agentdesk.harness.desk import Desk
 from agentdesk.harness.results import Check, Test
 from agentdesk.harness.sandbox import Sandbox
 
+from .naming import is_named
 from .runners import run_check
 
 LONGEST_STEP_S = 3600  # for setup, and for each check on the base
@@ -80,7 +81,11 @@ def passing_alone(desk: Desk, sandbox: Sandbox, failures: Sequence[Test], second
 
 
 def is_known(desk: Desk, test: Test) -> bool:
-    return any(test.name == known or fnmatchcase(test.name, known) for known in desk.options.known_failures)
+    """A short name excuses only what failed on the base, since other tests may share it."""
+    given = desk.options.known_failures
+    if any(test.name == known or fnmatchcase(test.name, known) for known in given):
+        return True
+    return any(is_named(test.name, known) for known in given) and test.name in desk.state.failed_on_base
 
 
 def unexcused(desk: Desk, check: Check) -> list[Test]:
