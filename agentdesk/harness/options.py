@@ -47,6 +47,13 @@ class Options(Struct, frozen=True, omit_defaults=True):
     max_processes: Count | None = None
     max_disk_mb: Count | None = None
     sandbox: Literal["on", "off"] = "on"
+    edits: Literal["tolerant", "exact"] = "tolerant"
+    repo_map: Annotated[int, Meta(ge=0, le=50_000)] = 2000  # tokens
+    search_by_meaning: Literal["on", "off"] = "off"
+    language_server: str = ""  # the command that starts one
+    shape: Literal["react", "plan", "architect", "ralph", "orchestrator"] = "react"
+    approve_plan: Literal["on", "off"] = "off"
+    editor_model: str = ""
 
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Options)}

@@ -1,0 +1,1 @@
+"""Knowing the code: the repo map, search by meaning, language servers."""
