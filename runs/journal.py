@@ -87,7 +87,7 @@ def columns(event: ev.Event) -> dict[str, Any]:
             return {"base": commit}
         case ev.Replied() | ev.Baselined() | ev.Tried():
             return {"crashes": 0, "crash": ""}
-        case ev.Checkpointed(commit) | ev.Rewound(commit):
+        case ev.Checkpointed(commit) | ev.Rewound(commit) | ev.Merged(commit=commit):
             return {"commit": commit}
         case ev.Parked(status, reason, until, agent=ev.MAIN):
             wake_at = datetime.fromtimestamp(until, UTC) if until else None

@@ -1,14 +1,14 @@
 """Carries out the tool calls of one reply."""
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 
 from . import events as ev
 from . import policy
 from .agent import Agent
+from .assigning import side_by_side
 from .events import Json
 
-AT_ONCE = 5
 LAST = {"ask": 1, "finish": 2, "report": 2}  # so that work which needs no answer is done before the run waits or ends
 CUT_OFF = "Your reply hit the output limit, so this call was cut short and did not run. Do it in smaller pieces."
 
@@ -20,7 +20,7 @@ def act(agent: Agent) -> None:
     calls = sorted(talk.open_calls.values(), key=lambda call: LAST.get(call["name"], 0))
     for reading, neighbours in groupby(calls, key=lambda call: only_reads(agent, call)):
         if len(group := list(neighbours)) > 1 and reading:
-            side_by_side(agent, group)
+            side_by_side(agent.desk, partial(one, agent), group)
         else:
             for call in group:
                 one(agent, call)
@@ -39,15 +39,3 @@ def one(agent: Agent, call: Json) -> None:
         policy.refuse(agent, call, "One `finish` at a time.")
     else:
         policy.execute(agent, call)
-
-
-def side_by_side(agent: Agent, calls: list[Json]) -> None:
-    def in_thread(call: Json) -> None:
-        try:
-            one(agent, call)
-        finally:
-            agent.desk.order.release()
-
-    _ = agent.desk.sandbox, agent.desk.model  # opened once, by the thread that outlives them
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(in_thread, calls))

@@ -21,6 +21,7 @@ LEAST_OUTPUT = 300
 FULLEST = 0.85  # of the window, which leaves room to ask for a summary
 OVERLOADS = 2  # in a row, after which the fallback model takes over
 FALLBACK_S = 600
+MAX_RED_GATES = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Role:
     conclude: Callable[["Agent", ev.Finished], None]
     model: Callable[[Options], str] = lambda options: options.model
     max_turns: int | None = None  # of its own, within the run's
+    between: Callable[["Agent"], None] = lambda agent: None  # before each turn; it may end the step with an event
+    after_edits: Callable[[Desk, tuple[ev.Edit, ...]], str] = lambda desk, edits: ""
+    may_retry: Callable[["Agent"], bool] = lambda agent: agent.desk.state.red_gates + 1 < MAX_RED_GATES
 
     @property
     def has_finish(self) -> bool:

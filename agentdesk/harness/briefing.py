@@ -2,6 +2,7 @@
 
 from . import events as ev
 from .agent import Agent
+from .code.repo_map import repo_map
 from .desk import Desk
 from .sandbox import clean, cut
 from .verify.telling import describe_baseline
@@ -13,6 +14,7 @@ MAX_CHECK = 2000
 MAX_DIFF = 60_000
 MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
 MAX_LISTED = 60
+MAP_SHARE = 32  # the map takes at most this part of the window
 
 
 def section(name: str, text: str) -> str:
@@ -26,12 +28,19 @@ def for_main(agent: Agent, window: int) -> str:
         section("done_means", done_means(desk)),
         section("repo_instructions", instructions(desk)),
         section("workspace", workspace(desk)),
+        section("repo_map", repo_map(desk, min(desk.options.repo_map, window // MAP_SHARE))),
+        section("plan", "".join(desk.state.plans[-1:])),
         section("user_messages", dialogue(desk)),
         section("todo", "\n".join(f"[{item.status}] {item.text}" for item in desk.state.todo)),
         section("notes", desk.state.notes or ""),
         *progress(agent),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def for_helper(agent: Agent, window: int) -> str:
+    """All that the main agent knows, and a task of its own."""
+    return f"{for_main(agent, window)}\n\n{section('your_part', agent.desk.state.assigned[agent.id].task)}"
 
 
 def for_subagent(agent: Agent, window: int) -> str:
@@ -108,6 +117,8 @@ def done_means(desk: Desk) -> str:
     lines.append(describe_baseline(desk) if spec.checks else "This task has no checks. Test your work yourself.")
     if options.scope:
         lines.append(f"Change only: {', '.join(options.scope)}")
+    if options.protected:
+        lines.append(f"Do not change: {', '.join(options.protected)}")
     if options.may_change_tests:
         lines.append(f"Existing tests that you may change: {', '.join(options.may_change_tests)}")
     return "\n".join(lines)

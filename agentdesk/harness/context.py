@@ -40,6 +40,7 @@ class Conversation:
     fresh_turns: int = 0  # in this context
     overflow: str = ""  # what the server said, if the context does not fit
     heard: bool = False  # the user has written since the last reply, and not to answer it
+    rejected: str = ""  # why its last `finish` came back, until it replies
     last_words: str = ""
     closed: ev.Summarised | None = None  # how the context before this one ended
     summary: str = ""  # the newest that was of use
@@ -63,7 +64,7 @@ class Conversation:
             case ev.Replied() if event.role != COMPACTION:
                 self.take(event)
             case ev.Summarised():
-                self.refills = self.refills + 1 if self.fresh_turns <= 1 else 0
+                self.refills = self.refills + 1 if self.fresh_turns <= 1 and not event.by_choice else 0
                 self.closed, self.summary = event, event.summary or self.summary
             case ev.RequestFailed(cause):
                 self.failed_requests += cause != "interrupted"
@@ -88,7 +89,7 @@ class Conversation:
                     self.messages = []
 
     def open(self, opened: ev.Opened) -> None:
-        self.opened, self.messages, self.overflow = opened, [], ""
+        self.opened, self.messages, self.overflow, self.rejected = opened, [], "", ""
         self.counted = self.fresh_turns = self.failed_requests = 0
         self.topics.clear()
         self.guessed = estimate([opened.system, opened.tools])
@@ -108,7 +109,7 @@ class Conversation:
     def take(self, reply: ev.Replied) -> None:
         content = sendable(reply.content) if reply.stop_reason in USABLE else []
         self.reply, self.failed_requests, self.heard, self.last_words = reply, 0, False, reply.text
-        self.turns, self.fresh_turns = self.turns + 1, self.fresh_turns + 1
+        self.turns, self.fresh_turns, self.rejected = self.turns + 1, self.fresh_turns + 1, ""
         if reply.stop_reason == "model_context_window_exceeded":
             self.overflow = reply.stop_reason
             return
@@ -126,6 +127,8 @@ class Conversation:
         self.begun.discard(result.id)
         if self.open_calls.pop(result.id, None):
             self.failed_calls = self.failed_calls + 1 if result.error else 0
+            if result.name == "finish" and isinstance(self.last, ev.Finished) and result.error:
+                self.rejected = result.text
             self.steps.append(f"{result.name} {result.title}{' (failed)' * bool(result.error or result.exit_code)}")
             block: Json = {"type": "tool_result", "tool_use_id": result.id, "content": result.text}
             self.add(block | {"is_error": True} if result.error else block)

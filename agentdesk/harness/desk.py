@@ -67,7 +67,9 @@ class Park(Exception):
 
 
 class Desk:
-    start: Callable[[str], ev.Stopped]  # runs an assigned agent's loop; given by the job, since the loop imports this
+    start: Callable[
+        ["Desk", str], ev.Stopped
+    ]  # runs an assigned agent's loop; from the job, since the loop imports this
 
     def __init__(self, order: Order, journal: Journal, connect: Callable[[], Model]) -> None:
         self.order, self.spec, self.options, self.store = order, order.spec, order.spec.options, order.store

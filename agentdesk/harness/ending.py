@@ -15,6 +15,7 @@ JUDGED = ("verified", "needs_review")
 
 def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
     ended = ev.Ended(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel(desk, stopped))
+    ended = replace(ended, costs={role: round(usd, 6) for role, usd in desk.state.costs.items()})
     if not desk.state.base:
         return ended
     if desk.options.sandbox == "off":

@@ -121,6 +121,7 @@ class Summarised(Transition, frozen=True):
     recent: str  # the last steps, listed by code
     tokens: int  # that the context held
     window: int = 0  # if the server named a smaller one than was assumed
+    by_choice: bool = False  # of the shape; the context was not full
 
 
 class Acted(Transition, frozen=True):
@@ -226,7 +227,7 @@ class Asked(Event, frozen=True):
     question: str
     options: tuple[str, ...] = ()
     assumption: str = ""  # without one, the run waits
-    about: Literal["", "host", "command", "walls"] = ""  # what the harness asks about; empty if the agent asks
+    about: Literal["", "host", "command", "walls", "plan"] = ""  # what the harness asks about; empty if the agent asks
     host: str = ""
 
 
@@ -252,7 +253,7 @@ class Assigned(Event, frozen=True):
 
     role: str
     task: str
-    parent: str = ""
+    parent: str = ""  # an agent; for a worker, the call that hired it with others
     call: str = ""  # the parent's
 
 
@@ -320,6 +321,19 @@ class Checkpointed(Event, frozen=True):
     commit: str
 
 
+class Planned(Event, frozen=True):
+    text: str
+
+
+class Merged(Event, frozen=True):
+    """Workers' changes were merged into the run's. The workspace is made again from `commit`."""
+
+    call: str
+    commit: str
+    met: tuple[str, ...]  # requirements
+    text: str  # what the planner is told
+
+
 class Rewound(Event, frozen=True):
     """The user put the files back to a checkpoint."""
 
@@ -357,6 +371,7 @@ class Ended(Event, frozen=True):
     commit: str = ""
     files: tuple[FileChange, ...] = ()
     letter: int = 0  # the cancel that ended it
+    costs: dict[str, float] = {}  # USD, by role
 
 
 class Parked(Event, frozen=True):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from . import budget, policy, roles
+from . import budget, policy, roles, shapes
 from . import events as ev
 from .agent import Agent
 from .desk import Cancelled, Desk, Park, Rewinding
@@ -27,7 +27,7 @@ def work(desk: Desk, fail: str = "") -> None:
         desk.log.add(
             ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
         )
-    desk.start = lambda id: drive(Agent(desk, roles.ASSIGNABLE[desk.state.assigned[id].role], id))
+    desk.start = lambda at, id: drive(Agent(at, shapes.ASSIGNABLE[desk.state.assigned[id].role], id))
     try:
         with desk.resources:
             last = conclude(Agent(desk, roles.MAIN), fail)
@@ -74,4 +74,4 @@ def proceed(agent: Agent) -> ev.Stopped:
         with suppress(Rewinding):
             desk.read_inbox()
             prepare(desk)
-            return drive(agent)
+            return drive(Agent(desk, shapes.main_role(desk)))

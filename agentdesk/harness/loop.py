@@ -31,7 +31,8 @@ def context(agent: Agent) -> None:
     if agent.id == ev.MAIN:
         desk.read_inbox()
         rules.heed_attempts(agent)
-    if not agent.talk.opened:
+    agent.role.between(agent)
+    if not agent.talk.opened or isinstance(agent.talk.last, ev.Summarised):
         return open_context(agent)
     with desk.log.lock:  # no other agent is promised the same money
         allowed = budget.allowance(agent)

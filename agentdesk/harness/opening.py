@@ -37,7 +37,7 @@ def limits_of(agent: Agent, model: str) -> Limits:
     if opened:
         return Limits(opened.window, opened.max_output)
     if window := agent.desk.options.context_window:
-        return small(window)
+        return small(min(window, agent.desk.state.windows.get(model, window)))
     try:
         return agent.desk.model.limits(model) or ASSUMED
     except ModelError as error:

@@ -55,6 +55,8 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
     if tool.read_only:
         return result
     remarks = [rules.restore_protected(agent), rules.note_hosts(agent, arguments.get("command", ""))]
+    if isinstance(result, Result) and result.edits:
+        remarks.append(agent.role.after_edits(agent.desk, result.edits))
     if isinstance(result, Result) and any(remarks):
         return replace(result, text="\n".join(filter(None, [result.text, *remarks])))
     return result

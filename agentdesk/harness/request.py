@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from . import budget
 from . import events as ev
 from .agent import Agent
+from .context import COMPACTION
 from .costs import cost, known_rates
 from .desk import Park
 from .errors import Problem
@@ -48,7 +49,7 @@ def attempt(agent: Agent, messages: Sequence[Json]) -> ev.Replied:
         asked.role, asked.model, opened.system, opened.tools, messages, asked.max_tokens, desk.options.effort
     )
     desk.log.save()
-    shown = desk.journal.stream if asked.role == "main" else lambda _: None
+    shown = desk.journal.stream if agent.id == ev.MAIN and asked.role != COMPACTION else lambda _: None
     return replied(agent, asked, desk.model.complete(request, shown))
 
 

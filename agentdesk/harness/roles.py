@@ -48,4 +48,3 @@ WRITER = replace(READER, tools=named(*WORKING, delegate))
 REVIEWER = Role(
     "reviewer", prompt("reviewer"), named(*READING, report), briefing.for_reviewer, hand_back, max_turns=REVIEW_TURNS
 )
-ASSIGNABLE = {"reader": READER, "writer": WRITER, "reviewer": REVIEWER}

@@ -1,5 +1,6 @@
 """What is known about a run, as a fold over its events. Applying one never looks at the ones before."""
 
+import re
 from collections import defaultdict
 
 from . import events as ev
@@ -33,6 +34,12 @@ class State:
         self.sent_back: set[str] = set()  # kinds of finding
         self.reviewed: list[str] = []  # what a review sent back
         self.rewinds = 0
+        self.costs: defaultdict[str, float] = defaultdict(float)  # by role
+        self.windows: dict[str, int] = {}  # by model
+        self.plans: list[str] = []
+        self.merges: dict[str, ev.Merged] = {}  # by call
+        self.met: set[str] = set()  # by workers, since the last finish that went back
+        self.failures: list[int] = []  # a hash of how each red gate failed
         self.serves = False  # setup left something running
         self.hosts_used: set[str] = set()
         self.hosts_refused: set[str] = set()
@@ -89,7 +96,8 @@ class State:
                 self.limits = event
 
     def spend(self, agent: str, usd: float, usage: Usage) -> None:
-        self.in_flight.pop(agent, None)
+        if asked := self.in_flight.pop(agent, None):
+            self.costs[asked.role] += usd
         self.tally.usd += usd
         self.tally.prompt_tokens += usage.prompt
         self.tally.cached_tokens += usage.cache_read
@@ -99,7 +107,7 @@ class State:
         """What outlives a context."""
         match event:
             case ev.Told() if event.letter:
-                self.attempts = []
+                self.attempts, self.met = [], set()
                 self.dialogue.append(event)
                 self.answers.setdefault(event.question, event.text)
             case ev.Asked():
@@ -111,6 +119,10 @@ class State:
                 self.attempts += [event.subject] * event.attempt
                 if event.rule == "host":
                     (self.hosts_allowed if event.allowed else self.hosts_refused).add(event.subject)
+            case ev.Planned():
+                self.plans.append(event.text)
+            case ev.Opened():
+                self.windows[event.model] = event.window
             case ev.Listed():
                 self.todo = event.items
             case ev.Noted():
@@ -136,8 +148,14 @@ class State:
                 self.checkpoint = event.commit
             case ev.Rewound():
                 self.checkpoint, self.rewinds, self.gate = event.commit, self.rewinds + 1, None
+            case ev.Merged():
+                self.checkpoint, self.rewinds, self.merges[event.call] = event.commit, self.rewinds + 1, event
+                self.met.update(event.met)
+            case ev.Returned(name="finish", error=True):
+                self.met = set()
             case ev.Gated(quick=False):
                 self.gate = event
+                self.failures += [] if event.green else [failure_of(event)]
                 self.red_gates += not event.green
                 self.gate_timeouts += any(check.timed_out for check in event.checks)
             case ev.Tried():
@@ -154,5 +172,12 @@ class State:
             case ev.Ended():
                 self.jails.clear()
                 self.ended, self.red_gates, self.claims = True, 0, ()
+                self.failures = []
                 self.trials, self.sent_back, self.reviewed = {}, set(), []
                 self.delivered = event if event.branch else self.delivered
+
+
+def failure_of(gate: ev.Gated) -> int:
+    """The same for two runs of the checks that differ only in their timings."""
+    names = [test.name for check in gate.checks for test in check.tests]
+    return hash(tuple(names) or re.sub(r"\d+\.\d+", "", gate.text))

@@ -172,6 +172,7 @@ class Report:
             ],
             "todo": [{"text": item.text, "status": item.status} for item in self.todo],
             "usd": round(run.usd, 6),
+            "usd_by_role": ending.costs if ending else {},
             "turns": run.turns,
             "compactions": run.compactions,
             "limits": {

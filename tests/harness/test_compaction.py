@@ -83,7 +83,7 @@ def test_an_overflow_compacts_and_teaches_the_real_window(night):
 
     night.expects_refusals = True
     assert night(script(), spec(context_window=200_000), window=12_000)["status"] == "verified"
-    assert len(night.api.refusals) == 1 and night.events("opened")[-1].window == 12_000
+    assert len(night.api.refusals) == 1 and [o.window for o in night.events("opened")[-2:]] == [12_000] * 2
     assert all(closed.summary for closed in night.events("summarised"))
 
 

@@ -7,7 +7,7 @@ from desk import until
 def test_a_program_that_keeps_failing_is_retried_ever_more_slowly_and_its_error_is_shown(tmp_path, capsys):
     failing = child.Child(child.Program("web", ["/bin/sh", "-c", "echo 'ERROR 100%s full'; exit 3"], {}), tmp_path)
     started = time.monotonic()
-    until(lambda: failing.tend() or failing.wait_s > 1)
+    until(lambda: failing.tend() and failing.wait_s > 1)
     said = capsys.readouterr().err
     assert time.monotonic() - started >= 0.75
     assert said.count("web exited with 3: ERROR 100%s full") == 3 and said.count("logged an error") == 1

@@ -1,6 +1,6 @@
+from agentdesk.harness import assigning
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.errors import Problem
 from agentdesk.harness.sandbox import cut
 from agentdesk.harness.tool import BadArguments, Mistake, Result, tool
 
@@ -18,10 +18,7 @@ def delegate(agent: Agent, task: str, can_edit: bool = False) -> Result:
     with desk.log.lock:
         mine = (id for id, given in desk.state.assigned.items() if (given.parent, given.call) == (agent.id, agent.call))
         id = next(mine, None) or assign(agent, task, can_edit)
-    try:
-        stopped = desk.start(id)
-    except Problem as problem:
-        desk.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
+    stopped = assigning.run(desk, id)
     words = cut(stopped.summary, min(MAX_SUMMARY, agent.output_limit))
     if stopped.reason:
         raise Mistake(f"The sub-agent did not finish. {stopped.reason}\n{words}".strip())

@@ -1,40 +1,20 @@
 """A reader with a fresh context, for what code cannot see. It can lower a verdict and never raise one."""
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.desk import Desk
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.assigning import consult
 from agentdesk.harness.evidence import Finding
 from agentdesk.harness.sandbox import cut
 
 from .case import Case
 
-ROLE = "reviewer"
 MAX_PART = 6000  # characters
 
 
 def review(case: Case, judged: ev.Judged) -> tuple[Finding, ...]:
-    desk = case.desk
-    id = assign(desk, dossier(case, judged))
-    desk.log.save()
-    try:
-        stopped = desk.start(id)
-    except Problem as problem:
-        desk.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
+    stopped = consult(case.desk, "reviewer", dossier(case, judged))
     return (
         (Finding("no_review", f"The review did not finish. {stopped.reason}"),) if stopped.reason else stopped.findings
     )
-
-
-def assign(desk: Desk, task: str) -> str:
-    """The same work and words are not reviewed twice, unless the first review broke off."""
-    earlier = {id: given.task for id, given in desk.state.assigned.items() if given.role == ROLE}
-    for id, given in earlier.items():
-        last = desk.state.talks[id].last
-        if given == task and not (isinstance(last, ev.Stopped) and last.reason):
-            return id
-    id = f"review-{len(earlier) + 1}"
-    desk.log.add(ev.Assigned(ROLE, task, agent=id))
-    return id
 
 
 def dossier(case: Case, judged: ev.Judged) -> str:

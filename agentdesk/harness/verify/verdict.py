@@ -19,7 +19,6 @@ from .gate import gated, run_gate
 from .review import review
 from .telling import describe, describe_red, names
 
-MAX_RED_GATES = 5
 MAX_CHANGED_TESTS = 200  # that are kept for the report
 FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 
@@ -46,9 +45,8 @@ def give_up(agent: Agent, case: Case) -> ev.Stopped:
 
 def judge(agent: Agent, case: Case) -> ev.Stopped | None:
     """None if it went back to the agent."""
-    state = agent.desk.state
     may_go_back = bool(case.finish.call) and not budget.had_last_turn(agent)
-    another_gate = may_go_back and state.red_gates + 1 < MAX_RED_GATES
+    another_gate = may_go_back and agent.role.may_retry(agent)
     gate = check(agent, case, shortcuts=another_gate)
     if not gate.green:
         if not another_gate:

@@ -1,0 +1,48 @@
+"""Running agents other than the main one."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from . import events as ev
+from .desk import Desk
+from .errors import Problem
+
+AT_ONCE = 5
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def consult(desk: Desk, role: str, task: str) -> ev.Stopped:
+    """The same task is not done twice, unless the first try broke off."""
+
+    def broke_off(id: str) -> bool:
+        return isinstance(last := desk.state.talks[id].last, ev.Stopped) and bool(last.reason)
+
+    earlier = {id: given.task for id, given in desk.state.assigned.items() if given.role == role}
+    id = next((id for id, given in earlier.items() if given == task and not broke_off(id)), "")
+    if not id:
+        id = f"{role}-{len(earlier) + 1}"
+        desk.log.save(ev.Assigned(role, task, agent=id))
+    return run(desk, id)
+
+
+def run(desk: Desk, id: str) -> ev.Stopped:
+    """What fails one agent does not fail the run."""
+    try:
+        return desk.start(desk, id)
+    except Problem as problem:
+        desk.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
+        return stopped
+
+
+def side_by_side(desk: Desk, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:
+    def in_thread(thing: T) -> R:
+        try:
+            return do(thing)
+        finally:
+            desk.order.release()
+
+    _ = desk.sandbox, desk.model  # opened once, by the thread that outlives them
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(in_thread, things))
