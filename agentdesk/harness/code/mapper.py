@@ -1,0 +1,72 @@
+"""The process that draws the repo map: it parses what time allows, answers, and then parses the rest."""
+
+import multiprocessing
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from agentdesk.harness.workspace import Store
+
+from .cache import Cache
+from .child import Answer, Question, listen, reply
+from .ranking import Task, draw
+from .sources import Source, sources, texts
+from .symbols import Outline, outline
+
+CACHE = "outlines-1.sqlite3"  # the number goes up when an outline changes
+PARSING_S = 3.5
+MAX_RANKED = 3000  # files
+MAX_PARSERS = 4
+BATCH = 40
+
+
+def main(question: Question) -> None:
+    until = time.monotonic() + PARSING_S
+    store, task, cache = question.store, Task(question.text), Cache(question.cache_folder / CACHE)
+    defining = cache.tagged(task.names)
+
+    def promise(file: Source) -> tuple[object, ...]:
+        unnamed, *rest = task.promise(file.path)
+        return unnamed, file.key not in defining, *rest
+
+    files = sorted(sources(store, question.commit), key=promise)
+    ranked = files[:MAX_RANKED]
+    if work := list(unparsed(cache, ranked)):
+        parse_until(until, store, cache, work)
+    found = cache.get(file.key for file in ranked)
+    decode = msgspec.msgpack.Decoder(Outline).decode
+    outlines = {file.path: decode(found[file.key]) for file in ranked if file.key in found}
+    is_partial = len(outlines) < len(files)
+    reply(Answer(draw(outlines, task, question.size), partial=is_partial))
+    del found, outlines
+    for batch in unparsed(cache, files):
+        parse(store, cache, batch)
+
+
+def unparsed(cache: Cache, files: Sequence[Source]) -> Iterator[list[Source]]:
+    """Looked up batch by batch, since another run may be at the same work."""
+    for start in range(0, len(files), BATCH):
+        batch = files[start : start + BATCH]
+        known = cache.known(file.key for file in batch)
+        if missing := [file for file in batch if file.key not in known]:
+            yield missing
+
+
+def parse_until(until: float, store: Store, cache: Cache, work: list[list[Source]]) -> None:
+    parsers = min(len(work), MAX_PARSERS, os.cpu_count() or 1)
+    with multiprocessing.get_context("fork").Pool(parsers) as pool, suppress(multiprocessing.TimeoutError):
+        pool.map_async(partial(parse, store, cache), work, chunksize=1).get(max(0, until - time.monotonic()))
+
+
+def parse(store: Store, cache: Cache, files: list[Source]) -> None:
+    outlines = {file.key: outline(text, file.suffix) for file, text in zip(files, texts(store, files), strict=True)}
+    names = [(symbol.name, key) for key, found in outlines.items() for symbol in found.symbols]
+    cache.put({key: msgspec.msgpack.encode(found) for key, found in outlines.items()}, names)
+
+
+if __name__ == "__main__":
+    main(listen())
