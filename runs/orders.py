@@ -11,7 +11,7 @@ from django.utils.text import slugify
 from agentdesk.harness.desk import Order
 from agentdesk.harness.workspace import Store, is_url
 
-from . import notes, secrets
+from . import mcp, notes, secrets
 from .models import Run
 from .models.review import Decision
 
@@ -22,6 +22,7 @@ def order_for(run: Run) -> Order:
     project = run.project
     slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
     passed = secrets.passed(project, run.task.options)
+    servers = mcp.for_run(project, passed.mask)
     return Order(
         spec=run.task,
         name=str(run.pk),
@@ -38,6 +39,7 @@ def order_for(run: Run) -> Order:
         deadline=run.finish_by.timestamp() if run.finish_by else None,
         ceiling=run.ceiling,
         secrets=passed,
+        mcp=servers,
         notes=notes.inherited_by(run),
         release=connections.close_all,
     )

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import propose
-from runs import actions, secrets
+from runs import actions, mcp, secrets
 from runs.models import Project
 
 from .forms import BAD_INPUT, VERBATIM, ProjectForm, SourceForm, Text
@@ -23,6 +23,18 @@ class SecretForm(forms.Form):
 
     variable = forms.CharField(widget=forms.TextInput(VERBATIM | {"placeholder": "STRIPE_KEY"}))
     value = Text(VERBATIM | {"rows": 2})
+
+
+class ServerForm(forms.Form):
+    """It is only ever shown empty, since what was refused may hold a secret."""
+
+    server = forms.CharField(label="Server name", widget=forms.TextInput(VERBATIM | {"placeholder": "docs"}))
+    target = forms.CharField(label="Command or URL", widget=forms.TextInput(VERBATIM))
+    headers = forms.CharField(
+        required=False,
+        widget=forms.TextInput(VERBATIM | {"placeholder": "Authorization=DOCS_TOKEN"}),
+        help_text="For a URL: each header, and the name of the secret that holds its whole value.",
+    )
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -90,10 +102,28 @@ def set_secret(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(reverse("project", args=[pk], fragment="secrets"))
 
 
+@require_POST
+def set_server(request: HttpRequest, pk: int) -> HttpResponse:
+    project, form = get_object_or_404(Project, pk=pk), ServerForm(request.POST)
+    try:
+        if "remove" in request.POST:
+            mcp.remove(project, request.POST["remove"])
+        elif form.is_valid():
+            given = form.cleaned_data
+            mcp.add(project, given["server"], given["target"], given["headers"].replace(",", " ").split())
+        else:
+            raise Problem("A server needs a name, and a command or a URL.")
+    except Problem as problem:
+        page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), server_problem=problem)
+        page.status_code = BAD_INPUT
+        return page
+    return redirect(reverse("project", args=[pk], fragment="mcp"))
+
+
 def show(request: HttpRequest, project: Project, form: ProjectForm, **more: Any) -> HttpResponse:
     try:
         more["secret_names"] = secrets.names(project)
     except Problem as problem:
         more["secret_problem"] = problem
-    more["secret_form"] = SecretForm()
+    more |= {"secret_form": SecretForm(), "server_form": ServerForm(), "servers": mcp.described(project).items()}
     return render(request, "projects/project.html", {"project": project, "form": form, **more}, status=form.status)

@@ -3,8 +3,20 @@
 from .doctor import probe
 from .network import Network
 from .process import kill_sandbox
-from .sandbox import Outcome, Sandbox
+from .sandbox import Attached, Outcome, Sandbox
 from .text import clean, cut
 from .walls import Limits, Mount, Walls
 
-__all__ = ["Limits", "Mount", "Network", "Outcome", "Sandbox", "Walls", "clean", "cut", "kill_sandbox", "probe"]
+__all__ = [
+    "Attached",
+    "Limits",
+    "Mount",
+    "Network",
+    "Outcome",
+    "Sandbox",
+    "Walls",
+    "clean",
+    "cut",
+    "kill_sandbox",
+    "probe",
+]

@@ -272,12 +272,14 @@ class Job:
         self.exit_code: int | None = None
         self.stopped = ""
 
-    def spawn(self, argv: list[str], env: dict[str, str], output: int) -> None:
+    def spawn(self, argv: list[str], env: dict[str, str], output: int, talk: int | None) -> None:
         os.environ["PATH"] = env["PATH"]  # posix_spawnp searches ours, not the child's
         if LINUX:
             with suppress(ValueError):
                 resource.setrlimit(RLIMIT_LOCKS, (self.label, resource.getrlimit(RLIMIT_LOCKS)[1]))
         outputs = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
+        if talk is not None:
+            outputs += [(os.POSIX_SPAWN_DUP2, talk, 0), (os.POSIX_SPAWN_DUP2, talk, 1)]
         self.pid = os.posix_spawnp(
             argv[0], argv, env, file_actions=outputs, setsid=True, setsigdef=IGNORED_SIGNALS, setsigmask=()
         )
@@ -384,7 +386,9 @@ class Executor:
             os.close(job.pipe)
             job.pipe = -1
 
-    def launch(self, argv: list[str], env: dict[str, str], limit: int, background: bool) -> Job:
+    def launch(
+        self, argv: list[str], env: dict[str, str], limit: int, background: bool, talk: int | None = None
+    ) -> Job:
         capture = Capture(limit, self.logs)
         job, output = Job(capture, background), -1
         try:
@@ -392,7 +396,7 @@ class Executor:
             os.set_blocking(job.pipe, False)
             self.selector.register(job.pipe, selectors.EVENT_READ, partial(self.drain, job))
             os.chdir(self.workspace)
-            job.spawn(argv, self.env | env, output)
+            job.spawn(argv, self.env | env, output, talk)
             self.running[job.pid] = job
         except (OSError, ValueError) as error:
             capture.add(f"The command could not start: {error}\n".encode(errors="replace"))
@@ -423,6 +427,12 @@ class Executor:
     def on_start(self, call: socket.socket, job: int, argv: list[str], limit: int) -> None:
         self.background[job] = self.launch(argv, {}, limit, background=True)
         answer(call, {})
+
+    def on_attach(self, call: socket.socket, job: int, argv: list[str], limit: int) -> None:
+        """After one byte that says so, the call's own socket is the job's input and output."""
+        with call, suppress(OSError):
+            call.sendall(b".")
+            self.background[job] = self.launch(argv, {}, limit, background=True, talk=call.fileno())
 
     def on_poll(self, call: socket.socket, job: int, seconds: float) -> None:
         self.waiting[call] = self.background[job], time.monotonic() + seconds

@@ -90,6 +90,19 @@ class Process:
         listener.set_inheritable(False)
         return listener
 
+    def attach(self, **arguments: Any) -> socket.socket:
+        """Starts a job, and gives the socket that is its input and output."""
+        talk = self._open({"op": "attach", **arguments})
+        try:
+            if not talk.recv(1):
+                raise ConnectionError("The sandbox ended during this call")
+        except OSError:
+            talk.close()
+            raise
+        self.called.set()
+        talk.setblocking(False)
+        return talk
+
     def close(self) -> str:
         """Ends everything inside, and returns the last line that the jail or the executor printed."""
         if self._errors.closed:

@@ -1,6 +1,8 @@
 """Commands and file operations inside the walls."""
 
 import errno
+import itertools
+import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +20,7 @@ from .walls import Walls, lay_out
 
 OUTPUT_LIMIT = 16_000  # characters
 READ_LIMIT = 20_000_000  # bytes
+LAST_WORDS = 600  # characters of an attached program's stderr
 KILLED = 137
 LOST = "The sandbox ended, with everything that ran in it. Files are kept, and the next command starts a new one.\n"
 
@@ -37,6 +40,14 @@ class Outcome:
         return f"{self.output.rstrip()}\n[killed at the sandbox's limit on {self.stopped}]" if at_limit else self.output
 
 
+@dataclass(frozen=True)
+class Attached:
+    """A long-lived program inside."""
+
+    socket: socket.socket  # its stdin and stdout; it does not block
+    stop: Callable[[], Outcome]  # kills it with all that it started; the output is its stderr
+
+
 class Sandbox:
     """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out."""
 
@@ -51,6 +62,7 @@ class Sandbox:
         self.tmp = self._layout.tmp.inside
         self._process: Process | None = None
         self._jobs: dict[int, Process] = {}
+        self._attached = itertools.count(-1, -1)  # apart from the jobs that the agent may name
         self._cleanup = ExitStack()
         self._lock = threading.RLock()
 
@@ -93,6 +105,12 @@ class Sandbox:
             with suppress(ConnectionError):  # `poll` will say so
                 process.call("start", job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
         return job
+
+    def attach(self, command: str) -> Attached:
+        """Starts a program to talk to. The caller closes its socket. `interrupt` leaves it running."""
+        process, job = self._live(), next(self._attached)
+        talk = process.attach(job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+        return Attached(talk, lambda: _outcome(process, "stop", LAST_WORDS, {"job": job}, KILL_SECONDS))
 
     def poll(self, job: int, wait: float = 0) -> Outcome:
         """The output since the last poll, after waiting up to `wait` seconds for the end."""

@@ -16,5 +16,6 @@ urlpatterns = [
     path("projects", projects.index, name="projects"),
     path("projects/<int:pk>", projects.edit, name="project"),
     path("projects/<int:pk>/secrets", projects.set_secret, name="project-secrets"),
+    path("projects/<int:pk>/mcp", projects.set_server, name="project-mcp"),
     path("projects/<int:pk>/proposal", projects.proposal, name="project-proposal"),
 ]

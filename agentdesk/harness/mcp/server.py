@@ -1,0 +1,136 @@
+"""One server behind a synchronous face. It starts when it is needed, and again after any failure."""
+
+import json
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, TypeVar
+
+import anyio
+from anyio.from_thread import BlockingPortal
+from mcp import Client, MCPError, types
+
+from agentdesk.harness.desk import NAP_S, Desk
+from agentdesk.harness.events import Json
+from agentdesk.harness.sandbox import Attached, cut
+from agentdesk.harness.tool import Mistake
+
+from .transports import over_http, over_socket
+
+T = TypeVar("T")
+START_S = 60  # `npx` and `uvx` download on their first start
+CALL_S = 120
+MAX_TOOLS = 1000
+MAX_REASON = 600  # characters
+REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)  # answers from a server that is well
+
+
+class Server:
+    def __init__(self, desk: Desk, portal: BlockingPortal, settings: Json) -> None:
+        self.desk, self.portal, self.settings = desk, portal, settings
+        self.name: str = settings["name"]
+        self._lock = threading.Lock()
+        self._program: Attached | None = None
+        self._holder: Future[None] | None = None  # the task that keeps the connection open
+        self._client: Future[Client] = Future()
+        self._tools: list[types.Tool] | None = None
+
+    def tools(self) -> list[types.Tool]:
+        if self._tools is None:
+            self._tools = self._ask(every_tool, START_S)
+        return self._tools
+
+    def call(self, tool: str, arguments: Json) -> tuple[str, bool]:
+        """Its text, and whether that is an error."""
+        result = self._ask(lambda client: client.call_tool(tool, arguments), CALL_S)
+        text = "\n".join(map(text_of, result.content))
+        if not text and result.structured_content is not None:
+            text = json.dumps(result.structured_content, ensure_ascii=False)
+        return text, result.is_error
+
+    def close(self) -> str:
+        """Gives what the program wrote to stderr."""
+        holder, program, self._holder, self._program = self._holder, self._program, None, None
+        said = program.stop().explained.strip() if program else ""
+        if holder:
+            holder.cancel()
+        return said
+
+    def _ask(self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
+        if problem := self.settings.get("problem"):
+            raise Mistake(f"The MCP server {self.name} cannot be used: {problem}")
+        with self._lock:
+            outcome = ""
+            try:
+                client = self._connect()
+                outcome = " The request may or may not have taken effect."
+                return self._await(self.portal.start_task_soon(question, client), seconds)
+            except Exception as error:  # whatever a stranger's server makes the SDK raise
+                if outcome and isinstance(error, MCPError) and error.code in REFUSALS:
+                    raise Mistake(f"The MCP server {self.name} refused: {reason(error)}") from None
+                said = self.close()
+                raise Mistake(
+                    f"The MCP server {self.name} failed: {reason(error)}.{outcome} The next call tries it afresh."
+                    + f"\nIt said: {said}" * bool(said)
+                ) from None
+
+    def _connect(self) -> Client:
+        if not self._holder or self._holder.done():
+            self.close()
+            if "url" in self.settings:
+                transport = over_http(self.settings["url"], self.settings["headers"])
+            else:
+                self._program = self.desk.sandbox.attach(self.settings["command"])
+                transport = over_socket(self._program.socket)
+            self._client = Future()
+            self._holder = self.portal.start_task_soon(hold, transport, self._client)
+        return self._await(self._client, START_S)
+
+    def _await(self, answer: Future[T], seconds: float) -> T:
+        assert self._holder
+        deadline = time.monotonic() + seconds
+        either: list[Future[Any]] = [answer, self._holder]
+        try:
+            while not wait(either, NAP_S, FIRST_COMPLETED).done:
+                if self.desk.interruption:
+                    raise InterruptedError("the run was interrupted")
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"no answer in {seconds:g} s")
+            if not answer.done():
+                raise self._holder.exception() or ConnectionError("it ended")
+            return answer.result()
+        finally:
+            if answer is not self._client:
+                answer.cancel()
+
+
+async def hold(transport: Any, opened: Future[Client]) -> None:
+    """The SDK wants a connection opened and closed by one task."""
+    async with Client(transport, cache=None, validate_tool_results=False) as client:
+        opened.set_result(client)
+        await anyio.sleep_forever()
+
+
+async def every_tool(client: Client) -> list[types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) < MAX_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools[:MAX_TOOLS]
+
+
+def text_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[{block.name}: {block.uri}]"
+    return f"[{block.type} left out: only text is shown]"
+
+
+def reason(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return cut(str(error).rstrip(".") or type(error).__name__, MAX_REASON)
