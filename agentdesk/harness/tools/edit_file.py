@@ -12,6 +12,6 @@ def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: 
     with existing(agent, path):
         before = sandbox.read(path)
     refuse_marks(agent, before, f"{old_str}\n{new_str}")
-    edit = replace(before, old_str, new_str, replace_all)
+    edit = replace(before, old_str, new_str, replace_all, agent.desk.options.edits == "tolerant")
     sandbox.write(path, edit.data)
-    return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data)
+    return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data, edit.ignored)

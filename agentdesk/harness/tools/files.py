@@ -11,6 +11,8 @@ from agentdesk.harness.events import Edit
 from agentdesk.harness.sandbox import clean, cut
 from agentdesk.harness.tool import Mistake, Result
 
+from .syntax import broken
+
 MAX_DIFF = 20_000  # characters
 MAX_LISTING = 20_000_000
 CONTEXT = 3
@@ -43,10 +45,20 @@ def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
         )
 
 
-def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes) -> Result:
+def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes | None, ignored: str = "") -> Result:
+    """None stands for no file. `ignored` is the difference that the match overlooked."""
+    name = relative(agent, path)
+    if ignored:
+        text += f" The match ignored {ignored}."
+    if after and (fault := broken(name, before or b"", after)):
+        text += f"\nIt is written, but {name} now has a syntax error at line {fault.line}: {fault.text}"
+    edits = (Edit(name, digest(before), digest(after)),)
+    return Result(text, diff(name, before or b"", after or b""), edits=edits, miss="edit" if ignored else "")
+
+
+def relative(agent: Agent, path: str) -> str:
     workspace = agent.desk.sandbox.workspace
-    name = posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
-    return Result(text, diff(name, before or b"", after), edits=(Edit(name, digest(before), digest(after)),))
+    return posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
 
 
 def digest(data: bytes | None) -> str:
