@@ -54,3 +54,16 @@ def test_a_failing_server_is_an_observation_and_is_started_again(night, monkeypa
 
 def test_only_whole_names_count_and_the_nearest_line_comes_first():
     assert mentions("total\r\nsubtotal\r\n🛒 a.total()", "Cart.total()", 3) == [(2, "🛒 a."), (0, "")]
+
+
+def test_a_server_of_unknown_name_that_must_be_asked_reports_each_new_problem_once(night):
+    def script():
+        seen = yield call("edit_file", path="lint.py", old_str="print(1)", new_str="print(nowhere)")
+        assert "Undefined name `nowhere`" in seen.result
+        assert "`os`" not in seen.result
+        assert "diagnostics" not in (yield call("edit_file", path="lint.py", old_str="\n\n", new_str="\n\n\n")).result
+        yield fix()
+        yield done()
+
+    files = FILES | {"lint.py": "import os\n\nprint(1)\n", "serve.sh": "exec ruff server\n"}
+    assert night(script(), spec(language_server="sh serve.sh"), files)["status"] == "verified"
