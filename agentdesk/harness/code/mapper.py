@@ -1,5 +1,6 @@
 """The process that draws the repo map: it parses what time allows, answers, and then parses the rest."""
 
+import fcntl
 import multiprocessing
 import os
 import time
@@ -43,8 +44,10 @@ def main(question: Question) -> None:
     is_partial = len(outlines) < len(files)
     reply(Answer(draw(outlines, task, question.size), partial=is_partial))
     del found, outlines
-    for batch in unparsed(cache, files):
-        parse(store, cache, batch)
+    with (question.cache_folder / "warming.flock").open("a") as lock, suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # one for the project, however many contexts are opened
+        for batch in unparsed(cache, files):
+            parse(store, cache, batch)
 
 
 def unparsed(cache: Cache, files: Sequence[Source]) -> Iterator[list[Source]]:

@@ -9,7 +9,7 @@ from .sources import TEST
 from .symbols import Outline, Symbol
 from .words import NAME, is_coined, words
 
-BYTES_PER_TOKEN = 3  # signatures take more tokens than prose
+BYTES_PER_TOKEN = 2.75  # signatures take more tokens than prose
 NAMED_SYMBOL = 30.0
 NAMED_FILE = 12.0
 WORD = 0.13  # times the square of its rarity, so that one telling word beats several common ones
@@ -56,7 +56,7 @@ def scored(outlines: Mapping[str, Outline], task: Task) -> Iterator[tuple[float,
 
     def worth(symbol: Symbol, is_test: bool, of_file: float) -> float:
         name, rivals = symbol.name, definers[symbol.name]
-        asked = fit[name] / rivals**0.25 + NAMED_SYMBOL / rivals * (name in task.names)
+        asked = fit[name] / math.pow(rivals, 0.25) + NAMED_SYMBOL / rivals * (name in task.names)
         if is_test:
             return IN_TESTS * asked
         is_top = symbol.parent < 0

@@ -12,7 +12,7 @@ MAX_SIGNATURE = 110  # characters
 FUNCTIONS = ("arrow_function", "function_expression", "generator_function", "class")
 NEEDS_BODY = ("struct_specifier", "class_specifier", "enum_specifier", "union_specifier", "mod_item")
 RECEIVER = re.compile(r"(?<=\()(self|cls)(, |(?=\)))")
-COMMENT = re.compile(r"\s(#|//) .*")
+COMMENT = re.compile(r"\s(#|//) .*|(?s:/\*.*?(\*/|$))")
 ANNOTATIONS = re.compile(r"^(@[\w.]+(\([^)]*\))?\s+)+")
 
 
@@ -83,6 +83,6 @@ def signature(node: SgNode) -> str:
     else:
         text = text.partition("\n" if node.kind() not in ("declaration", "field_declaration") else ";")[0]
     text = " ".join(COMMENT.sub("", text[: 20 * MAX_SIGNATURE]).split())
-    text = RECEIVER.sub("", re.sub(r",? \)", ")", ANNOTATIONS.sub("", text).replace("( ", "("))).rstrip(" :{;")
+    text = RECEIVER.sub("", re.sub(r",? \)", ")", ANNOTATIONS.sub("", text).replace("( ", "("))).rstrip(" :{;\\")
     text = "type " * (node.kind() in ("type_spec", "type_alias")) + text
     return text if len(text) <= MAX_SIGNATURE else text[:MAX_SIGNATURE] + "…"
