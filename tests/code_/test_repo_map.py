@@ -45,7 +45,7 @@ SAMPLES = {
         {"Shop": "module Shop", "Cart": "class Cart < Base", "add": "def add(n)"},
     ),
     "c": (
-        "int n;\nstruct cart { int n; };\nchar *add(struct cart *c /* x */) { return 0; }\ntypedef struct { int a; } id_t;",
+        "int n;\nstruct cart {};\nchar *add(struct cart *c /* x */) { }\ntypedef struct { int a; } id_t;",
         {"cart": "struct cart", "add": "char *add(struct cart *c)", "id_t": "typedef id_t"},
     ),
     "cpp": (
