@@ -61,7 +61,9 @@ def test_a_server_of_unknown_name_that_must_be_asked_reports_each_new_problem_on
         seen = yield call("edit_file", path="lint.py", old_str="print(1)", new_str="print(nowhere)")
         assert "Undefined name `nowhere`" in seen.result
         assert "`os`" not in seen.result
-        assert "diagnostics" not in (yield call("edit_file", path="lint.py", old_str="\n\n", new_str="\n\n\n")).result
+        moved = yield call("edit_file", path="lint.py", old_str="print(", new_str="print(2)\nprint(")
+        assert moved.errors == [False]
+        assert "diagnostics" not in moved.result
         yield fix()
         yield done()
 
