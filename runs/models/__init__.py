@@ -1,4 +1,4 @@
-from . import notify, review
+from . import evaluation, notify, review
 from .access import Device, Link
 from .projects import Draft, Project, Spec
 from .queue import Charge, Preferences, Preflight
@@ -19,6 +19,7 @@ __all__ = [
     "Run",
     "Spec",
     "Status",
+    "evaluation",
     "notify",
     "review",
 ]

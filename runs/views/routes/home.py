@@ -1,12 +1,13 @@
 from django.urls import path
 
-from runs.views import drafts, home, insights, projects, queue, run_list, specs
+from runs.views import drafts, evaluations, home, insights, projects, queue, run_list, specs
 
 urlpatterns = [
     path("", home.page, name="runs"),
     path("stream", home.stream, name="runs-stream"),
     path("runs", run_list.page, name="all-runs"),
     path("insights", insights.page, name="insights"),
+    path("evaluations", evaluations.page, name="evaluations"),
     path("drafts", drafts.ask, name="draft-new"),
     path("drafts/<int:pk>", drafts.show, name="draft"),
     path("queue/pause", queue.pause, name="queue-pause"),

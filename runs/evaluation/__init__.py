@@ -1,0 +1,1 @@
+"""Tasks in SWE-bench's format, run under several settings and scored by their held-out tests."""

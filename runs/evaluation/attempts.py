@@ -1,0 +1,54 @@
+"""Queues a task under a setting, once."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from django.conf import settings
+from django.db import transaction
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.git import locked
+from runs import actions
+from runs.models import Project
+from runs.models.evaluation import Attempt
+
+from . import repos
+from .tasks import Task, fingerprint
+
+PLACEHOLDER = re.compile(r"\s*\{(files|tests)\}")
+BRIEF = "Resolve this issue. Nobody will answer questions, so make a sensible assumption where you would ask."
+
+
+def spec_for(task: Task, options: Mapping[str, Any]) -> str:
+    front = yaml.safe_dump({"setup": task.setup, **options}, default_style='"', default_flow_style=False)
+    # In a fence, so that no heading of the issue is read as part of the spec.
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", task.problem_statement))])
+    return f"---\n{front}---\n# {task.instance_id}\n\n{BRIEF}\n\n{fence}\n{task.problem_statement}\n{fence}\n"
+
+
+def ensure(evaluation: str, setting: str, options: Mapping[str, Any], task: Task, beside: Path) -> Attempt:
+    text = spec_for(task, options)
+    check = PLACEHOLDER.sub("", task.test) if task.check is None else task.check
+    given = fingerprint(text, check, task.base_commit)
+    key = {"evaluation": evaluation, "setting": setting, "instance_id": task.instance_id}
+    folder = settings.HOME / "evaluation" / "repos" / fingerprint(key)
+    with locked(folder.with_suffix(".flock")):
+        if known := Attempt.objects.filter(**key).first():
+            if known.fingerprint != given:
+                raise Problem(f"It was queued under {setting} with other options or text. Choose another --name.")
+            return known
+        repos.stripped(repos.fetch(task, beside), folder)
+        # A project of its own, since the runs of one project share notes and branches.
+        name = f"{evaluation}/{setting}/{task.instance_id}"[:200]
+        fields = {"name": name, "path": os.environ.get("PATH", ""), "checks": [check] * bool(check)}
+        project, _ = Project.objects.update_or_create(source=str(folder), defaults=fields)
+        run = actions.create_run(project, text)
+        with transaction.atomic():
+            run.save()
+            attempt = Attempt.objects.create(**key, fingerprint=given, run=run)
+    actions.announce(run)
+    return attempt

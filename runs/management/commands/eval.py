@@ -1,0 +1,100 @@
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+from django.utils.text import slugify
+
+from agentdesk.harness.errors import Problem
+from runs import jobs, lease, provider
+from runs.evaluation import attempts, results, scoring
+from runs.evaluation.tasks import DEFAULT_TEST, Task, checked, read_settings, read_tasks
+from runs.management import base
+from runs.models import Run, Status
+from runs.text import printable
+
+from .run import LOOK_EVERY_S, goes_on, in_the_foreground
+
+
+class Command(base.Command):
+    help = "Compare settings on tasks in SWE-bench's format. Run it again to score what has ended."
+    works_on_runs = True
+    skipped = 0
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("tasks", type=Path, help="a JSON Lines file")
+        add("--setting", action="append", default=[], metavar="NAME=OPTIONS", help="such as plan='shape: plan'")
+        add("--name", help="of the evaluation; by default the file's")
+        add("--setup", metavar="COMMAND", help="for tasks that name none")
+        add("--test", metavar="COMMAND", help=f"runs the held-out tests; by default `{DEFAULT_TEST}`")
+        add("--check", metavar="COMMAND", help="the agent's check; by default --test, without {files} or {tests}")
+        add("--foreground", action="store_true", help="work on the runs here, with no server")
+        add("--out", type=Path, default=Path(), metavar="DIR", help="for the predictions files")
+        add("--json", action="store_true", help="print JSON")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        file: Path = options["tasks"]
+        tasks = read_tasks(file, {key: options[key] for key in ("setup", "test", "check") if options[key] is not None})
+        settings, name = read_settings(options["setting"]), checked(options["name"] or slugify(file.stem))
+        if options["foreground"]:
+            provider.require_key()
+        beside = file.resolve().parent
+        for task in tasks:
+            for setting, chosen in settings.items():
+                with self.skipping(task):
+                    attempt = attempts.ensure(name, setting, chosen, task, beside)
+                    if options["foreground"]:
+                        work_on(attempt.run)
+                    scoring.score(attempt, task, beside)
+                    outcome = (attempt.note or "Solved.") if attempt.is_scored else attempt.run.why
+                    self.say(f"{attempt}: run {attempt.run_id} is {attempt.run.status}. {outcome}")
+        self.report(name, options["out"], options["json"])
+        if self.skipped:
+            sys.exit(base.BAD_INPUT)
+
+    @contextmanager
+    def skipping(self, task: Task) -> Iterator[None]:
+        """One bad task does not stop the others."""
+        try:
+            yield
+        except Problem as problem:
+            self.skipped += 1
+            self.say(f"{task.instance_id} is skipped. {problem}")
+
+    def say(self, text: str) -> None:
+        self.stderr.write(printable(text), str)
+
+    def report(self, name: str, out: Path, as_json: bool) -> None:
+        found = results.attempts_of(name)
+        files = {setting: out / f"{name}.{setting}.predictions.jsonl" for setting in found}
+        for setting, file in files.items():
+            try:
+                results.write_predictions(file, found[setting])
+            except OSError as error:
+                raise Problem(f"Cannot write {file}: {error.strerror}. Choose another --out.") from error
+        rows = [results.total(*each) for each in found.items()]
+        if as_json:
+            listed = [asdict(row) | {"predictions": str(files[row.setting])} for row in rows]
+            self.print_json({"name": name, "settings": listed, "skipped": self.skipped})
+        elif rows:
+            self.stdout.write(f"{results.table(rows)}\n\nPredictions: {', '.join(map(str, files.values()))}")
+            if any(row.scored < row.tasks for row in rows):
+                self.stdout.write("Run this again when `serve` has ended the rest, or add --foreground.")
+
+
+def work_on(run: Run) -> None:
+    """Until it ends, waits for a person or is held by the night's cap."""
+    while run.is_open:
+        if held := lease.claim(run.pk, lease.due(), in_the_foreground):
+            jobs.work_under(held)
+        run.refresh_from_db()
+        if held and run.status == Status.QUEUED and not goes_on(run):  # Ctrl-C put it back in the queue
+            raise KeyboardInterrupt
+        if not goes_on(run):
+            return
+        time.sleep(LOOK_EVERY_S)
