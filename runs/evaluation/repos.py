@@ -38,7 +38,7 @@ def source_of(repo: str, beside: Path) -> str:
 
 
 def fetch(task: Task, beside: Path) -> Origin:
-    source = source_of(task.repo, beside)
+    source = source_of(task.repo.strip(), beside)
     folder = settings.HOME / "evaluation" / "cache" / fingerprint(source)
     cache, ref = Git(folder, bare=True), f"refs/bases/{task.base_commit}"
     with locked(folder.with_suffix(".flock")):
