@@ -4,6 +4,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from agentdesk.harness.masking import MARK
 from agentdesk.harness.tool import Mistake
 from agentdesk.harness.tools import hunks, unified
 from agentdesk.harness.tools.matching import replace
@@ -142,3 +143,15 @@ def test_a_patch_over_several_files_is_all_or_nothing(night):
     assert night.changed() == ["answer.txt", "bin/my check.sh", "new.sh", "old"]
     assert (night.workspace / "new.sh").stat().st_mode & 0o100
     assert len([event for event in night.events("returned") if event.edits][-1].edits) == 5
+
+
+def test_a_patch_does_not_write_a_mask_back(night, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "made-up-value-8f3a91c2")
+
+    def script():
+        mark = MARK.search((yield call("bash", command="echo $SHOP_TOKEN")).result)[0]
+        assert "stands for a secret" in (yield call("patch", diff=f"--- /dev/null\n+++ b/f\n+{mark}\n")).result
+        yield give_up()
+
+    night(script(), spec(env="SHOP_TOKEN"))
+    assert night.changed() == []
