@@ -46,7 +46,7 @@ class Order:
     deadline: float | None = None  # Unix time by which it must have ended
     ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
     secrets: Secrets = field(default_factory=Secrets)
-    mcp: tuple[ev.Json, ...] = ()  # servers, from the project's settings alone
+    mcp: tuple[ev.Json, ...] = field(default=(), repr=False)  # servers, from the project's settings alone
     notes: str = ""  # to start from
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 

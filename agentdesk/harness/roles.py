@@ -14,6 +14,7 @@ from .tools.delegate import delegate
 from .tools.edit_file import edit_file
 from .tools.finish import finish
 from .tools.notes import notes
+from .tools.patch import patch
 from .tools.read_file import read_file
 from .tools.report import report
 from .tools.search import search
@@ -23,7 +24,7 @@ from .verify.verdict import verify
 SUBAGENT_TURNS = 60
 REVIEW_TURNS = 12
 READING = (read_file, search)
-WORKING = (bash, job, *READING, edit_file, create_file)
+WORKING = (bash, job, *READING, edit_file, create_file, patch)
 
 
 def named(*tools: Tool) -> dict[str, Tool]:
