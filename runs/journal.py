@@ -1,11 +1,12 @@
 """The harness's journal, in the database."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from agentdesk.harness import events as ev
@@ -13,11 +14,20 @@ from agentdesk.harness import journal as harness
 
 from . import allowlist, bus
 from .lease import Lease
-from .models import ENDED, Charge, Event, Letter, Preferences, Run, Status
+from .models import ENDED, Letter, Preferences, Run, Status
 from .notify import outbox
 from .report import report
 
 RELEASED = {"lease_until": None, "owner": ""}
+PROGRESS = (ev.Replied, ev.Baselined, ev.Tried)
+
+# What every turn does is plain SQL: building these through the ORM would take half of the harness's time.
+TALLY = [field.name for field in fields(harness.Tally)]
+read_tally = attrgetter(*TALLY)
+ADVANCE = f"UPDATE runs_run SET last_seq = %s, {', '.join(f'{n} = %s' for n in TALLY)} WHERE id = %s AND fence = %s"
+APPEND = "INSERT INTO runs_event (run_id, seq, kind, agent, at, data) VALUES (%s, %s, %s, %s, %s, %s)"
+CHARGE = "INSERT INTO runs_charge (at, usd) VALUES (%s, %s)"
+ANY_LETTER = "SELECT 1 FROM runs_letter WHERE run_id = %s AND id > %s LIMIT 1"
 
 
 class Journal:
@@ -31,32 +41,38 @@ class Journal:
             yield ev.decode(kind, data)
 
     def append(self, events: Sequence[ev.Event], tally: harness.Tally) -> None:
-        now = timezone.now()
-        rows = [
-            Event(run_id=self.run.pk, seq=seq, kind=event.kind, agent=event.agent, at=now, data=ev.encode(event))
-            for seq, event in enumerate(events, self.seq + 1)
-        ]
-        changes = asdict(tally) | {name: value for event in events for name, value in columns(event).items()}
-        with transaction.atomic():
+        at, first = connection.ops.adapt_datetimefield_value(timezone.now()), self.seq + 1
+        rows = [(self.run.pk, seq, e.kind, e.agent, at, ev.encode(e)) for seq, e in enumerate(events, first)]
+        changes = {name: value for event in events for name, value in columns(event).items()}
+        if self.run.crashes and any(isinstance(event, PROGRESS) for event in events):
+            changes |= {"crashes": 0, "crash": ""}
+        with transaction.atomic(), connection.cursor() as cursor:
             self.tell_queue(events)  # first, since a claim locks the queue and then the run
-            if not self.lease.row.update(last_seq=self.seq + len(rows), **changes):
+            cursor.execute(ADVANCE, [self.seq + len(rows), *read_tally(tally), self.run.pk, self.lease.fence])
+            if not cursor.rowcount:
                 raise harness.LeaseLost
-            Event.objects.bulk_create(rows)
-            outbox.record(self.run, events, self.seq + 1)
-            if changes["usd"] != self.usd:
-                Charge.objects.create(at=now, usd=changes["usd"] - self.usd)
+            if changes:
+                self.lease.row.update(**changes)
+            cursor.executemany(APPEND, rows)
+            outbox.record(self.run, events, first)
+            if tally.usd != self.usd:
+                cursor.execute(CHARGE, [at, tally.usd - self.usd])
             for event in events:
                 if isinstance(event, ev.Baselined) and event.hosts:
                     allowlist.learn(self.run.project_id, event.hosts)
             if "lease_until" in changes and self.missed_a_letter(tally, changes["status"]):
                 self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
         self.seq += len(rows)
-        self.usd = changes["usd"]
+        self.usd, self.run.crashes = tally.usd, changes.get("crashes", self.run.crashes)
         bus.publish(self.run.pk)
 
     def inbox(self, after: int) -> list[harness.Letter]:
+        with connection.cursor() as cursor:
+            cursor.execute(ANY_LETTER, [self.run.pk, after])
+            if not cursor.fetchone():
+                return []
         rows = Letter.objects.filter(run=self.run.pk, pk__gt=after).order_by("pk").values_list("pk", "kind", "fields")
-        return [harness.Letter(pk, kind, **fields) for pk, kind, fields in rows]  # type: ignore[arg-type]
+        return [harness.Letter(pk, kind, **given) for pk, kind, given in rows]  # type: ignore[arg-type]
 
     def missed_a_letter(self, tally: harness.Tally, status: str) -> bool:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
@@ -85,8 +101,6 @@ def columns(event: ev.Event) -> dict[str, Any]:
     match event:
         case ev.Based(commit):
             return {"base": commit}
-        case ev.Replied() | ev.Baselined() | ev.Tried():
-            return {"crashes": 0, "crash": ""}
         case ev.Checkpointed(commit) | ev.Rewound(commit) | ev.Merged(commit=commit):
             return {"commit": commit}
         case ev.Parked(status, reason, until, agent=ev.MAIN):

@@ -1,7 +1,7 @@
 """One loop's view of the run: its role, its conversation, and its own name on what it records."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from . import events as ev
 from .context import BYTES_PER_TOKEN, Conversation
 from .desk import Desk
+from .model import Request
 from .options import Options
 
 if TYPE_CHECKING:
@@ -43,12 +44,22 @@ class Role:
         return "finish" in self.tools
 
 
+@dataclass
+class Sent:
+    """An agent's last request, for keeping it in the cache."""
+
+    request: Request | None = None
+    at: float = 0  # Unix time
+    spent: float = 0  # USD, on keeping it
+
+
 @dataclass(frozen=True)
 class Agent:
     desk: Desk
     role: Role
     id: str = ev.MAIN
     call: str = ""  # the tool call in hand
+    sent: Sent = field(default_factory=Sent)
 
     @property
     def talk(self) -> Conversation:

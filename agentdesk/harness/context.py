@@ -41,6 +41,7 @@ class Conversation:
     overflow: str = ""  # what the server said, if the context does not fit
     heard: bool = False  # the user has written since the last reply, and not to answer it
     rejected: str = ""  # why its last `finish` came back, until it replies
+    lines_read: dict[str, dict[str, str]] = field(default_factory=dict)  # in this context: by file and number
     last_words: str = ""
     closed: ev.Summarised | None = None  # how the context before this one ended
     summary: str = ""  # the newest that was of use
@@ -86,12 +87,12 @@ class Conversation:
                 self.failed_requests = self.failed_calls = self.quiet_replies = self.refills = 0
                 self.topics.clear()
                 if event.agent != ev.MAIN:  # it is never continued
-                    self.messages = []
+                    self.messages, self.lines_read = [], {}
 
     def open(self, opened: ev.Opened) -> None:
         self.opened, self.messages, self.overflow, self.rejected = opened, [], "", ""
         self.counted = self.fresh_turns = self.failed_requests = 0
-        self.topics.clear()
+        self.topics, self.lines_read = {}, {}
         self.guessed = estimate([opened.system, opened.tools])
         self.add({"type": "text", "text": opened.prompt})
         self.opening = self.tokens
@@ -129,9 +130,15 @@ class Conversation:
             self.failed_calls = self.failed_calls + 1 if result.error else 0
             if result.name == "finish" and isinstance(self.last, ev.Finished) and result.error:
                 self.rejected = result.text
+            if result.read:
+                self.note_lines(result.read, result.text)
             self.steps.append(f"{result.name} {result.title}{' (failed)' * bool(result.error or result.exit_code)}")
             block: Json = {"type": "tool_result", "tool_use_id": result.id, "content": result.text}
             self.add(block | {"is_error": True} if result.error else block)
+
+    def note_lines(self, path: str, text: str) -> None:
+        known = self.lines_read.setdefault(path, {})
+        known.update((line.partition("\t")[0], line) for line in text.split("\n"))
 
     def add(self, block: Json) -> None:
         if not self.messages or self.messages[-1]["role"] != "user":

@@ -202,6 +202,7 @@ class Returned(Event, frozen=True):
     running: bool = False  # a job that has not ended
     edits: tuple[Edit, ...] = ()  # made by a file tool
     miss: Miss = ""
+    read: str = ""  # the file whose numbered lines the text holds
 
 
 class Item(Struct, frozen=True):
@@ -319,6 +320,13 @@ class SentBack(Event, frozen=True):
 
 class Checkpointed(Event, frozen=True):
     commit: str
+
+
+class Warmed(Event, frozen=True):
+    """A request with no output kept the prompt in the cache."""
+
+    usage: Usage
+    usd: float
 
 
 class Planned(Event, frozen=True):

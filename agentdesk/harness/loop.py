@@ -12,6 +12,7 @@ from .acting import act
 from .agent import Agent
 from .context import COMPACTION
 from .opening import open_context
+from .warming import kept_warm
 
 MAX_FAILED_CALLS = 20  # in a row
 MAX_QUIET_REPLIES = 3
@@ -20,8 +21,9 @@ NUDGE = "No one is reading along, and that reply called no tool. Go on with the 
 
 
 def drive(agent: Agent) -> ev.Stopped:
-    while not isinstance(last := agent.talk.last, ev.Stopped):
-        TRANSITIONS[type(last)](agent)
+    with kept_warm(agent):
+        while not isinstance(last := agent.talk.last, ev.Stopped):
+            TRANSITIONS[type(last)](agent)
     return last
 
 

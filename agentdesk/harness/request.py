@@ -46,9 +46,10 @@ def attempt(agent: Agent, messages: Sequence[Json]) -> ev.Replied:
     desk, opened, asked = agent.desk, agent.opened, agent.talk.last
     assert isinstance(asked, ev.Requested)
     request = Request(
-        asked.role, asked.model, opened.system, opened.tools, messages, asked.max_tokens, desk.options.effort
+        asked.role, asked.model, opened.system, opened.tools, list(messages), asked.max_tokens, desk.options.effort
     )
     desk.log.save()
+    agent.sent.request, agent.sent.at, agent.sent.spent = request, time.time(), 0
     shown = desk.journal.stream if agent.id == ev.MAIN and asked.role != COMPACTION else lambda _: None
     return replied(agent, asked, desk.model.complete(request, shown))
 

@@ -83,6 +83,10 @@ class State:
                 if event.cause == "overloaded":
                     self.overloads[self.in_flight[event.agent].model].append(event.clock)
                 self.spend(event.agent, event.usd, event.usage)
+            case ev.Warmed():
+                tally.usd += event.usd
+                tally.saved -= event.usd
+                self.costs["cache"] += event.usd
             case ev.Stopped():
                 self.in_flight.pop(event.agent, None)
             case ev.Summarised():

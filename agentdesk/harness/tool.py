@@ -20,6 +20,7 @@ class Result:
     running: bool = False
     edits: tuple[Edit, ...] = ()
     miss: Miss = ""
+    read: str = ""
 
 
 class Mistake(Exception):

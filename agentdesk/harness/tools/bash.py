@@ -9,6 +9,8 @@ from agentdesk.harness.budget import patience
 from agentdesk.harness.sandbox import Outcome, cut
 from agentdesk.harness.tool import Mistake, Result, about, tool
 
+from .folding import fold
+
 TIMEOUT_S = 300
 LONGEST_S = 7200
 Seconds = Annotated[float, Meta(gt=0), about("seconds")]
@@ -37,6 +39,7 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     result = observe(
         agent, sandbox.run(command, timeout=patience(agent.desk, min(timeout, LONGEST_S)), limit=agent.output_limit)
     )
+    result = replace(result, text=fold(command, result.text))
     return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
 
 

@@ -1,3 +1,5 @@
+import posixpath
+from itertools import groupby
 from typing import Annotated
 
 from agentdesk.harness.agent import Agent
@@ -9,6 +11,7 @@ from .files import existing
 LINES = 300
 MAX_LINES = 2000
 MAX_LINE = 2000  # characters
+SHORTEST_POINTER = 25  # lines
 
 
 @tool(read_only=True, lines=LINES)
@@ -30,9 +33,26 @@ def read_file(
         raise Mistake(f"{path} is binary, or UTF-16. Look at it with a command, such as `file` or `xxd`.")
     shown = numbered(lines, first, agent.output_limit)
     last = first + len(shown) - 1
+    name = posixpath.normpath(path)
+    shown = pointed(shown, agent.talk.lines_read.get(name, {}))
     if last < total:
         shown.append(f"[of {total} lines; next offset={last + 1}]")
-    return Result("\n".join(shown))
+    return Result("\n".join(shown), read=name)
+
+
+def pointed(lines: list[str], known: dict[str, str]) -> list[str]:
+    """Lines that the context already holds, as they are now, are not paid for twice."""
+    shown = []
+    for is_known, group in groupby(lines, key=lambda line: known.get(number_of(line)) == line):
+        run = list(group)
+        if is_known and len(run) >= SHORTEST_POINTER:
+            run = [f"[lines {number_of(run[0])}-{number_of(run[-1])} are unchanged since you read them above]"]
+        shown += run
+    return shown
+
+
+def number_of(line: str) -> str:
+    return line.partition("\t")[0]
 
 
 def numbered(lines: list[bytes], first: int, room: int) -> list[str]:

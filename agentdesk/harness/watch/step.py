@@ -7,7 +7,7 @@ from agentdesk.harness import events as ev
 
 from . import output, shell
 
-EDITORS = ("edit_file", "create_file")
+EDITORS = ("edit_file", "create_file", "patch")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def reduce(arguments: ev.Json, result: ev.Returned, known: Sequence[str]) -> Ste
     if edits := result.edits:  # by where it leads, so that an edit which undoes another is nothing new
         return Step(version(edits[-1].path, edits[-1].after), result, files=tuple(edit.path for edit in edits))
     if result.name in EDITORS and result.error:  # another wrong guess at the same file is nothing new either
-        return Step(output.digest(result.name, str(arguments.get("path"))), result)
+        return Step(output.digest(result.name, str(arguments.get("path") or result.text.partition("\n")[0])), result)
     if result.name in ("bash", "job") and not result.error:
         return reduce_command(arguments, result, known)
     return Step(output.digest(result.name, repr(sorted(arguments.items())), result.text), result)
