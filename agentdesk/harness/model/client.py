@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-import anthropic
 import httpx2
 
 from agentdesk.harness.model import body, failures
 from agentdesk.harness.model.flights import Flight, Flights
 from agentdesk.harness.model.protocol import Completion, Limits, ModelError, Request
 from agentdesk.harness.model.reply import Reply
+from agentdesk.harness.model.sdk import anthropic
 from agentdesk.harness.model.text import well_formed
 
 HOSTED_URL = "https://api.anthropic.com"
