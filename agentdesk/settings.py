@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,15 @@ SQLITE: dict[str, Any] = {
     },
 }
 DATABASES = {"default": environ.Env.db_url_config(url) if (url := os.environ.get("DATABASE_URL")) else SQLITE}
+HOST = ""  # names this data folder among those that share a database
+if DATABASES["default"]["ENGINE"] == "django.db.backends.postgresql":
+    if not find_spec("psycopg"):
+        raise SystemExit("PostgreSQL needs a driver. Install agentdesk with its extra: agentdesk[postgres].")
+    DATABASES["default"]["ENGINE"] = "runs.postgres"
+    HOST = hashlib.sha256(kept_secret(HOME / "private" / "host").encode()).hexdigest()[:16]
 
-RQ_QUEUES = {"runs": {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1, "SERIALIZER": "rq.serializers.JSONSerializer"}}
+QUEUE = f"runs{HOST}"  # one for each host, so that none is offered a run that it may not take
+RQ_QUEUES = {QUEUE: {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1, "SERIALIZER": "rq.serializers.JSONSerializer"}}
 
 # The dashboard
 

@@ -14,7 +14,7 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 
-from . import allowlist, bus, checkpoints, lease, preflight, scheduling, secrets
+from . import allowlist, bus, checkpoints, hosts, lease, preflight, scheduling, secrets
 from .models import Project, Run, Spec, Status
 from .questions import FOR_PROJECT, FOR_RUN, Question
 from .report import report
@@ -27,7 +27,12 @@ def find_project(typed: str) -> Project:
     """The project at a path or URL, made if it is new."""
     source = locate(typed)
     name = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")[:200]
-    return Project.objects.get_or_create(source=source, defaults={"name": name, "path": os.environ.get("PATH", "")})[0]
+    project, _ = Project.objects.get_or_create(
+        source=source, defaults={"name": name, "path": os.environ.get("PATH", "")}
+    )
+    if settings.HOST and not project.is_remote and project.host != settings.HOST:
+        raise Problem(f"{source} is a project of host {hosts.name_of(project.host)}. Queue there, or give a git URL.")
+    return project
 
 
 def read_spec(project: Project, text: str) -> Task:
@@ -157,6 +162,8 @@ def cancel(run: Run) -> None:
         from . import jobs
 
         jobs.work_under(held)
+    else:  # if it is parked on another host, that one must wake to end it
+        lease.unowned().filter(pk=run.pk).exclude(status=Status.RUNNING).update(status=Status.QUEUED, wake_at=None)
 
 
 def approve(run: Run, seen: int | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import socket
 
+from django.conf import settings
 from django.utils import timezone
 
 from .models import Run, Status
@@ -12,7 +13,7 @@ MAX_ERROR = 500  # characters
 
 def died(pid: int, how: str) -> None:
     """A work horse on this host is known to be dead, so its run need not wait for the lease to run out."""
-    held = Run.objects.filter(owner=f"{socket.gethostname()}:{pid}", status=Status.RUNNING)
+    held = Run.objects.filter(host=settings.HOST, owner=f"{socket.gethostname()}:{pid}", status=Status.RUNNING)
     held.update(lease_until=timezone.now(), crash=how[:MAX_ERROR])
 
 

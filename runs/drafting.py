@@ -18,7 +18,7 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.usage import Usage
 from agentdesk.harness.workspace import propose
 
-from . import actions, provider
+from . import actions, hosts, provider
 from .models import Charge, Draft, Project
 
 Stage = Draft.Stage
@@ -49,7 +49,7 @@ def is_overdue(draft: Draft) -> bool:
 
 def claim_errand() -> Callable[[], None] | None:
     """A draft is tried once, even after a crash, so that one tap is never paid for twice."""
-    asked = Draft.objects.filter(stage=Stage.ASKED, created__gt=timezone.now() - PATIENCE)
+    asked = Draft.objects.filter(project__in=hosts.tended(), stage=Stage.ASKED, created__gt=timezone.now() - PATIENCE)
     for pk in list(asked.order_by("pk").values_list("pk", flat=True)):
         if asked.filter(pk=pk).update(stage=Stage.TAKEN):
             return partial(perform, pk)

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
+from . import hosts
 from .holds import Outlook, candidates
 from .models import OPEN, Preferences, Preflight, Run, Status
 
@@ -45,13 +47,16 @@ def claim(run: int, among: QuerySet[Run], hold: Callable[[Outlook, Run], str] = 
     outlook = Outlook(Preferences.lock(), timezone.now())
     if not among.select_for_update().filter(pk=run).values_list("pk"):
         return None
-    if hold(outlook, found := candidates(Run.objects.all()).get(pk=run)):
+    found = candidates(Run.objects.all()).get(pk=run)
+    if hosts.bound_to(found) is not None or hold(outlook, found):
         return None
     Preflight.objects.filter(run=run).delete()
     taken = among.filter(pk=run).update(
         fence=F("fence") + 1,
         crashes=F("crashes") + Case(When(status=Status.RUNNING, then=1), default=0),  # its last owner never let go
         owner=f"{socket.gethostname()}:{os.getpid()}",
+        host=settings.HOST,
+        moved_at=found.moved_at if found.host == settings.HOST else found.last_seq,
         lease_until=timezone.now() + TERM,
         status=Status.RUNNING,
         reason="",

@@ -1,5 +1,6 @@
 """A run, as the harness is handed it."""
 
+import os
 import textwrap
 from pathlib import Path
 
@@ -8,10 +9,13 @@ from django.db import connections
 from django.db.models import F
 from django.utils.text import slugify
 
-from agentdesk.harness.desk import Order
+from agentdesk.harness import events as ev
+from agentdesk.harness.desk import Journey, Order
+from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import Store, is_url
+from agentdesk.harness.workspace.relay import Relay
 
-from . import mcp, notes, secrets
+from . import hosts, mcp, notes, secrets
 from .models import Run
 from .models.review import Decision
 
@@ -30,7 +34,7 @@ def order_for(run: Run) -> Order:
         folder=run.folder,
         project_folder=project.folder,
         store=Store(project.store.folder, project.source, passed.mask),
-        path=project.path,
+        path=project.path if project.host == settings.HOST else os.environ.get("PATH", os.defpath),
         trusted_base=not (run.start or starts_on_agents_work(run)),
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
@@ -41,6 +45,7 @@ def order_for(run: Run) -> Order:
         secrets=passed,
         mcp=servers,
         notes=notes.inherited_by(run),
+        journey=journey_of(run),
         release=connections.close_all,
     )
 
@@ -54,3 +59,32 @@ def starts_on_agents_work(run: Run) -> bool:
 def seed_of(run: Run) -> str:
     handed = Decision.objects.filter(successor=run).first() if run.start else None
     return handed.seed if handed else ""
+
+
+def relay_of(run: Run) -> Relay | None:
+    """The time tells this run from one of the same number on another desk that uses the same remote."""
+    if not (settings.HOST and run.project.is_remote):
+        return None
+    return Relay(run.project.store, f"{run.pk}-{int(run.created.timestamp())}", settings.HOST)
+
+
+def journey_of(run: Run) -> Journey | None:
+    if not (relay := relay_of(run)):
+        return None
+    elsewhere = run.events.filter(seq__lte=run.moved_at)
+    jails = frozenset(row.event for row in elsewhere.filter(kind="jailed"))
+    settled = run.events.filter(seq__gt=run.moved_at, kind="rewound").exists()
+    if settled or not elsewhere.filter(kind="baselined").exists():
+        return Journey(relay, hosts.has_company, jails)
+    rows = run.events.filter(kind__in=("checkpointed", "rewound", "merged", "ended")).order_by("-seq")
+    events = (row.event for row in rows)
+    commits = [one.commit for one in events if isinstance(one, ev.Checkpointed | ev.Rewound | ev.Merged | ev.Ended)]
+    return Journey(relay, hosts.has_company, jails, tuple(dict.fromkeys(filter(None, [*commits, run.base]))))
+
+
+def fetch_work(run: Run, commit: str) -> None:
+    """Brings a commit that another host made, and the run's base, into this host's store."""
+    if commit and run.base and (relay := relay_of(run)):
+        relay.obtain(run.base, commit)
+        if not relay.has(commit):
+            raise Problem(f"Commit {commit[:8]} is not at the project's remote. Host {hosts.name_of(run.host)} has it.")

@@ -40,7 +40,12 @@ def request(run: Run) -> None:
 def claim() -> Callable[[], None] | None:
     """A host rehearses one run at a time, so that the basics of the next never wait for a long test suite."""
     now, host = timezone.now(), socket.gethostname()
-    rows = list(Preflight.objects.exclude(stage=Stage.DONE).defer("checks").order_by("stage", "pk"))
+    rows = list(
+        Preflight.objects.filter(run__host=settings.HOST)
+        .exclude(stage=Stage.DONE)
+        .defer("checks")
+        .order_by("stage", "pk")
+    )
     rehearsing = any(row.stage == Stage.REHEARSAL and row.host == host and row.free_at > now for row in rows)
     for row in rows:
         if row.free_at <= now and not (rehearsing and row.stage == Stage.REHEARSAL):
@@ -146,7 +151,7 @@ def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]]
 
     from .orders import order_for
 
-    order = replace(order_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None)
+    order = replace(order_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None, journey=None)
     desk = Desk(order, pad := Scratchpad(), import_string(settings.MODEL_FACTORY))
     try:
         with renewing(mine, lambda: desk.interrupt("lease")):

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 
-from . import actions
+from . import actions, hosts
 from .models import OPEN, Preferences, Spec
 
 MAX_CRON = 200
@@ -51,7 +51,7 @@ def retime() -> None:
 def fire() -> None:
     """However many times a spec has missed, it is queued once: by the steward that moves its time on."""
     now = timezone.now()
-    for spec in Spec.objects.filter(next_at__lte=now):
+    for spec in Spec.objects.filter(next_at__lte=now, project__in=hosts.tended()):
         with transaction.atomic():
             row = Spec.objects.filter(pk=spec.pk)
             if row.filter(next_at=spec.next_at).update(next_at=next_time(spec.cron, now)):

@@ -2,13 +2,14 @@
 
 from uuid import uuid4
 
+from django.conf import settings
 from django.utils import timezone
 
-from . import bus, lease
+from . import bus, hosts, lease
 from .holds import Outlook, candidates
 from .models import Preferences, Run, Status
 
-QUEUE = "runs"
+QUEUE = settings.QUEUE
 
 
 def dispatch() -> None:
@@ -18,17 +19,24 @@ def dispatch() -> None:
 
 
 def survey() -> list[int]:
-    """The runs that may start, in order. Each of the other due runs is given the reason why it may not."""
+    """The runs that may start on this host, in order. Each of the other due runs is given the reason why it may not."""
     due = list(candidates(lease.due()).order_by("position", "pk"))
     if not due:
         return []
     outlook = Outlook(Preferences.load(), timezone.now())
     due.sort(key=lambda run: run.status != Status.RUNNING)  # those that lost their worker go first
-    return [run.pk for run in due if not explain(run, outlook)]
+    return [run.pk for run in due if may_start(run, outlook)]
 
 
-def explain(run: Run, outlook: Outlook) -> str:
-    hold = outlook.hold(run)
+def may_start(run: Run, outlook: Outlook) -> bool:
+    if (host := hosts.bound_to(run)) is None:
+        return not explain(run, outlook, outlook.hold(run))
+    if why := hosts.awaited(host):
+        explain(run, outlook, why)
+    return False
+
+
+def explain(run: Run, outlook: Outlook, hold: str) -> str:
     # With a wake time, a run that waits for the night costs nothing until then.
     wake_at = (
         outlook.preferences.calendar.next_night(outlook.now) if hold and outlook.awaits_night(run) else run.wake_at

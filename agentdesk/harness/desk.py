@@ -21,10 +21,21 @@ from .spec import Spec
 from .state import State
 from .verify.runners import PROBES
 from .workspace import Clone, Store
+from .workspace.relay import Relay
 
 Interruption = Literal["cancel", "shutdown", "lease"]
 NAP_S = 0.1
 REWOUND = "The user put the files back to an earlier checkpoint, so your later edits are gone. See `git diff`."
+
+
+@dataclass(frozen=True)
+class Journey:
+    """What a run needs if it may move between hosts."""
+
+    relay: Relay
+    has_company: Callable[[], bool]  # there is another host
+    foreign_jails: frozenset[ev.Event] = frozenset()  # their pids mean nothing here
+    arriving: tuple[str, ...] = ()  # if it has just moved here: the commits that it may go on from, newest first
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Order:
     secrets: Secrets = field(default_factory=Secrets)
     mcp: tuple[ev.Json, ...] = field(default=(), repr=False)  # servers, from the project's settings alone
     notes: str = ""  # to start from
+    journey: Journey | None = None
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 
 

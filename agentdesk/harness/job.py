@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from . import budget, policy, roles, shapes
+from . import budget, checkpoints, policy, roles, shapes
 from . import events as ev
 from .agent import Agent
 from .desk import Cancelled, Desk, Park, Rewinding
@@ -13,7 +13,7 @@ from .ending import deliver
 from .errors import Problem
 from .journal import LeaseLost
 from .loop import drive
-from .preparation import prepare
+from .preparation import arrive, prepare
 from .sandbox import kill_sandbox
 
 logger = logging.getLogger(__name__)
@@ -21,23 +21,28 @@ logger = logging.getLogger(__name__)
 
 def work(desk: Desk, fail: str = "") -> None:
     """With `fail`, the run is only ended, for that reason."""
+    journey = desk.order.journey
     for jail in desk.state.jails:  # the sandbox of a frozen worker keeps writing
-        kill_sandbox(jail.pid, jail.started)
+        if not (journey and jail in journey.foreign_jails):
+            kill_sandbox(jail.pid, jail.started)
     for id, lost in list(desk.state.in_flight.items()):
         desk.log.add(
             ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
         )
     desk.start = lambda at, id: drive(Agent(at, shapes.ASSIGNABLE[desk.state.assigned[id].role], id))
     try:
-        with desk.resources:
+        with desk.resources, checkpoints.pushed(desk):
             last = conclude(Agent(desk, roles.MAIN), fail)
+            checkpoints.hand_over(desk, last)
         desk.log.save(last)  # this frees the lease, so the sandbox is gone first
+        checkpoints.withdraw(desk, last)
     except LeaseLost:
         logger.warning("Run %s has another owner now.", desk.order.name)
 
 
 def conclude(agent: Agent, fail: str) -> ev.Ended | ev.Parked:
     try:
+        take_over(agent)
         if fail:
             raise Problem(fail)
         return deliver(agent.desk, proceed(agent))
@@ -60,7 +65,17 @@ def conclude(agent: Agent, fail: str) -> ev.Ended | ev.Parked:
     return deliver(agent.desk, stopped)
 
 
-def proceed(agent: Agent) -> ev.Stopped:
+def take_over(agent: Agent) -> None:
+    try:
+        arrive(agent.desk)
+    except Park:
+        reopen(agent)
+        with suppress(Rewinding):
+            agent.desk.read_inbox()  # an unread letter would wake it again at once
+        raise
+
+
+def reopen(agent: Agent) -> None:
     desk = agent.desk
     if desk.state.ended:
         cap = desk.state.limits.usd
@@ -68,6 +83,11 @@ def proceed(agent: Agent) -> ev.Stopped:
         with suppress(Rewinding):
             desk.read_inbox()
         budget.renew(agent, but="usd" if desk.state.limits.usd != cap else "")  # the user's own amount stands
+
+
+def proceed(agent: Agent) -> ev.Stopped:
+    desk = agent.desk
+    reopen(agent)
     if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
         return stopped
     while True:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import msgspec
 
 from . import downloads
 from . import events as ev
-from .desk import Desk
+from .desk import Cancelled, Desk, Park
 from .errors import Problem
 from .folders import remove
 from .verify import checks
@@ -20,6 +21,37 @@ REBUILT = (
     "The workspace was made afresh from the last checkpoint, and set up again. Ignored files and what you installed "
     "are gone, and so may be your very last edits. See `git diff`."
 )
+MOVED = "The run moved to another machine, and goes on from the newest checkpoint that reached it. {}See `git diff`."
+LOST = "Later checkpoints ({}) did not, so edits that you remember making are missing: check each, and redo it. "
+FETCH_AGAIN_S = 60
+
+
+def arrive(desk: Desk) -> None:
+    """Takes up a run that another host has worked on. Going back to a commit outdates every host's workspace."""
+    if not (journey := desk.order.journey) or not desk.state.base:
+        return
+    relay, commits = journey.relay, journey.arriving
+    if commits:
+        desk.ready_mark.unlink(missing_ok=True)  # first, so that not even a failure delivers stale files
+    try:
+        relay.obtain(desk.base, commits[0] if commits else desk.state.checkpoint or desk.base)
+    except Problem as problem:
+        if desk.is_cancelled():
+            raise Cancelled from problem
+        why = f"Its work cannot be fetched to this host: {problem}. It tries again in a minute."
+        raise Park(ev.Parked("paused", why, time.time() + FETCH_AGAIN_S)) from problem
+    if not relay.has(desk.base):
+        raise Problem(f"Its base, {desk.base[:8]}, is no longer at the project's remote. Run it again.")
+    if not commits or (desk.order.seed and not desk.state.rewinds):
+        return
+    lost, commit = next((place, commit) for place, commit in enumerate(commits) if relay.has(commit))
+    talk = desk.state.talks[ev.MAIN]
+    if lost and isinstance(talk.last, ev.Stopped) and not desk.state.ended:  # its verdict was on work that is gone
+        desk.log.add(ev.Continued())
+    desk.log.add(ev.Rewound(desk.store.keep(commit)))
+    if talk.opened:
+        desk.log.add(ev.Told(MOVED.format(LOST.format(lost) if lost else "Any edit made after it is missing. ")))
+    desk.log.save()
 
 
 def prepare(desk: Desk) -> None:

@@ -15,7 +15,7 @@ from typing import IO
 
 from django.db import DatabaseError, connection, connections
 
-from runs import chores
+from runs import chores, hosts
 from runs.models import OPEN, Run
 from runs.models.notify import Notice
 from runs.upkeep import backup, locks, pruning, schema, usage
@@ -154,6 +154,7 @@ def has_work() -> bool:
 def serve(is_over: Callable[[], bool]) -> None:
     errands, vigil = Errands(), awake.Vigil()
     duties = [
+        Duty(hosts.beat, hosts.BEAT_S),
         *map(Duty, chores.EVERY_SECOND),
         Duty(errands.notify),
         Duty(errands.send),

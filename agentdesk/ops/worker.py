@@ -28,7 +28,7 @@ from rq.worker import WorkerStatus
 from agentdesk.harness.model import price
 from runs import crashes, scheduling
 from runs.upkeep import schema
-from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S
+from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S, beat
 
 from . import forks, horse, pool, redis_server
 from .child import OUTDATED, log_to_stderr, say
@@ -110,6 +110,8 @@ class Worker(rq.Worker):
         batch = self.connection.pipeline(transaction=False) if pipeline is None else pipeline
         super().heartbeat(timeout, batch)
         batch.set(ALIVE_KEY, self.name, ex=ALIVE_S)
+        if self.pid == os.getpid():  # a horse beats too, and is no worker
+            batch.set(*beat(self.horse_pid), ex=ALIVE_S)
         if pipeline is None:
             with suppress(RedisError):
                 batch.execute()

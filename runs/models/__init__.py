@@ -1,5 +1,6 @@
 from . import evaluation, notify, review
 from .access import Device, Link
+from .hosts import Host
 from .projects import Draft, Project, Spec
 from .queue import Charge, Preferences, Preflight
 from .runs import ENDED, OPEN, Event, Letter, Run, Status
@@ -11,6 +12,7 @@ __all__ = [
     "Device",
     "Draft",
     "Event",
+    "Host",
     "Letter",
     "Link",
     "Preferences",

@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from .access import Device
+from .hosts import this_host
 
 
 class Channel(models.Model):
@@ -16,6 +17,7 @@ class Channel(models.Model):
 
     label = models.CharField(max_length=200)
     device = models.OneToOneField(Device, models.CASCADE, null=True, related_name="channel")
+    host = models.CharField(max_length=32, default=this_host)  # that has its URL or its key, and so sends to it
     subscription = models.JSONField(default=dict)
     busy_until = models.DateTimeField(default=timezone.now)  # it has one sender at a time
     tried = models.DateTimeField(null=True)

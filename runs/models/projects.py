@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from django.db import models
 
+from .hosts import this_host
+
 if TYPE_CHECKING:
     from agentdesk.harness.workspace import Store
 
@@ -14,6 +16,7 @@ class Project(models.Model):
     name = models.CharField(max_length=200)
     source = models.TextField(unique=True)  # a path or a git URL; show it through without_credentials
     path = models.TextField()  # the PATH of the shell that added it, since a service has a poorer one
+    host = models.CharField(max_length=32, default=this_host)  # that added it, and so has its PATH and its folder
     options = models.JSONField(default=dict)  # defaults for a spec's front matter
     checks = models.JSONField(default=list)  # for specs that name none
     hosts = models.JSONField(default=list)  # what the sandbox may reach
@@ -27,6 +30,10 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.source.startswith("/")
 
     @property
     def folder(self) -> Path:

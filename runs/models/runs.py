@@ -10,6 +10,7 @@ from django.db import models
 from agentdesk.harness import events
 from agentdesk.harness.spec import Spec as Task
 
+from .hosts import this_host
 from .projects import Project, Spec
 
 
@@ -59,6 +60,8 @@ class Run(models.Model):
     # The lease
     fence = models.PositiveIntegerField(default=0)  # rises with each new owner
     owner = models.CharField(max_length=300, default="")
+    host = models.CharField(max_length=32, default=this_host)  # that held it last, or else that queued it
+    moved_at = models.PositiveIntegerField(default=0)  # the last event that was written on another host
     lease_until = models.DateTimeField(null=True)
     crashes = models.PositiveIntegerField(default=0)  # of its workers, since it last got anywhere
     crash = models.TextField(default="")  # how the last one died

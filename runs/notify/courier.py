@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -57,7 +58,7 @@ def claim() -> Callable[[], None] | None:
         return None
     if is_quiet(hours := Hours.load(), now):
         due.exclude(kind__in=(TEST, QUESTION) if hours.questions_wake else (TEST,)).update(state=State.HELD)
-    while notice := due.filter(channel__busy_until__lte=now).order_by("pk").first():
+    while notice := due.filter(channel__host=settings.HOST, channel__busy_until__lte=now).order_by("pk").first():
         with transaction.atomic():
             if Channel.objects.filter(pk=notice.channel_id, busy_until__lte=now).update(busy_until=now + TERM):
                 if due.filter(pk=notice.pk, tries=notice.tries).update(tries=notice.tries + 1, due=now + TERM):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import landing
-from runs import actions, bus, preflight
+from runs import actions, bus, hosts, orders, preflight
 from runs.models import OPEN, Run, Status
 from runs.models.review import Decision
 
@@ -74,7 +74,7 @@ def claim(decision: Decision) -> Claim | None:
 
 def claim_errand() -> Callable[[], None] | None:
     due = Decision.objects.filter(stage=Stage.PENDING, free_at__lte=timezone.now()).order_by("pk")
-    held = next(filter(None, map(claim, due)), None)
+    held = next(filter(None, map(claim, due.filter(run__project__in=hosts.tended()))), None)
     return partial(carry_out, held) if held else None
 
 
@@ -110,6 +110,7 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     if decision.tries >= MAX_TRIES:
         raise Problem(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
     held.confirm()
+    orders.fetch_work(decision.run, decision.commit)
     if decision.kind == Kind.ACCEPT:
         return merging.accept(held, may_take_long)
     if decision.kind == Kind.PULL_REQUEST:
@@ -126,6 +127,7 @@ def undo_discard(run: Run, commit: str) -> None:
         run = as_seen(run, commit)
     if (made := current(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
         if run.branch:
+            orders.fetch_work(run, made.commit)
             run.project.store.deliver(made.commit, run.branch)
         made.delete()
         bus.publish(run.pk)

@@ -5,7 +5,7 @@ from django.db.models import F
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import landing
-from runs import actions, bus
+from runs import actions, bus, orders
 from runs.models import Run
 from runs.models.review import Decision
 from runs.report.markdown import fenced
@@ -20,6 +20,7 @@ def hand_back(run: Run, commit: str) -> None:
         if clash and clash.successor_id:
             return
         raise Problem(f"Run {run.pk} has no conflict to hand back. Try to accept it first.")
+    orders.fetch_work(run, run.commit)
     tip = landing.tip_of(run.project.store, merging.target(run))
     seed, left_out = carry_over(run, tip, clash.commit)
     with transaction.atomic():

@@ -7,6 +7,7 @@ from pathlib import Path
 from agentdesk.harness.workspace import Change, Store
 from agentdesk.harness.workspace.store import HASH
 from runs.models import Run
+from runs.orders import fetch_work
 from runs.report import report
 from runs.templatetags import hunks
 
@@ -38,7 +39,10 @@ def is_too_large(change: Change) -> bool:
 
 
 def changes(run: Run, commit: str) -> list[Change]:
-    return read_changes(run.project.store.folder, run.base, commit) if HASH.fullmatch(commit) else []
+    if not HASH.fullmatch(commit):
+        return []
+    fetch_work(run, commit)
+    return read_changes(run.project.store.folder, run.base, commit)
 
 
 def lines(run: Run, commit: str, change: Change) -> list[hunks.Line]:

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 CLONE_DAYS = 7
 DOWNLOAD_DAYS = 14
+CACHE_DAYS = 30
 STALE_DAYS = {
     "projects/*/baselines/*": 30,
     "logs/*.log.*": 30,
@@ -45,7 +46,8 @@ def prune(days: float = CLONE_DAYS) -> Iterator[str]:
         if count := prune_downloads():
             yield f"Removed cached downloads: {count}."
         yield from prune_clones(timedelta(days=days))
-        if count := sum(remove_stale(pattern, age) for pattern, age in STALE_DAYS.items()):
+        count = sum(remove_stale(pattern, age) for pattern, age in STALE_DAYS.items())
+        if count := count + sum(map(prune_project, Project.objects.all())):
             yield f"Removed old baselines, logs and drafts: {count}."
         for project in Project.objects.all():
             try:
@@ -67,6 +69,20 @@ def prune_downloads() -> int:
                 downloads.discard(path)
                 count += 1
     return count
+
+
+def prune_project(project: Project) -> int:
+    """Locks and the code cache, while no run can be using them. A database goes only with its journal and its lock."""
+    with transaction.atomic():  # a claim waits for this
+        if project.runs.filter(status__in=(Status.QUEUED, Status.RUNNING)).exists():
+            return 0
+        cached = list(project.folder.glob("code-cache/*"))
+        in_use = {path.name.partition(".")[0] for path in cached if not is_older(path, CACHE_DAYS)}
+        stale = [path for path in cached if path.name.partition(".")[0] not in in_use]
+        stale += [path for path in project.folder.glob("locks/*") if is_older(path, CACHE_DAYS)]
+        for path in stale:
+            remove(path) if path.is_dir() else path.unlink(missing_ok=True)
+    return len(stale)
 
 
 def is_older(path: Path, days: float) -> bool:

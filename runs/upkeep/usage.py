@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import psutil
+from django.conf import settings
 from django.utils import timezone
 
 from runs import bus
@@ -53,7 +54,10 @@ class Meter:
 
         before, self.last = self.last, {}
         here = Run.objects.filter(
-            status=Status.RUNNING, lease_until__gt=timezone.now(), owner__startswith=f"{socket.gethostname()}:"
+            host=settings.HOST,
+            status=Status.RUNNING,
+            lease_until__gt=timezone.now(),
+            owner__startswith=f"{socket.gethostname()}:",
         )
         for run, owner in here.values_list("pk", "owner"):
             pid = int(owner.rpartition(":")[2])

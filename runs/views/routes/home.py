@@ -1,6 +1,6 @@
 from django.urls import path
 
-from runs.views import drafts, evaluations, home, insights, projects, queue, run_list, specs
+from runs.views import drafts, evaluations, home, insights, projects, queue, run_list, specs, workers
 
 urlpatterns = [
     path("", home.page, name="runs"),
@@ -8,6 +8,7 @@ urlpatterns = [
     path("runs", run_list.page, name="all-runs"),
     path("insights", insights.page, name="insights"),
     path("evaluations", evaluations.page, name="evaluations"),
+    path("workers", workers.page, name="workers"),
     path("drafts", drafts.ask, name="draft-new"),
     path("drafts/<int:pk>", drafts.show, name="draft"),
     path("queue/pause", queue.pause, name="queue-pause"),
