@@ -30,7 +30,12 @@ class Work:
 
     @cached_property
     def new_files(self) -> dict[str, str]:
-        return self.store.files(self.commit)
+        """Made from `old_files`, so that the two share what did not change."""
+        files = self.old_files | {change.path: change.blob for change in self.changes}
+        for change in self.changes:
+            if not change.blob:
+                del files[change.path]
+        return files
 
     @cached_property
     def texts(self) -> dict[str, tuple[str, str]]:

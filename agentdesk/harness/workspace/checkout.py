@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.filters import fill_large_files
-from agentdesk.harness.workspace.git import GITLINK, Git, GitError, join, readable, split
+from agentdesk.harness.workspace.filters import ATTRIBUTES, fill_large_files
+from agentdesk.harness.workspace.git import GITLINK, SYMLINK, Git, GitError, join, readable, split
 from agentdesk.harness.workspace.source import is_url, personal_excludes
 from agentdesk.harness.workspace.store import FETCH, Store, object_format
 
@@ -42,19 +42,23 @@ def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, in
     git = _init(store, work, base)
     git.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
     shutil.copy2(work / ".git/index", index_of(indexes, inside))
-    entries = current = store.entries(base)
+    touched: set[str] = set()
     if commit != base:
         git.run("read-tree", "--reset", base)
-        current = store.entries(commit)
-    untouched = {path: entry for path, entry in entries.items() if current.get(path) == entry}
-    large = fill_large_files(store, git, base, entries, untouched)
+        touched = {change.path for change in store.changes(base, commit)}
+    special = {
+        path: entry
+        for path, entry in store.entries(base)
+        if entry.mode in (GITLINK, SYMLINK) or path.endswith(ATTRIBUTES)
+    }
+    large = fill_large_files(store, git, base, special, touched)
     for index in (work / ".git/index", index_of(indexes, inside)) if large else ():
         git.run(
             "update-index", "--skip-worktree", "-z", "--stdin", stdin=join(large), env={"GIT_INDEX_FILE": str(index)}
         )
     layout = Layout(large_files=[posixpath.join(inside, path) for path in large])
-    for path, entry in untouched.items():
-        if entry.mode == GITLINK and (work / path).resolve() == work.resolve() / path:
+    for path, entry in special.items():
+        if entry.mode == GITLINK and path not in touched and (work / path).resolve() == work.resolve() / path:
             layout.submodules.append(folder := posixpath.join(inside, path))
             if module := _module_store(store, base, path, entry.hash):
                 nested = check_out(module, top, entry.hash, entry.hash, indexes, folder)

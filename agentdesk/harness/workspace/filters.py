@@ -3,24 +3,30 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.git import SYMLINK, Git, GitError, join, readable, split
+from agentdesk.harness.workspace.git import SYMLINK, Git, GitError, readable
 from agentdesk.harness.workspace.source import a_few
 from agentdesk.harness.workspace.store import Entry, Store
 
 POINTER = re.compile(rb"version \S+\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\nsize \d+\n")
 MAX_POINTER = 1024
+ATTRIBUTES = ".gitattributes"
+ANSWER = re.compile(r"([^\0]*)\0filter\0([^\0]*)\0")
 
 
 def fill_large_files(
-    store: Store, clone: Git, base: str, entries: Mapping[str, Entry], untouched: Mapping[str, Entry]
+    store: Store, clone: Git, base: str, special: Mapping[str, Entry], touched: Collection[str]
 ) -> list[str]:
-    """Swaps the base's LFS pointers for their contents, and names them. The clone's index must be at the base."""
-    filtered = _filtered(clone, entries)
-    large = [path for path in filtered.pop("lfs", []) if path in untouched and untouched[path].mode != SYMLINK]
+    """Swaps the base's LFS pointers for their contents, and names them. The clone's index must be at the base.
+
+    `special` holds the base's links and attribute files. What is `touched` differs from the base, and stays.
+    """
+    filtered = _filtered(clone) if any(path.endswith(ATTRIBUTES) for path in special) else {}
+    links = {path for path, entry in special.items() if entry.mode == SYMLINK}
+    large = [path for path in filtered.pop("lfs", []) if path not in touched and path not in links]
     for name, paths in filtered.items():
         if not any(store.settings.ask("config", f"filter.{name}.{key}") for key in ("smudge", "clean", "process")):
             raise Problem(f"The git filter {readable(name)!r} is not set up, and {a_few(paths)} needs it. Install it.")
@@ -34,13 +40,12 @@ def fill_large_files(
     return list(pointers)
 
 
-def _filtered(clone: Git, entries: Mapping[str, Entry]) -> dict[str, list[str]]:
+def _filtered(clone: Git) -> dict[str, list[str]]:
     filtered: dict[str, list[str]] = {}
-    if any(path.endswith(".gitattributes") for path in entries):
-        records = split(clone.run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join(entries)))
-        for path, name in zip(records[::3], records[2::3], strict=True):
-            if name not in ("unspecified", "unset", "set", ""):
-                filtered.setdefault(name, []).append(path)
+    answers = clone.run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=clone.run("ls-files", "-z"))
+    for path, name in (answer.groups() for answer in ANSWER.finditer(os.fsdecode(answers))):
+        if name not in ("unspecified", "unset", "set", ""):
+            filtered.setdefault(name, []).append(path)
     return filtered
 
 

@@ -8,9 +8,10 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.masking import Mask
@@ -31,6 +32,9 @@ from agentdesk.harness.workspace.source import is_partial, is_url, shown, unseen
 OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
 MAX_LINKS = 8
 HASH = re.compile(r"[0-9a-f]{7,64}")
+WHOLE_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+LISTED = re.compile(r"(\d{6}) \w+ (\w+)\t([^\0]*)\0")
+REMEMBERED = 4  # answers of each kind
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
 Status = Literal["added", "modified", "deleted"]
@@ -55,10 +59,10 @@ class Change:
     removed: int
     size: int
     binary: bool
+    blob: str = field(default="", compare=False)  # empty if the path is now gone, or a submodule
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     mode: str
     hash: str
 
@@ -87,6 +91,9 @@ class Store:
         self.network = Git(self.folder, as_user=True, bare=True)
         self.checkout = None if is_url(source) else Git(Path(source), as_user=True)
         self.settings = self.checkout or self.network
+        # What a whole hash names never changes.
+        self._known_changes = lru_cache(REMEMBERED)(self._changes)
+        self._known_tree = lru_cache(REMEMBERED)(self._tree)
 
     def check_base(self, name: str = "") -> None:
         self._find(name)
@@ -112,18 +119,8 @@ class Store:
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
     def changes(self, base: str, commit: str) -> list[Change]:
-        raw = split(self.git.run(*DIFF, "-z", "--raw", base, commit))
-        counts = split(self.git.run(*DIFF, "-z", "--numstat", base, commit))
-        blobs = "".join(f"{record.split()[3]}\n" for record in raw[::2])
-        sizes = self.git.run("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode()).splitlines()
-        changes = []
-        for record, count, size in zip(raw[::2], counts, sizes, strict=True):
-            added, removed, path = count.split("\t", 2)
-            binary = added == "-"
-            lines = (0, 0) if binary else (int(added), int(removed))
-            status = STATUSES.get(record[-1], "modified")
-            changes.append(Change(path, status, *lines, int(size) if size.isdigit() else 0, binary))
-        return changes
+        is_settled = WHOLE_HASH.fullmatch(base) and WHOLE_HASH.fullmatch(commit)
+        return list((self._known_changes if is_settled else self._changes)(base, commit))
 
     def diff(self, base: str, commit: str, paths: Sequence[str] = (), context: int = 3) -> str:
         return readable(self.git.run("-c", "core.quotePath=false", *DIFF, f"-U{context}", base, commit, "--", *paths))
@@ -135,7 +132,7 @@ class Store:
             if parts[0] in ("", ".", ".."):
                 return None
             for depth in range(1, len(parts) + 1):
-                entry = self._list(commit, "--", here := "/".join(parts[:depth])).get(here)
+                entry = dict(self._list(commit, "--", here := "/".join(parts[:depth]))).get(here)
                 if entry is None or entry.mode == SYMLINK:
                     break
             if entry is None or entry.mode in (GITLINK, "040000"):
@@ -146,11 +143,12 @@ class Store:
             path = posixpath.join(*parts[: depth - 1], os.fsdecode(content), *parts[depth:])
         return None
 
-    def entries(self, commit: str) -> dict[str, Entry]:
+    def entries(self, commit: str) -> Iterator[tuple[str, Entry]]:
+        """One at a time, so that picking a few from a huge repo builds no table."""
         return self._list("-r", commit)
 
     def files(self, commit: str) -> dict[str, str]:
-        return {path: entry.hash for path, entry in self.entries(commit).items() if entry.mode != GITLINK}
+        return {path: entry.hash for path, entry in self.entries(commit) if entry.mode != GITLINK}
 
     def blobs(self, hashes: Sequence[str]) -> list[bytes]:
         """Many files' bytes, in one call."""
@@ -164,8 +162,8 @@ class Store:
         def is_chosen(path: str) -> bool:
             return path in chosen or ("/" in path and is_chosen(path.rpartition("/")[0]))
 
-        lines = [f"0 {entry.hash}\t{path}" for path, entry in self.entries(onto).items() if is_chosen(path)]
-        lines += [f"{e.mode} {e.hash}\t{path}" for path, e in self.entries(source).items() if is_chosen(path)]
+        lines = [f"0 {entry.hash}\t{path}" for path, entry in self.entries(onto) if is_chosen(path)]
+        lines += [f"{e.mode} {e.hash}\t{path}" for path, e in self.entries(source) if is_chosen(path)]
         for path, content in (written or {}).items():
             blob = self.git.run("hash-object", "-w", "--stdin", stdin=content).decode().strip()
             lines.append(f"100644 {blob}\t{path}")
@@ -188,7 +186,7 @@ class Store:
             return deliver(self.network, self.source, self.keep(commit), branch, previous)
 
     def tree(self, commit: str) -> str:
-        return self.git.text("rev-parse", "--verify", f"{commit}^{{tree}}")
+        return (self._known_tree if WHOLE_HASH.fullmatch(commit) else self._tree)(commit)
 
     def record(self, ref: str, tree: str, starts: Sequence[str]) -> str:
         """Makes the tree the newest checkpoint of `ref`. The first one follows the last of `starts`."""
@@ -197,7 +195,8 @@ class Store:
             known = [tip] if (tip := self.git.commit(ref)) else starts
             commit = next((commit for commit in known if self.tree(commit) == tree), "")
             commit = commit or self._commit(tree, known[-1:], "Checkpoint")
-            self.git.run("update-ref", ref, commit)
+            if commit != tip:
+                self.git.run("update-ref", ref, commit)
         return commit
 
     def keep(self, commit: str) -> str:
@@ -267,9 +266,28 @@ class Store:
         source = shown(self.source)
         return Problem(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
 
-    def _list(self, *arguments: str) -> dict[str, Entry]:
-        records = (record.partition("\t") for record in split(self.git.run("ls-tree", "-z", *arguments)))
-        return {path: Entry(about[:6], about.rpartition(" ")[2]) for about, _, path in records}
+    def _changes(self, base: str, commit: str) -> list[Change]:
+        records = split(self.git.run(*DIFF, "-z", "--raw", "--numstat", base, commit))
+        cut = len(records) // 3 * 2  # two raw records for each file, and then its counts
+        raw, counts = [record.split() for record in records[:cut:2]], records[cut:]
+        blobs = "".join(f"{record[3]}\n" for record in raw)
+        sizes = self.git.run("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode()).splitlines()
+        changes = []
+        for (_, mode, _, blob, letter), count, size in zip(raw, counts, sizes, strict=True):
+            added, removed, path = count.split("\t", 2)
+            binary = added == "-"
+            lines = (0, 0) if binary else (int(added), int(removed))
+            status = STATUSES.get(letter, "modified")
+            held = "" if status == "deleted" or mode == GITLINK else blob
+            changes.append(Change(path, status, *lines, int(size) if size.isdigit() else 0, binary, held))
+        return changes
+
+    def _tree(self, commit: str) -> str:
+        return self.git.text("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def _list(self, *arguments: str) -> Iterator[tuple[str, Entry]]:
+        listing = os.fsdecode(self.git.run("ls-tree", "-z", *arguments))
+        return ((found[3], Entry(found[1], found[2])) for found in LISTED.finditer(listing))
 
     def _user(self) -> tuple[str, str]:
         name, email = (self.settings.ask("config", f"user.{key}").strip() for key in ("name", "email"))
