@@ -97,12 +97,13 @@ def test_a_takeover_spares_a_pid_that_was_recorded_on_another_host(night, on):
 
 
 def test_the_web_host_shows_accepts_and_chains_on_work_that_was_done_elsewhere(night, on):
-    night.serve(replies(fix(), done(), write("next.txt"), done()))
+    night.serve(replies(fix(), done()))
     queue(night)
     on("b")
     night.work()
     first = night.run
     on("c")
+    night.serve(replies(write("next.txt"), done()))
     queue(night, title="Next")
     Run.objects.filter(pk=night.id).update(after=first)
     night.work()
