@@ -1,7 +1,10 @@
 """A commit, checked out afresh in a sandbox of its own, where nothing that the agent left behind can help it."""
 
-from contextlib import ExitStack
+import secrets
+import threading
+from contextlib import ExitStack, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from agentdesk.harness import downloads
@@ -16,6 +19,21 @@ from . import checks
 Purpose = Literal["proof", "originals", "base"]
 COMMAND_S = 300  # for a claim's command, on top of what the checks may take
 MAX_WATCHED = 1000  # test files
+REMOVAL_S = 1  # that a verdict waits for a checkout to be removed
+
+
+def discard(folder: Path) -> None:
+    """Frees the name at once. Removing a huge checkout can take a minute, so that goes on beside the run."""
+
+    def finish() -> None:
+        with suppress(OSError):  # what stays goes with the run's folder
+            remove(spent)
+
+    if folder.exists():
+        spent = folder.rename(folder.with_name(f"spent-{secrets.token_hex(4)}"))
+        thread = threading.Thread(target=finish, daemon=False)
+        thread.start()
+        thread.join(REMOVAL_S)
 
 
 class Trial:
@@ -36,8 +54,8 @@ class Trial:
     @cached_property
     def sandbox(self) -> Sandbox:
         desk = self.desk
-        remove(self.folder)
-        self.stack.callback(remove, self.folder)
+        discard(self.folder)
+        self.stack.callback(discard, self.folder)
         clone = self.stack.enter_context(desk.make_clone(self.folder, self.commit))
         downloads.lend(desk, self.folder / "scratch")
         sandbox = desk.open_sandbox(clone.work, self.folder / "scratch", self.stack)
