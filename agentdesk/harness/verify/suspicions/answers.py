@@ -28,8 +28,8 @@ class Answer:
     function: Node | None = field(default=None, compare=False)
 
 
-def answers(tree: Node, imported: Bindings) -> Iterator[Answer]:
-    shared = ChainMap(bindings(tree), dict(imported))
+def answers(tree: Node, imported: dict[str, Node]) -> Iterator[Answer]:
+    shared = ChainMap(bindings(tree), imported)
     yield from tables(tree, shared)
     for function in tree.all("function"):
         known = ChainMap(dict.fromkeys(function.parameters, Node("other")), bindings(function), shared)

@@ -39,12 +39,14 @@ TEXTS = {
 def find(diff: Diff) -> Iterator[Finding]:
     sources = [file for file in diff.sources if file.new.text]
     imported = {name: value for file in sources for name, value in bindings(file.new.tree).items() if name.isupper()}
-    before = {name: value for file in diff.sources for name, value in bindings(file.old.tree).items() if name.isupper()}
-    old = {answer for file in diff.sources for answer in answers(file.old.tree, before)}
     groups: dict[tuple[str, object], list[Answer]] = defaultdict(list)
     for file in sources:
         for answer in answers(file.new.tree, imported):
             groups[file.path, answer.group].append(answer)
+    if not groups:
+        return
+    before = {name: value for file in diff.sources for name, value in bindings(file.old.tree).items() if name.isupper()}
+    old = {answer for file in diff.sources for answer in answers(file.old.tree, before)}
     fresh = [answer for group in groups.values() for answer in group if answer not in old]
     words = {word for answer in fresh for word in TOKEN.findall(" ".join(answer.key + (answer.result or ())))}
     if not fresh:

@@ -71,7 +71,7 @@ class Node:
         stack = [self]
         while stack:
             yield (node := stack.pop())
-            if node is self or node.kind != without:
+            if node.kids and (node is self or node.kind != without):
                 stack.extend(reversed(node.kids))
 
     def all(self, *kinds: str) -> Iterator["Node"]:
