@@ -29,6 +29,11 @@ def ask(shared, query):
         return rows.fetchall() if rows.description else None
 
 
+def workers_page(desk):
+    view = "from django.test import RequestFactory as R; from runs.views.workers import page"
+    return desk.cli("shell", "-v0", "-c", f"{view}; print(page(R().get('/')).content.decode())").stdout
+
+
 def test_a_run_whose_host_is_killed_for_good_ends_verified_on_another_with_its_earlier_edits(tmp_path, shared):
     remote, local = make_repo(tmp_path / "remote", FILES), make_repo(tmp_path / "local", FILES)
     asleep, prompts = threading.Event(), []
@@ -54,6 +59,7 @@ def test_a_run_whose_host_is_killed_for_good_ends_verified_on_another_with_its_e
             try:
                 until(lambda: asleep.is_set() and git(remote, "for-each-ref", "refs/agentdesk"), lambda: doomed.output)
                 until(lambda: len(ask(shared, "SELECT 1 FROM runs_event WHERE kind = 'called'")) == 2, "the sleep")
+                until(lambda: "Fix the answer" in workers_page(first), "the run beside its worker")
             finally:
                 family.end()
         shutil.rmtree(first.home)
