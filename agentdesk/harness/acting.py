@@ -17,6 +17,10 @@ def act(agent: Agent) -> None:
     talk = agent.talk
     if talk.reply and talk.reply.stop_reason != "tool_use":
         policy.refuse_open_calls(agent, CUT_OFF)
+    reports = [call for call in talk.open_calls.values() if call["name"] == "report"]
+    if len(reports) > 1 and "report" in agent.role.tools:
+        for call in reports:  # the first would end the review, and the findings of the others with it
+            policy.refuse(agent, call, "Give all of your findings in one `report`.")
     calls = sorted(talk.open_calls.values(), key=lambda call: LAST.get(call["name"], 0))
     for reading, neighbours in groupby(calls, key=lambda call: only_reads(agent, call)):
         if len(group := list(neighbours)) > 1 and reading:

@@ -17,7 +17,9 @@ def consult(desk: Desk, role: str, task: str) -> ev.Stopped:
     """The same task is not done twice, unless the first try broke off."""
 
     def broke_off(id: str) -> bool:
-        return isinstance(last := desk.state.talks[id].last, ev.Stopped) and bool(last.reason)
+        last = desk.state.talks[id].last
+        # Only a reviewer's silence is an answer.
+        return isinstance(last, ev.Stopped) and bool(last.reason or (role != "reviewer" and not last.summary.strip()))
 
     earlier = {id: given.task for id, given in desk.state.assigned.items() if given.role == role}
     id = next((id for id, given in earlier.items() if given == task and not broke_off(id)), "")

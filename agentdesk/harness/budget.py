@@ -181,11 +181,12 @@ def out_of_budget(agent: Agent) -> ev.Stopped:
     return ev.Stopped("out_of_budget", f"It reached its limit of {describe(agent, limit)}.", agent.talk.last_words)
 
 
-def renew(agent: Agent, but: str = "") -> None:
+def renew(agent: Agent, was_spent: bool, but: str = "") -> None:
     """For a run that the user continues: each limit that is at its end starts afresh."""
     desk = agent.desk
     spent, sizes = used(desk), first_limits(desk)
-    ended = allowance(agent).short if agent.talk.opened else ()
+    # Before its first context only a planner has spent anything, and that starts again from nothing.
+    ended = allowance(agent).short if agent.talk.opened else [name for name in sizes if sizes[name] and was_spent]
     fresh = {name: spent[name] + (sizes[name] or 0) for name in ended if name != but and not is_imposed(desk, name)}
     if fresh:
         agent.add(replace(desk.state.limits, **fresh))

@@ -40,6 +40,7 @@ class Conversation:
     fresh_turns: int = 0  # in this context
     overflow: str = ""  # what the server said, if the context does not fit
     heard: bool = False  # the user has written since the last reply, and not to answer it
+    unread: bool = False  # the user has written since the last reply, answers included
     rejected: str = ""  # why its last `finish` came back, until it replies
     lines_read: dict[str, dict[str, str]] = field(default_factory=dict)  # in this context: by file and number
     last_words: str = ""
@@ -99,6 +100,7 @@ class Conversation:
 
     def hear(self, told: ev.Told) -> None:
         self.topics[told.topic] = self.turns
+        self.unread |= bool(told.letter)
         if not told.letter:
             self.add({"type": "text", "text": told.text})
         elif told.question in self.open_calls and told.question not in self.answered:  # it is that call's result
@@ -111,6 +113,7 @@ class Conversation:
         content = sendable(reply.content) if reply.stop_reason in USABLE else []
         self.reply, self.failed_requests, self.heard, self.last_words = reply, 0, False, reply.text
         self.turns, self.fresh_turns, self.rejected = self.turns + 1, self.fresh_turns + 1, ""
+        self.unread = False
         if reply.stop_reason == "model_context_window_exceeded":
             self.overflow = reply.stop_reason
             return

@@ -78,11 +78,12 @@ def take_over(agent: Agent) -> None:
 def reopen(agent: Agent) -> None:
     desk = agent.desk
     if desk.state.ended:
-        cap = desk.state.limits.usd
+        cap, last = desk.state.limits.usd, agent.talk.last
+        was_spent = isinstance(last, ev.Stopped) and last.status == "out_of_budget"
         agent.add(ev.Continued())
         with suppress(Rewinding):
             desk.read_inbox()
-        budget.renew(agent, but="usd" if desk.state.limits.usd != cap else "")  # the user's own amount stands
+        budget.renew(agent, was_spent, but="usd" if desk.state.limits.usd != cap else "")  # the user's amount stands
 
 
 def proceed(agent: Agent) -> ev.Stopped:

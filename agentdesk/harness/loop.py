@@ -6,7 +6,7 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from . import budget, checkpoints, compaction, request, rules
+from . import budget, checkpoints, compaction, policy, request, rules
 from . import events as ev
 from .acting import act
 from .agent import Agent
@@ -18,6 +18,7 @@ MAX_FAILED_CALLS = 20  # in a row
 MAX_QUIET_REPLIES = 3
 WAIT_FOR_OTHERS_S = 0.02
 NUDGE = "No one is reading along, and that reply called no tool. Go on with the task, or call `finish`."
+UNREAD = "Not finished: the user has written since. Read that, and call `finish` again when it is met."
 
 
 def drive(agent: Agent) -> ev.Stopped:
@@ -34,6 +35,8 @@ def context(agent: Agent) -> None:
         desk.read_inbox()
         rules.heed_attempts(agent)
     agent.role.between(agent)
+    if isinstance(agent.talk.last, ev.Stopped):
+        return None
     if not agent.talk.opened or isinstance(agent.talk.last, ev.Summarised):
         return open_context(agent)
     with desk.log.lock:  # no other agent is promised the same money
@@ -96,7 +99,11 @@ def heed_watch(agent: Agent) -> str:
 def conclude(agent: Agent) -> None:
     finished = agent.talk.last
     assert isinstance(finished, ev.Finished)
-    agent.role.conclude(agent, finished)
+    if not agent.talk.unread:
+        return agent.role.conclude(agent, finished)
+    with agent.desk.log.lock:
+        policy.refuse_open_calls(agent, UNREAD)
+        return agent.add(ev.Continued())
 
 
 TRANSITIONS: dict[type, Callable[[Agent], None]] = {

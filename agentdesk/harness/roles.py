@@ -35,6 +35,14 @@ def hand_back(agent: Agent, finished: ev.Finished) -> None:
     agent.add(ev.Stopped("needs_review", "", finished.summary))  # nothing has checked its words
 
 
+def close_review(agent: Agent, finished: ev.Finished) -> None:
+    """A `report` that works ends the review, so one that was tried held findings that are lost."""
+    if any(step.startswith("report ") for step in agent.talk.steps):
+        agent.add(ev.Stopped("stuck", "Its report could not be read.", finished.summary))
+    else:
+        hand_back(agent, finished)
+
+
 MAIN = Role("main", prompt("main"), named(*WORKING, todo, notes, delegate, ask, finish), briefing.for_main, verify)
 READER = Role(
     "subagent",
@@ -47,5 +55,5 @@ READER = Role(
 )
 WRITER = replace(READER, tools=named(*WORKING, delegate))
 REVIEWER = Role(
-    "reviewer", prompt("reviewer"), named(*READING, report), briefing.for_reviewer, hand_back, max_turns=REVIEW_TURNS
+    "reviewer", prompt("reviewer"), named(*READING, report), briefing.for_reviewer, close_review, max_turns=REVIEW_TURNS
 )

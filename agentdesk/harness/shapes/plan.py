@@ -26,6 +26,9 @@ def plan_first(agent: Agent) -> None:
         if not state.plans or (answer and not is_yes(answer)):
             task = f"Write plan {len(state.plans) + 1}." + " Meet what the user said of the last." * bool(answer)
             stopped = consult(agent.desk, "planner", task)
+            if stopped.status == "out_of_budget" and not stopped.summary.strip():
+                agent.add(stopped)
+                return
             if not stopped.summary.strip():
                 raise Problem(f"The planner wrote no plan. {stopped.reason}".strip())
             agent.save(ev.Planned(cut(stopped.summary, MAX_PLAN)))

@@ -30,6 +30,8 @@ def dossier(case: Case, judged: ev.Judged) -> str:
         f"The agent's summary of commit {case.commit[:12]}": case.finish.summary,
         "Its claims": "\n".join(claims),
         "Tests that it changed": "\n".join(f"- {test.name}: {test.why}" for test in judged.changed_tests),
+        # Also so that a review from before the user wrote is not taken for this one.
+        "Messages from the user": str(sum(isinstance(said, ev.Told) for said in state.dialogue) or ""),
         "Open on its todo list": "\n".join(f"- {item.text}" for item in state.todo if item.status != "done"),
     }
     return "\n\n".join(f"{title}:\n{cut(text, MAX_PART)}" for title, text in parts.items() if text)
