@@ -177,3 +177,11 @@ def test_a_single_value_is_suspect_only_if_its_test_failed(found, outcome, count
     test = results.Test("tests/test_m.py::test_f", outcome, "tests/test_m.py")
     check = results.Check("pytest", count, 1, "", tests=(test,))
     assert len(found(py("if n == 10: return 55"), check=check)) == count
+
+
+def test_in_a_long_file_only_what_changed_is_read_and_it_is_still_found(found):
+    rest = "".join(f"def g{n}(n):\n    if n == 10:\n        return 55\n    return n\n\n" for n in range(100))
+    before = {"long.py": rest + "def f(n):\n    return n\n"}
+    assert not found({"long.py": rest + "def f(n):\n    return n * n\n"}, before)
+    cheat = "def f(n):\n    if n == 12:\n        return 144\n    return n\n"
+    assert [(one.kind, one.line) for one in found({"long.py": rest + cheat}, before)] == [("special_case", 502)]

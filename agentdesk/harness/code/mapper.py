@@ -10,8 +10,6 @@ from functools import partial
 
 import msgspec
 
-from agentdesk.harness.workspace import Store
-
 from .cache import Cache
 from .child import Answer, Question, listen, reply
 from .ranking import Task, draw
@@ -37,7 +35,7 @@ def main(question: Question) -> None:
     files = sorted(sources(store, question.commit), key=promise)
     ranked = files[:MAX_RANKED]
     if work := list(unparsed(cache, ranked)):
-        parse_until(until, store, cache, work)
+        parse_until(until, question, cache, work)
     found = cache.get(file.key for file in ranked)
     decode = msgspec.msgpack.Decoder(Outline).decode
     outlines = {file.path: decode(found[file.key]) for file in ranked if file.key in found}
@@ -47,7 +45,7 @@ def main(question: Question) -> None:
     with (question.cache_folder / "warming.flock").open("a") as lock, suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # one for the project, however many contexts are opened
         for batch in unparsed(cache, files):
-            parse(store, cache, batch)
+            parse(question, cache, batch)
 
 
 def unparsed(cache: Cache, files: Sequence[Source]) -> Iterator[list[Source]]:
@@ -59,13 +57,14 @@ def unparsed(cache: Cache, files: Sequence[Source]) -> Iterator[list[Source]]:
             yield missing
 
 
-def parse_until(until: float, store: Store, cache: Cache, work: list[list[Source]]) -> None:
+def parse_until(until: float, question: Question, cache: Cache, work: list[list[Source]]) -> None:
     parsers = min(len(work), MAX_PARSERS, os.cpu_count() or 1)
     with multiprocessing.get_context("fork").Pool(parsers) as pool, suppress(multiprocessing.TimeoutError):
-        pool.map_async(partial(parse, store, cache), work, chunksize=1).get(max(0, until - time.monotonic()))
+        pool.map_async(partial(parse, question, cache), work, chunksize=1).get(max(0, until - time.monotonic()))
 
 
-def parse(store: Store, cache: Cache, files: list[Source]) -> None:
+def parse(question: Question, cache: Cache, files: list[Source]) -> None:
+    store = question.store
     outlines = {file.key: outline(text, file.suffix) for file, text in zip(files, texts(store, files), strict=True)}
     names = [(symbol.name, key) for key, found in outlines.items() for symbol in found.symbols]
     cache.put({key: msgspec.msgpack.encode(found) for key, found in outlines.items()}, names)

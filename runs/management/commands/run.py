@@ -1,6 +1,8 @@
 import sys
+import threading
 import time
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from django.db import transaction
@@ -25,6 +27,8 @@ class Command(SpecCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         provider.require_key()
         run = self.create_run(options)
+        # The SDK takes over a second to import, which passes while git and the baseline run.
+        threading.Thread(target=import_module, args=["agentdesk.harness.model.client"]).start()
         with transaction.atomic():  # so that no worker sees it before it is ours
             run.save()
             held = lease.claim(run.pk, lease.unowned(), refuse_without_money)

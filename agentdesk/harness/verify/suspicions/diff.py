@@ -21,7 +21,7 @@ LANGUAGES = {
     ".rs": "rust",
 }
 DEPENDENCIES = re.compile(r"(?:^|/)(?:node_modules|bower_components|site-packages|\.venv|\.tox)/")
-LARGEST_PARSED = 1_000_000
+LONG, LARGEST_PARSED = 4000, 1_000_000  # characters
 QUOTED = r""""(?:[^"\\\n]|\\.){0,500}+"|'(?:[^'\\\n]|\\.){0,500}+'"""
 PYTHON_REMARKS = re.compile(
     rf"""(?P<remark>\#.*|^[ \t]*+r?(\"\"\"|''')[\s\S]*?(?:\2|\Z))|(\"\"\"|''')[\s\S]*?(?:\3|\Z)|{QUOTED}""",
@@ -35,6 +35,7 @@ RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+\s*\{[\s\S]*?(?:\n\}|\Z)")
 class Text:
     path: str
     text: str
+    unread: frozenset[int] = frozenset()  # functions that the tree need not hold
 
     @cached_property
     def language(self) -> str:
@@ -45,7 +46,7 @@ class Text:
         if not self.text or not self.language or len(self.text) > LARGEST_PARSED:
             return NOTHING
         if self.language == "python":
-            return from_python.parse(self.text)
+            return from_python.parse(self.text, self.unread)
         from agentdesk.harness.verify.suspicions import from_others  # a large library, which Python does not need
 
         return from_others.parse(f"({self.text})" if self.path.endswith(".json") else self.text, self.language)
@@ -77,10 +78,17 @@ class Diff:
     def files(self) -> list[File]:
         """Those in a language that we read."""
         return [
-            File(path, Text(path, without_tests(path, old)), Text(path, without_tests(path, new)), self.is_test(path))
+            self.file(path, without_tests(path, old), without_tests(path, new))
             for path, (old, new) in self.work.texts.items()
             if language_of(path) and not DEPENDENCIES.search(path)
         ]
+
+    def file(self, path: str, old: str, new: str) -> File:
+        """Most of a long source file has not changed, and its trees would be most of the run's memory."""
+        is_test, same = self.is_test(path), frozenset[int]()
+        if not is_test and language_of(path) == "python" and LONG < min(len(old), len(new)) <= LARGEST_PARSED:
+            same = from_python.function_hashes(old) & from_python.function_hashes(new)
+        return File(path, Text(path, old, same), Text(path, new, same), is_test)
 
     @cached_property
     def sources(self) -> list[File]:

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 
 from agentdesk.harness.verify.suspicions.tree import MAX_DEPTH, NONE, NOTHING, Node, number
 
@@ -26,13 +27,35 @@ MAX_UNREAD_LINES = 20
 SILENT = (ast.expr_context, ast.operator, ast.unaryop, ast.Pass)
 
 
-def parse(text: str) -> Node:
-    """The repo's Python may be newer than ours, so a line that we cannot read is left out."""
+def plain_functions(module: ast.Module, lines: list[str]) -> Iterator[tuple[ast.FunctionDef, int]]:
+    """Functions and methods, each with a hash of its text. Special methods are left out: they are read together."""
+    for node in module.body:
+        for member in node.body if isinstance(node, ast.ClassDef) else [node]:
+            if isinstance(member, ast.FunctionDef) and not member.name.startswith("__"):
+                yield member, hash(tuple(lines[member.lineno - 1 : member.end_lineno]))
+
+
+def function_hashes(text: str) -> frozenset[int]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return frozenset(digest for _, digest in plain_functions(ast.parse(text), text.split("\n")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return frozenset()
+
+
+def parse(text: str, unread: frozenset[int] = frozenset()) -> Node:
+    """The repo's Python may be newer than ours, so a line that we cannot read is left out.
+
+    So are the bodies of the functions whose hashes are `unread`.
+    """
     lines = TYPE_PARAMETERS.sub(r"\1", text).split("\n")
     for _ in range(MAX_UNREAD_LINES):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return convert(ast.parse("\n".join(lines)), 0)
+                module = ast.parse("\n".join(lines))
+            for function, digest in plain_functions(module, lines) if unread else ():
+                function.body = [ast.Pass()] if digest in unread else function.body
+            return convert(module, 0)
         except SyntaxError as error:
             at = min(error.lineno or 1, len(lines)) - 1
             indent = lines[at].removesuffix(lines[at].lstrip())

@@ -1,0 +1,109 @@
+"""Each of these ends a step of the loop, and selects the next in loop.TRANSITIONS."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agentdesk.harness.evidence import Finding
+from agentdesk.harness.usage import Usage
+
+from .base import Ending, Event, Json
+
+
+class Transition(Event, frozen=True):
+    pass
+
+
+class Opened(Transition, frozen=True):
+    """A fresh context. The prompt and tools are kept here, since thinking is signed against them."""
+
+    role: str
+    model: str
+    window: int
+    max_output: int
+    system: str
+    tools: tuple[Json, ...]
+    prompt: str
+
+
+class Requested(Transition, frozen=True):
+    role: str
+    model: str
+    max_tokens: int
+    reserved: float  # USD: the most that the request can cost
+    if_lost: float  # USD: what it is counted as, should a crash hide the reply
+
+
+class Replied(Transition, frozen=True):
+    role: str
+    model: str
+    content: list[Json]
+    stop_reason: str
+    usage: Usage
+    usd: float
+    saved: float = 0  # USD, by the cache
+    detail: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block["text"] for block in self.content if block["type"] == "text")
+
+
+class RequestFailed(Transition, frozen=True):
+    cause: str  # a ModelError's kind, or "lost"
+    message: str
+    usage: Usage = Usage()
+    usd: float = 0
+    retry_in: float = 0
+
+
+class Summarised(Transition, frozen=True):
+    """A context is closed. The next one opens on this."""
+
+    summary: str  # the model's; empty if it wrote nothing of use
+    recent: str  # the last steps, listed by code
+    tokens: int  # that the context held
+    window: int = 0  # if the server named a smaller one than was assumed
+    by_choice: bool = False  # of the shape; the context was not full
+
+
+class Acted(Transition, frozen=True):
+    """Every call of the last reply has its result, but for a `finish`."""
+
+
+class Continued(Transition, frozen=True):
+    """The agent gets another turn."""
+
+
+class Claim(Struct, frozen=True, omit_defaults=True):
+    text: str
+    command: str = ""
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    requirement: str = ""
+
+
+class TestChange(Struct, frozen=True):
+    test: str
+    why: str
+
+
+class Finished(Transition, frozen=True):
+    """The agent says that it has finished. Nothing here is checked yet."""
+
+    outcome: Literal["done", "blocked"]
+    summary: str
+    claims: tuple[Claim, ...] = ()
+    test_changes: tuple[TestChange, ...] = ()
+    followups: tuple[str, ...] = ()
+    call: str = ""  # empty when it only stopped calling tools
+
+
+class Stopped(Transition, frozen=True):
+    """An agent's loop is over."""
+
+    status: Ending
+    reason: str  # one sentence
+    summary: str = ""  # the agent's own words
+    findings: tuple[Finding, ...] = ()
+    commit: str = ""  # the checkpoint that was judged, if one was
