@@ -36,6 +36,8 @@ def run(desk: Desk, id: str) -> ev.Stopped:
     except Problem as problem:
         desk.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
         return stopped
+    finally:
+        desk.state.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
 
 
 def side_by_side(desk: Desk, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:

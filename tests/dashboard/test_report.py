@@ -130,7 +130,7 @@ def crowded(user, run):
 def test_a_crowded_report_fits_one_screen_of_a_phone(crowded, phone):
     phone.route("**", lambda route: route.abort())
     phone.set_content(crowded)
-    phone.add_style_tag(content=assets()["desk.css"].decode())
+    phone.add_style_tag(content="".join(assets()[f"{name}.css"].decode() for name in ("desk", "diff", "wide")))
     fold = phone.locator(".tabs").bounding_box()["y"]
     for name in ("Approve", "Queue"):
         box = phone.get_by_role("button", name=name).first.bounding_box()

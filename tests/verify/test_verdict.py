@@ -149,3 +149,12 @@ def test_a_test_is_found_by_the_names_that_models_give_it(given, count):
     python = [f"tests/test_a.py::T::{name}" for name in ("test_x[1]", "test_x[2]", "test_xy")]
     tests = {name: Outcome(name, "passed") for name in [*python, "a.test.js > dates > adds weeks"]}
     assert len(look_up(tests, given)) == count
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [("python -m unittest && false", "needs_review"), ("cd . && python -m unittest", "verified")],
+)
+def test_what_a_known_failure_keeps_from_running_is_a_doubt(night, check, status):
+    script = replies(call("create_file", path="note.txt", content="x"), done())
+    assert night(script, spec(f"`{check}`", known_failures="test_add"), REPO)["status"] == status

@@ -1,5 +1,6 @@
 """Turns the evidence into findings. A run with no doubt among them is verified."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from agentdesk.harness import events as ev
@@ -14,6 +15,9 @@ from .telling import names
 
 MAX_NAMED = 3
 MAX_TOLD = 20
+RUNS_TESTS = re.compile(r"\b(?:py\.?test|unittest|jest|vitest|tox|tests?|check)\b")
+PREPARES = re.compile(r"^\W*(?:cd|mkdir|rm|cp|export|source|test|\.)\s|\b(?:install|migrate|createdb)\b")
+STOPS_EARLY = re.compile(r"\s(?:-[qvs]*x[qvs]*|--exitfirst|--maxfail|--?failfast|--bail)\b")
 TRACE_ADVICE = {
     "untraced": "has no claim",
     "not_new": "cites only what also passes without your change, or does not exercise it",
@@ -27,6 +31,7 @@ BUT = {
     "suppressed": "a complaint was silenced and not mended",
     "empty_test": "a new test shows nothing",
     "stub": "a part is marked as not implemented",
+    "unreached": "a known failure kept a part of them from running",
     "scope": "files outside the scope changed",
     "secret": "the diff seems to hold a secret",
     "huge_file": "the diff holds something huge",
@@ -51,6 +56,7 @@ def find(case: Case, judged: ev.Judged, flaky: Sequence[str]) -> list[Finding]:
         *scan(case.work, case.survey.test_side),
         *of_changed_tests(judged.changed_tests),
         *of_the_whole(case),
+        *of_known_failures(case),
         *of_flakes(case, flaky),
         *of_requirements(judged),
     ]
@@ -91,6 +97,16 @@ def of_the_whole(case: Case) -> Iterator[Finding]:
     elif case.work.changes and not spec.says_when_done and not case.shows_change:
         text = "The checks pass, but they did before: nothing went from failing to passing, so the task is not shown."
         yield Finding("nothing_shown", text)
+
+
+def of_known_failures(case: Case) -> Iterator[Finding]:
+    """A known failure is excused, but what it kept from running has shown nothing."""
+    for check in case.proof.result.checks:
+        steps = check.command.split("&&")
+        testing = [bool(RUNS_TESTS.search(step)) and not PREPARES.search(step) for step in steps]
+        if check.exit_code and (any(testing[:-1]) or STOPS_EARLY.search(check.command)):
+            text = f"`{check.command}` stops at a known failure, so the rest of it never ran. Split it into checks."
+            yield Finding("unreached", text)
 
 
 def left_out(desk: Desk) -> Iterator[Finding]:
@@ -143,6 +159,6 @@ def advice(finding: Finding, judged: ev.Judged) -> str:
             return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
         case "nothing_shown":
             return f"{finding.text} If a test can show it, add one. If not, just finish again."
-        case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review":
+        case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review" | "unreached":
             return ""
     return finding.text + place if finding.doubt else ""
