@@ -66,6 +66,8 @@ class Mask:
 
     def over(self, value: T, shapes: bool = True, field: str = "") -> T:
         """An event or a part of one, masked. Without `shapes`, only whole values that are known go."""
+        if not (shapes or self.forms):
+            return value
         return cast(T, self._over(value, shapes, field))
 
     def added(self, before: str, after: str) -> Iterator[re.Match[str]]:

@@ -204,7 +204,8 @@ class Chaos:
         yield f"Requests: {len(self.api.log)}, with {self.api.faults} provider faults; {tally(self.seen)}"
         yield f"Spend: ${self.usd:.2f} recorded, ${sum(bill.usd for bill in self.api.bills if bill):.2f} billed"
         for how, took in sorted(self.resumed.items()):
-            yield f"Resumed after {how}: {len(took)} times, median {statistics.median(took):.1f} s, most {max(took):.1f} s"
+            median = statistics.median(took)
+            yield f"Resumed after {how}: {len(took)} times, median {median:.1f} s, most {max(took):.1f} s"
 
 
 def tally(counts):

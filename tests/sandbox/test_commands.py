@@ -204,3 +204,22 @@ def test_everything_dies_with_its_owner(workspace, jailed, sleepers, until):
         finally:
             owner.kill()
     until(lambda: gone(doomed))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "seq -s, 3",
+        "printenv PWD",
+        "./no-shebang 1",
+        "no-such-program",
+        "./folder",
+        "echo -e a",
+        "A=1 printenv A",
+        "cd .",
+    ],
+)
+def test_a_plain_command_does_what_the_shell_would(sandbox, command):
+    sandbox.run("echo 'echo hi $1' > no-shebang; chmod +x no-shebang; mkdir -p folder", timeout=10)
+    plain, by_shell = (sandbox.run(line, timeout=10) for line in (command, f"{command} "))
+    assert (plain.exit_code, plain.output) == (by_shell.exit_code, by_shell.output)

@@ -387,7 +387,13 @@ class Executor:
             job.pipe = -1
 
     def launch(
-        self, argv: list[str], env: dict[str, str], limit: int, background: bool, talk: int | None = None
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        limit: int,
+        background: bool,
+        talk: int | None = None,
+        shortcut: list[str] | None = None,
     ) -> Job:
         capture = Capture(limit, self.logs)
         job, output = Job(capture, background), -1
@@ -396,7 +402,11 @@ class Executor:
             os.set_blocking(job.pipe, False)
             self.selector.register(job.pipe, selectors.EVENT_READ, partial(self.drain, job))
             os.chdir(self.workspace)
-            job.spawn(argv, self.env | env, output, talk)
+            if shortcut:
+                with suppress(OSError):
+                    job.spawn(shortcut, self.env | {"PWD": self.workspace} | env, output, talk)
+            if not job.pid:
+                job.spawn(argv, self.env | env, output, talk)
             self.running[job.pid] = job
         except (OSError, ValueError) as error:
             capture.add(f"The command could not start: {error}\n".encode(errors="replace"))
@@ -421,8 +431,8 @@ class Executor:
         with call, suppress(OSError), socket.create_server(("127.0.0.1", port), backlog=1024) as listener:
             socket.send_fds(call, [b"."], [listener.fileno()])
 
-    def on_run(self, call: socket.socket, argv: list[str], env: dict[str, str], limit: int, seconds: float) -> None:
-        self.waiting[call] = self.launch(argv, env, limit, background=False), time.monotonic() + seconds
+    def on_run(self, call: socket.socket, seconds: float, **command: Any) -> None:
+        self.waiting[call] = self.launch(**command, background=False), time.monotonic() + seconds
 
     def on_start(self, call: socket.socket, job: int, argv: list[str], limit: int) -> None:
         self.background[job] = self.launch(argv, {}, limit, background=True)

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .executor import KILL_SECONDS, Reply
-from .launch import BASH, launch
+from .launch import launch
 from .limits import Watchdog
 from .network import Network
 from .process import Process
+from .shell import argv_of, shortcut
 from .text import SURROGATES, clean, cut, splice
 from .walls import Walls, lay_out
 
@@ -93,9 +94,10 @@ class Sandbox:
         limit: int = OUTPUT_LIMIT,
     ) -> Outcome:
         """Runs a bash command line, or an argument list, in the workspace with no input."""
-        if not (argv := _argv(command)):
+        if not (argv := argv_of(command)):
             raise ValueError("The argument list is empty")
-        return _outcome(self._live(), "run", limit, {"argv": argv, "env": dict(env or {}), "limit": limit}, timeout)
+        arguments = {"argv": argv, "shortcut": shortcut(command), "env": dict(env or {}), "limit": limit}
+        return _outcome(self._live(), "run", limit, arguments, timeout)
 
     def start(self, command: str) -> int:
         """Starts a background job and returns its number."""
@@ -103,13 +105,13 @@ class Sandbox:
             job = len(self._jobs) + 1
             self._jobs[job] = process = self._live()
             with suppress(ConnectionError):  # `poll` will say so
-                process.call("start", job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+                process.call("start", job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
         return job
 
     def attach(self, command: str) -> Attached:
         """Starts a program to talk to. The caller closes its socket. `interrupt` leaves it running."""
         process, job = self._live(), next(self._attached)
-        talk = process.attach(job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+        talk = process.attach(job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
         return Attached(talk, lambda: _outcome(process, "stop", LAST_WORDS, {"job": job}, KILL_SECONDS))
 
     def poll(self, job: int, wait: float = 0) -> Outcome:
@@ -175,10 +177,6 @@ class Sandbox:
             if not self._process:
                 raise RuntimeError("The sandbox is not open: use it in a `with` block")
             return self._process if self._process.alive else self._launch()
-
-
-def _argv(command: str | Sequence[str]) -> list[str]:
-    return [BASH, "-c", "--", command] if isinstance(command, str) else list(command)
 
 
 def _outcome(process: Process, op: str, limit: int, arguments: dict[str, Any], seconds: float) -> Outcome:
