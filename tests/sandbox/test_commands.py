@@ -219,7 +219,7 @@ def test_everything_dies_with_its_owner(workspace, jailed, sleepers, until):
         "cd .",
     ],
 )
-def test_a_plain_command_does_what_the_shell_would(sandbox, command):
-    sandbox.run("echo 'echo hi $1' > no-shebang; chmod +x no-shebang; mkdir -p folder", timeout=10)
-    plain, by_shell = (sandbox.run(line, timeout=10) for line in (command, f"{command} "))
+def test_a_plain_command_does_what_the_shell_would(box, command):
+    box.run("echo 'echo hi $1' > no-shebang; chmod +x no-shebang; mkdir -p folder", timeout=10)
+    plain, by_shell = (box.run(line, timeout=10) for line in (command, f"{command} "))
     assert (plain.exit_code, plain.output) == (by_shell.exit_code, by_shell.output)
