@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from agentdesk.harness.sandbox import executor, kill_sandbox
+from agentdesk.harness.sandbox import kill_sandbox
+from agentdesk.harness.sandbox.executor import output
 from agentdesk.harness.sandbox.view import PYTHON
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs namespaces or a subreaper")
@@ -82,15 +83,15 @@ def test_endless_output_is_stopped_within_bounds(box, tmp_path, background):
     outcome = box.poll(box.start("yes"), wait=120) if background else box.run("yes", timeout=120)
     assert outcome.stopped == "output"
     assert "characters cut; the first" in outcome.output
-    assert sum(file.stat().st_size for file in tmp_path.rglob("*.log")) == executor.MAX_LOG
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.log")) == output.MAX_LOG
     root = psutil.Process(box.identity[0])
     assert max(process.memory_info().rss for process in [root, *root.children()]) < 100e6
 
 
 def test_the_oldest_logs_make_way_even_those_of_an_earlier_sandbox(tmp_path, monkeypatch):
-    monkeypatch.setattr(executor, "MAX_LOGS", 250)
+    monkeypatch.setattr(output, "MAX_LOGS", 250)
     for _ in range(5):
-        capture = executor.Capture(10, executor.Logs(str(tmp_path / "logs")))
+        capture = output.Capture(10, output.Logs(str(tmp_path / "logs")))
         capture.add(b"x" * 100)
     left = [str(path) for path in (tmp_path / "logs").iterdir()]
     assert len(left) == 2 and capture.log in left
@@ -134,7 +135,7 @@ def test_overlapping_calls_get_their_own_answers(box):
 @linux
 def test_commands_can_neither_end_the_executor_nor_reach_its_channel(box):
     identity = box.identity
-    assert box.run("tr '\\0' ' ' </proc/1/cmdline", timeout=20).output.strip().endswith("executor.py")
+    assert box.run("tr '\\0' ' ' </proc/1/cmdline", timeout=20).output.strip().endswith("/executor")
     box.run("for signal in INT TERM STOP KILL; do kill -$signal 1; done", timeout=20)
     assert box.run("readlink /proc/1/fd/3", timeout=20).exit_code == 1
     assert box.run(["ls", "/proc/self/fd"], timeout=20).output.split() == ["0", "1", "2", "3"]

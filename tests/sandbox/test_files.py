@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentdesk.harness.sandbox import executor
+from agentdesk.harness.sandbox.executor import files
 
 
 def test_a_write_makes_parents_and_keeps_every_byte(box):
@@ -48,17 +48,17 @@ def test_failures_are_the_matching_errors_and_lose_nothing(box, workspace):
 
 def test_lines_are_split_on_newlines_only_and_capped(box):
     box.write("file", b"a\r\n\x0c\rb\n" + b"x" * 3_000_000 + b"\n\nlast")
-    assert box.lines("file", 1, 99) == ([b"a\r", b"\x0c\rb", b"x" * executor.MAX_LINE, b"", b"last"], 5)
+    assert box.lines("file", 1, 99) == ([b"a\r", b"\x0c\rb", b"x" * files.MAX_LINE, b"", b"last"], 5)
     assert box.lines("file", 6, 1) == ([], 5)
 
 
 def test_a_window_is_the_same_wherever_the_chunks_fall(tmp_path, monkeypatch):
     rng, path = random.Random(3), tmp_path / "file"
     for _ in range(1000):
-        monkeypatch.setattr(executor, "CHUNK", rng.randrange(1, 9))
+        monkeypatch.setattr(files, "CHUNK", rng.randrange(1, 9))
         path.write_bytes(data := bytes(rng.choices(b"ab\n", k=rng.randrange(20))))
         first, count, expected = rng.randrange(1, 9), rng.randrange(5), data.splitlines()
-        reply, window = executor.lines(b"", str(path), first, count)
+        reply, window = files.lines(b"", str(path), first, count)
         assert (window.splitlines(), reply["total"]) == (expected[first - 1 :][:count], len(expected))
 
 

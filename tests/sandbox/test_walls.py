@@ -167,7 +167,7 @@ def test_mirror_settings_carry_in_without_credentials(make, home, monkeypatch):
 def test_a_seatbelt_profile_quotes_paths_and_denies_last(tmp_path):
     layout = lay_out(Walls(tmp_path / 'a") (allow default) \\', tmp_path / "scratch", ""))
     view = View(shown={Path("/opt"), Path("/opt/repo/.venv")}, hidden={Path("/opt/repo")})
-    rules = seatbelt.profile(layout, view, Path("/executor.py"), [8080]).splitlines()
+    rules = seatbelt.profile(layout, view, Path("/src/executor"), [8080]).splitlines()
     quoted = f'{tmp_path}/a\\") (allow default) \\\\'
     order = [
         '(allow file-read* (subpath "/opt"))',

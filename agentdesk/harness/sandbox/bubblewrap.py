@@ -12,7 +12,7 @@ from agentdesk.harness.errors import Problem
 from .view import View, real, within
 from .walls import Layout
 
-SCRIPT = "/run/agentdesk/executor.py"
+EXECUTOR = "/run/agentdesk/executor"
 STAND_IN_ID = 1000  # who root is inside: PostgreSQL refuses uid 0, and tar and npm try to use its powers
 INSTALL = {
     "apt-get": "sudo apt-get install -y bubblewrap",
@@ -29,8 +29,8 @@ SWITCHES = {
 }
 
 
-def command(layout: Layout, view: View, scratch: Path, script: Path) -> list[str]:
-    """What goes before the executor's command line. `script` appears inside as SCRIPT."""
+def command(layout: Layout, view: View, scratch: Path, executor: Path) -> list[str]:
+    """What goes before the executor's command line. The folder `executor` appears inside as EXECUTOR."""
     bwrap = shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
     if not bwrap:
         install = next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL["apt-get"])
@@ -51,7 +51,7 @@ def command(layout: Layout, view: View, scratch: Path, script: Path) -> list[str
             source.write_text(text)
         if target.exists():
             argv += ["--ro-bind", str(source), str(target)]
-    return [*argv, "--ro-bind", str(script), SCRIPT, "--symlink", "/tmp", "/var/tmp", "--remount-ro", "/", "--"]
+    return [*argv, "--ro-bind", str(executor), EXECUTOR, "--symlink", "/tmp", "/var/tmp", "--remount-ro", "/", "--"]
 
 
 def advice() -> str:

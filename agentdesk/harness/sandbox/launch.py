@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentdesk.harness.errors import Problem
 
-from . import bubblewrap, executor, seatbelt
+from . import bubblewrap, seatbelt
 from .environment import base_environment, base_files, through_proxy, users_proxy
 from .limits import kernel_limits
 from .mirrors import find_mirrors
@@ -17,7 +17,7 @@ from .proxy import Proxy
 from .view import PYTHON, View, survey
 from .walls import MACOS, Layout, Walls
 
-SCRIPT = Path(executor.__file__).resolve()
+EXECUTOR = Path(__file__).resolve().with_name("executor")
 INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
 # Set before the jail starts, since /proc may be read-only inside.
 FIRST_VICTIM = [] if MACOS else ["/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh"]
@@ -34,7 +34,7 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
         for host in mirrors.hosts:
             network.allow(host)
     if not walls.jailed:
-        process = _spawn([*INTERPRETER, str(SCRIPT)], cleanup)
+        process = _spawn([*INTERPRETER, str(EXECUTOR)], cleanup)
         env |= users_proxy()
     elif MACOS:
         process = _start_seatbelt(layout, view, network, env, cleanup)
@@ -73,8 +73,8 @@ def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
 def _start_bubblewrap(
     walls: Walls, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
 ) -> Process:
-    jail = bubblewrap.command(layout, view, walls.scratch, SCRIPT)
-    process = _spawn([*jail, *INTERPRETER, bubblewrap.SCRIPT], cleanup)
+    jail = bubblewrap.command(layout, view, walls.scratch, EXECUTOR)
+    process = _spawn([*jail, *INTERPRETER, bubblewrap.EXECUTOR], cleanup)
     if network:
         with suppress(ConnectionError):  # a jail that failed is reported at the first call
             # Programs do not ask a proxy for the loopback, so an allowed port of the host's appears as itself.
@@ -93,7 +93,7 @@ def _start_seatbelt(
         listener = socket.create_server(("127.0.0.1", 0))
         ports = [listener.getsockname()[1], *network.loopback_ports()]
         env |= _serve(network, listener, {}, cleanup)
-    return _spawn([*seatbelt.command(layout, view, SCRIPT, ports), *INTERPRETER, str(SCRIPT)], cleanup)
+    return _spawn([*seatbelt.command(layout, view, EXECUTOR, ports), *INTERPRETER, str(EXECUTOR)], cleanup)
 
 
 def _serve(

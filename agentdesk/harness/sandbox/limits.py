@@ -15,7 +15,7 @@ import psutil
 
 from agentdesk.harness.folders import size
 
-from .executor import label_of
+from .executor.family import label_of
 from .process import Process
 from .walls import MACOS, Layout, Walls
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import psutil
 
-from .executor import KILL_SECONDS, Reply, receive, send
+from .executor.family import KILL_SECONDS
+from .executor.wire import Reply, receive, send
 from .text import clean
 
 GRACE_SECONDS = 60  # an executor that is this late with an answer counts as dead

@@ -10,7 +10,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .executor import KILL_SECONDS, Reply
+from .executor.family import KILL_SECONDS
+from .executor.wire import Reply
 from .launch import launch
 from .limits import Watchdog
 from .network import Network

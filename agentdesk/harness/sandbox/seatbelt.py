@@ -28,12 +28,13 @@ def quote(path: Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def profile(layout: Layout, view: View, script: Path, ports: Iterable[int]) -> str:
+def profile(layout: Layout, view: View, executor: Path, ports: Iterable[int]) -> str:
     """The loopback is the host's own, so only `ports` of it can be reached."""
     rules = [BASE]
     # Seatbelt prefers a rule that names an operation to a wildcard, so all of these use the same wildcards.
     rules += [f"({'allow' if shown else 'deny'} file-read* (subpath {quote(path)}))" for path, shown in view.layers()]
-    rules.append(f"(allow file-read* (literal {quote(script)}))")
+    # Python lists the folder above a package to find it.
+    rules.append(f"(allow file-read* (subpath {quote(executor)}) (literal {quote(executor.parent)}))")
     for place in layout.places:
         folder = f"(subpath {quote(place.outside)})"
         rules.append(f"(allow file-read* {folder})")
@@ -48,5 +49,5 @@ def profile(layout: Layout, view: View, script: Path, ports: Iterable[int]) -> s
     return "\n".join(rules)
 
 
-def command(layout: Layout, view: View, script: Path, ports: Iterable[int]) -> list[str]:
-    return ["/usr/bin/sandbox-exec", "-p", profile(layout, view, script, ports)]
+def command(layout: Layout, view: View, executor: Path, ports: Iterable[int]) -> list[str]:
+    return ["/usr/bin/sandbox-exec", "-p", profile(layout, view, executor, ports)]
