@@ -48,7 +48,7 @@ class Project:
 
 def folder_of(tool):
     """Where a tool is, among the toolchains or else on the PATH. Skips the test if it is in neither."""
-    folders = [TOOLCHAINS / "js/node_modules/.bin", TOOLCHAINS / "go/bin", os.environ["PATH"]]
+    folders = [*(TOOLCHAINS / name for name in ("js/node_modules/.bin", "go/bin", "uv/bin")), os.environ["PATH"]]
     found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
     if not found:
         pytest.skip(f"{tool} is not installed: see tests/runners/install-toolchains.sh")

@@ -1,12 +1,12 @@
 """This machine's own tools, with no network. One that is not installed is skipped."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
 from agentdesk.harness.sandbox.view import PYTHON
+from runners.conftest import folder_of
 
 RUSTUP = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 PACKAGES = """
@@ -27,10 +27,8 @@ PROJECTS = {
 
 @pytest.mark.parametrize("tool", PROJECTS)
 def test_a_toolchain_builds_a_small_project(make, tool, monkeypatch):
-    if not shutil.which(tool):
-        pytest.skip(f"{tool} is not installed")
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
-    with make(path=os.environ["PATH"]) as box:
+    with make(path=os.pathsep.join([os.environ["PATH"], folder_of(tool)])) as box:
         outcome = box.run(["bash", "-ec", PROJECTS[tool]], timeout=60)
     assert outcome.exit_code == 0, outcome.output
     assert outcome.output.endswith("built\n")
