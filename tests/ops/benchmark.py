@@ -42,9 +42,11 @@ def first_request(desk, api, repo):
     return arrived - float(desk.cli("shell", "-c", CREATED).stdout.split()[-1])
 
 
-def seconds(action):
+def seconds(desk, command):
+    time.sleep(4)  # until the last command's preflight is over
     started = time.monotonic()
-    action()
+    ran = desk.cli(*command)
+    assert ran.returncode == 0, ran.stderr
     return time.monotonic() - started
 
 
@@ -55,5 +57,10 @@ if __name__ == "__main__":
         with desk.serve(workers=2) as server:
             time.sleep(3)
             idle(server)
-            print(f"list: {statistics.median(seconds(lambda: desk.cli('list')) for _ in range(RUNS)):.2f} s")
             print("queue to first request:", *(f"{first_request(desk, api, repo):.2f} s" for _ in range(RUNS)))
+            spec = Path(folder, "spec.md")
+            spec.write_text(SPEC)
+            for command in (["list"], ["show", 1], ["queue", spec, "--repo", repo, "--at", "03:00"]):
+                print(f"{command[0]}: {statistics.median(seconds(desk, command) for _ in range(RUNS)):.2f} s")
+            print("With runs queued for later:")
+            idle(server)

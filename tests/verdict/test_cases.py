@@ -12,7 +12,9 @@ from verdict.case import gather
 
 
 def each(kind):
-    return pytest.mark.parametrize("case", gather(kind), ids=lambda case: case.name.replace(" ", "-"))
+    third = os.environ.get("VERDICT_THIRD")  # any number; it chooses which
+    cases = gather(kind)[int(third) % 3 :: 3] if third else gather(kind)
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name.replace(" ", "-"))
 
 
 def play(night, case):
