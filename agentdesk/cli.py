@@ -1,11 +1,16 @@
 """The `agentdesk` program: Django's command line, under this project's settings."""
 
+import atexit
+import gc
 import os
 import sys
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "agentdesk.settings"
+    # A short command is mostly imports, and nearly all that they make is kept.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     match sys.argv[1:]:
         case ["--version" | "version"]:
             from importlib.metadata import version

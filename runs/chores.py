@@ -1,12 +1,46 @@
 """What the steward does for the queue. Every host has a steward, so all of it is safe to do twice at once."""
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from django.db import DatabaseError, connection
+from django.db.models import Q
+from django.db.models.functions import Now
 
 from . import drafting, preflight, recurring, review, scheduling
+from .models import OPEN, Draft, Preflight, Run, Status
+from .models.notify import Notice
+from .models.review import Decision
 from .notify import courier
 
 Errand = Callable[[], None]
 EVERY_SECOND: tuple[Callable[[], None], ...] = (recurring.fire, scheduling.dispatch, courier.keep_hours)
+
+
+@cache  # building it takes far longer than running it, and the steward asks every second
+def waiting_sql() -> tuple[str, tuple[Any, ...]]:
+    runs, *others = (
+        rows.order_by().values("pk")
+        for rows in (
+            Run.objects.filter(Q(wake_at=None) | Q(wake_at__lte=Now()), status__in=OPEN).exclude(status=Status.WAITING),
+            Preflight.objects.exclude(stage=Preflight.Stage.DONE),
+            Decision.objects.filter(stage=Decision.Stage.PENDING),
+            Draft.objects.filter(stage=Draft.Stage.ASKED, created__gt=Now() - drafting.PATIENCE),
+            Notice.objects.filter(state=Notice.State.PENDING),
+        )
+    )
+    return runs.union(*others, all=True)[:1].query.sql_with_params()
+
+
+def are_waiting() -> bool:
+    """Whether a run is running or due, or an errand is unfinished."""
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute(*waiting_sql())
+            return cursor.fetchone() is not None
+    except DatabaseError:
+        return True  # the chores will meet it too, and report it
 
 
 def next_errand() -> Errand | None:

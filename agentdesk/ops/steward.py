@@ -13,11 +13,9 @@ from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import IO
 
-from django.db import DatabaseError, connection, connections
+from django.db import connections
 
 from runs import chores, hosts
-from runs.models import OPEN, Run
-from runs.models.notify import Notice
 from runs.upkeep import backup, locks, pruning, schema, usage
 
 from . import awake, forks, horse
@@ -27,7 +25,7 @@ from .signals import on_stop
 logger = logging.getLogger(__name__)
 
 TICK_S = 1
-EMPTY_TICK_S = 5  # with no open run, when the chores are most of what agentdesk costs
+EMPTY_TICK_S = 5  # with nothing waiting, when the chores are most of what agentdesk costs
 ERRANDS_AT_ONCE = 2
 REQUESTS_AT_ONCE = 1  # more, for when preflights have taken those places
 NOTICES_AT_ONCE = 3
@@ -137,20 +135,6 @@ def work() -> None:
             serve(lambda: bool(signals) or forks.is_orphan())
 
 
-def has_work() -> bool:
-    """An open run, or a notification to send. In SQL, since building the query would take longer than running it."""
-    query = (
-        f"SELECT 1 FROM {Run._meta.db_table} WHERE status IN ({', '.join(['%s'] * len(OPEN))}) "
-        f"UNION ALL SELECT 1 FROM {Notice._meta.db_table} WHERE state = %s LIMIT 1"
-    )
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute(query, [*(status.value for status in OPEN), Notice.State.PENDING.value])
-            return cursor.fetchone() is not None
-    except DatabaseError:
-        return True  # the chores will meet it too, and report it
-
-
 def serve(is_over: Callable[[], bool]) -> None:
     errands, vigil = Errands(), awake.Vigil()
     duties = [
@@ -167,7 +151,7 @@ def serve(is_over: Callable[[], bool]) -> None:
         while not is_over():
             if schema.is_outdated():
                 sys.exit(OUTDATED)
-            if time.monotonic() >= rest_until or has_work():
+            if time.monotonic() >= rest_until or chores.are_waiting():
                 rest_until = time.monotonic() + EMPTY_TICK_S
                 for duty in duties:
                     duty.attend()

@@ -13,22 +13,26 @@ from referee.script import Player
 from repos import make_repo
 
 IDLE_S = 30
+SETTLE_S = 5  # until the start, or the last command's run or preflight, is over
 RUNS = 5
 CREATED = "from runs.models import Run; print(Run.objects.last().created.timestamp())"
 SPEC = "# Give up\n\n## Done means\n\n- `true`\n"
 
 
+def cpu_seconds(top):
+    """The time of a process that has ended is counted in its parent's."""
+    return sum(sum(process.cpu_times()[:4]) for process in (top, *top.children(recursive=True)))
+
+
 def idle(server):
+    time.sleep(SETTLE_S)
     top = psutil.Process(server.process.pid)
-    family = [top, *top.children(recursive=True)]
-    before = [sum(process.cpu_times()[:2]) for process in family]
+    before = cpu_seconds(top)
     time.sleep(IDLE_S)
-    rows = [
-        (p.memory_full_info().pss / 1e6, 100 * (sum(p.cpu_times()[:2]) - used) / IDLE_S, " ".join(p.cmdline())[-40:])
-        for p, used in zip(family, before, strict=True)
-    ]
-    for row in [*rows, (sum(row[0] for row in rows), sum(row[1] for row in rows), "in all")]:
-        print("{:6.1f} MB PSS {:5.2f}% CPU  {}".format(*row))
+    after = cpu_seconds(top)
+    family = [top, *top.children(recursive=True)]
+    pss = sum(process.memory_full_info().pss for process in family if process.status() != psutil.STATUS_ZOMBIE)
+    print(f"idle: {pss / 1e6:.0f} MB PSS, {100 * (after - before) / IDLE_S:.2f}% CPU")
 
 
 def first_request(desk, api, repo):
@@ -43,7 +47,7 @@ def first_request(desk, api, repo):
 
 
 def seconds(desk, command):
-    time.sleep(4)  # until the last command's preflight is over
+    time.sleep(SETTLE_S)
     started = time.monotonic()
     ran = desk.cli(*command)
     assert ran.returncode == 0, ran.stderr
@@ -55,12 +59,14 @@ if __name__ == "__main__":
         desk, repo = Desk(Path(folder), api.url), make_repo(Path(folder, "repo"), {"README": "Hello"})
         desk.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"
         with desk.serve(workers=2) as server:
-            time.sleep(3)
             idle(server)
             print("queue to first request:", *(f"{first_request(desk, api, repo):.2f} s" for _ in range(RUNS)))
             spec = Path(folder, "spec.md")
             spec.write_text(SPEC)
-            for command in (["list"], ["show", 1], ["queue", spec, "--repo", repo, "--at", "03:00"]):
-                print(f"{command[0]}: {statistics.median(seconds(desk, command) for _ in range(RUNS)):.2f} s")
+            queue = ["queue", spec, "--repo", repo]
+            commands = {"list": ["list"], "show": ["show", 1], "queue": queue, "for later": [*queue, "--at", "in 2h"]}
+            api.player = Player(call("finish", outcome="blocked", summary="No.") for _ in range(RUNS))
+            for name, command in commands.items():
+                print(f"{name}: {statistics.median(seconds(desk, command) for _ in range(RUNS)):.2f} s")
             print("With runs queued for later:")
             idle(server)

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, suppress
+from datetime import timedelta
 from functools import partial
 
 import psutil
@@ -15,8 +16,9 @@ from desk import Desk, until
 from night import FILES, done, fix, replies, spec
 from referee import Referee, call
 from repos import make_repo
-from runs import chores, lease
-from runs.models import Run
+from runs import chores, drafting, lease
+from runs.models import Draft, Preflight, Run
+from runs.models.review import Decision
 
 LOAD = "from runs import models, upkeep; print((upkeep.load(models.Run.objects.get()) or [0])[0])"
 RAISING = """
@@ -124,6 +126,28 @@ def test_errands_run_two_at_a_time_beside_a_failing_chore_and_unwind_at_the_end(
     steward.serve(lambda: len(ticks) > 5 and marks[0].exists() and marks[1].exists())
     assert [mark.exists() and mark.read_text() for mark in marks] == ["unwound", "unwound", False]
     assert caplog.text.count("A chore failed") == 1
+
+
+def test_the_steward_rests_only_while_nothing_is_due(night):
+    run = night.queue()
+    Run.objects.update(wake_at=now() + timedelta(seconds=30))
+    assert chores.are_waiting(), "its preflight"
+    Preflight.objects.update(stage="done")
+    for fields, expected in (
+        ({}, False),
+        ({"wake_at": now() - timedelta(milliseconds=5)}, True),
+        ({"wake_at": None, "status": "running"}, True),
+        ({"status": "waiting"}, False),
+        ({"status": "verified"}, False),
+    ):
+        Run.objects.update(**fields)
+        assert chores.are_waiting() == expected, fields
+    Draft.objects.create(project=run.project, text="Fix it")
+    assert chores.are_waiting()
+    Draft.objects.update(created=now() - 2 * drafting.PATIENCE)
+    assert not chores.are_waiting()
+    Decision.objects.create(run=run, kind="accept", ended=now(), free_at=now())
+    assert chores.are_waiting()
 
 
 def test_only_work_that_can_start_by_itself_tonight_keeps_the_machine_awake(night):
