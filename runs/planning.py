@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace.source import require_folder
 
 from . import actions, preflight
 from .models import Preferences, Run, Status
@@ -71,6 +73,8 @@ def start(run: Run, at: str = "", finish_by: str = "") -> None:
 
 def again(run: Run, plan: Plan) -> Run:
     """A new run of the same frozen spec, from a fresh base, with the notes that this one left."""
+    if run.project.host == settings.HOST:
+        require_folder(run.project.source)
     same = ("project", "spec", "title", "model", "frozen", "after", "follows_review")
     return actions.queue(planned(Run(repeats=run, **{name: getattr(run, name) for name in same}), plan))
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import landing
+from agentdesk.harness.workspace.source import require_folder
 from runs import actions, bus, hosts, orders, preflight
 from runs.models import OPEN, Run, Status
 from runs.models.review import Decision
@@ -41,7 +42,7 @@ def as_seen(run: Run, commit: str) -> Run:
     if run.is_open or not run.ended:
         raise Problem(f"Run {run.pk} is {run.status}. Wait until it has ended.")
     if commit != run.commit:
-        raise Problem(f"Run {run.pk} has changed since you read it. Read its diff again.")
+        raise Problem(f"Run {run.pk} has changed since you read it, or that is not its commit. Read its diff again.")
     return run
 
 
@@ -110,6 +111,7 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     if decision.tries >= MAX_TRIES:
         raise Problem(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
     held.confirm()
+    require_folder(decision.run.project.source)
     orders.fetch_work(decision.run, decision.commit)
     if decision.kind == Kind.ACCEPT:
         return merging.accept(held, may_take_long)

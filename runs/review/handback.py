@@ -44,7 +44,7 @@ def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
     store = run.project.store
     if not landing.holds(store.git, tip, run.base):
         return "", store.diff(run.base, commit)
-    merge = landing.merge(store, tip, commit)
+    merge = landing.merge(store, tip, merging.after_landed(run, tip, commit))
     seed = store.commit_tree(merge.tree, [tip], "Carry the work over")
     if not merge.conflicts:
         return seed, ""

@@ -38,6 +38,8 @@ def target(run: Run) -> str:
     base = report(origin(run)).base
     if not base:
         raise Problem(f"Run {run.pk} has no base branch. Merge its branch by hand.")
+    if base.name == "HEAD":
+        raise Problem(f"Run {run.pk} began on a detached HEAD, so it has no base branch. Merge its branch by hand.")
     return base.name.removeprefix("refs/heads/")
 
 
@@ -49,7 +51,7 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
         if landing.holds(store.git, tip, commit):
             return f"It is in `{branch}`."
         result = commit if tip == run.base else merged(run, branch, tip, commit)
-        if result != commit:
+        if differs := store.tree(result) != store.tree(commit):
             landing.safe_work_tree(store, branch, tip, result)  # so that a refusal does not wait for the checks
             held.say(f"`{branch}` has moved. Running setup and the checks on the merge…")
             if not may_take_long:
@@ -58,7 +60,8 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
         held.confirm()
         if landing.advance(store, branch, tip, result):
             checked = "The checks passed on the merge." if run.task.checks else "There are no checks to run on it."
-            return f"Merged into `{branch}` as `{result[:10]}`." + f" {checked}" * (result != commit)
+            unverified = f" The run ended `{run.status}`, so its work is not verified." * (run.status != "verified")
+            return f"Merged into `{branch}` as `{result[:10]}`." + f" {checked}" * differs + unverified
     raise Problem(f"`{branch}` kept moving while the checks ran. Accept again when it is quiet.")
 
 
@@ -68,10 +71,26 @@ def merged(run: Run, branch: str, tip: str, commit: str) -> str:
         if first := run.project.runs.filter(commit=run.base).exclude(base=run.base).first():
             raise Problem(f"It builds on run {first.pk}, which is not in `{branch}`. Accept that run first.")
         raise Clash(f"`{branch}` no longer holds the commit that the run began on, and a merge would bring it back.")
+    commit = after_landed(run, tip, commit)
+    if landing.holds(store.git, commit, tip):
+        return commit
     merge = landing.merge(store, tip, commit)
     if merge.conflicts:
         raise Clash(f"`{branch}` has moved, and conflicts with the work in {a_few(merge.conflicts)}.")
     return store.commit_tree(merge.tree, [tip, commit], f"Merge: {run.title}")
+
+
+def after_landed(run: Run, tip: str, commit: str) -> str:
+    """The work as a child of the run's last ending that `tip` holds.
+
+    Each ending is one commit on the run's base. Merged as that, whatever it undid of an accepted one would stay.
+    """
+    store = run.project.store
+    for row in run.events.filter(kind="ended").order_by("-seq"):
+        earlier = row.event.commit if isinstance(row.event, ev.Ended) else ""
+        if earlier not in ("", run.base, commit) and landing.holds(store.git, tip, earlier):
+            return store.commit_tree(store.tree(commit), [earlier, commit], f"Revise: {run.title}")
+    return commit
 
 
 def check(held: Claim, branch: str, commit: str) -> None:

@@ -10,7 +10,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
-from night import FILES, done, fix, replies, spec
+from night import FILES, done, fix, give_up, replies, spec
 from referee import call
 from repos import commit, git, make_repo, write
 from runs import actions, holds, review
@@ -209,3 +209,33 @@ def test_a_pull_request_carries_the_report_and_no_unpushed_commit(night, tmp_pat
     assert {f"--title={title}", f"--head={run.branch}", "--base=main"} < set(words)
     assert "Fixed it." in body
     assert (tip(remote, run.branch), tip(remote)) == (run.commit, run.base)
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_accepting_a_continued_run_applies_what_it_undid_of_its_accepted_work(night, moves):
+    def sh(command):
+        return call("bash", command=command)
+
+    steps = [fix(), add_file(), sh("echo spoilt >> other.txt"), done()]
+    steps += [sh("rm new.txt; echo kept > other.txt; echo 1 > n"), done(), sh("echo 2 > n"), done()]
+    night(replies(*steps), files=FILES | {"other.txt": "kept\n"})
+    cli("accept", night.id)
+    for number in "12":
+        if moves:
+            commit(night.repo, {"mine.txt": number})
+        night.reply(f"Correction {number}")
+        assert "Merged into" in cli("accept", night.id)
+        assert git(night.repo, "diff", "--name-only", "main", night.run.branch) == "mine.txt" * moves
+        assert git(night.repo, "merge-base", "main", night.run.branch) == night.run.commit
+    assert not (night.repo / "new.txt").exists() and (night.repo / "n").read_text() == "2\n"
+
+
+def test_accept_says_when_work_is_unfinished_or_has_nowhere_to_go(night):
+    night(replies(add_file(), give_up(), give_up()))
+    night.repo.rename(away := night.folder / "away")
+    assert all("no longer at" in refusal(verb, night.id) for verb in ("accept", "discard", "again"))
+    away.rename(night.repo)
+    assert "not verified" in cli("accept", night.id)
+    git(night.repo, "checkout", "--detach")
+    night(replies(fix(), done()))
+    assert "detached HEAD" in refusal("accept", night.id)

@@ -32,6 +32,11 @@ def locate(source: str) -> str:
     raise Problem(f"There is no folder {shown(source)}. Give the path of a git repo, or its https or ssh URL.")
 
 
+def require_folder(source: str) -> None:
+    if not is_url(source) and not Path(source).is_dir():
+        raise Problem(f"The repo is no longer at {shown(source)}. Move it back, or add its new place as a project.")
+
+
 def _top_folder(folder: Path) -> str:
     git = Git(folder, as_user=True)
     try:
