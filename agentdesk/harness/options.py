@@ -9,15 +9,16 @@ import msgspec
 import yaml
 from msgspec import Meta, Struct
 
+from . import as_typed
 from .errors import Problem
 
 Count = Annotated[int, Meta(gt=0, lt=10**12)]
 Amount = Annotated[float, Meta(gt=0, lt=10**9)]
 Words = tuple[str, ...]
 Rates = Annotated[tuple[Annotated[float, Meta(ge=0, lt=10**6)], ...], Meta(max_length=2)]
+NOT_A_NUMBER = re.compile(r"Expected `(int|float).*, got .*")
 MAX_NESTING = 10
 MAX_NOTES = 16_000  # characters
-SWITCH = {"true": "on", "yes": "on", "false": "off", "no": "off"}
 
 
 class Options(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +58,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
 
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Options)}
+DEFAULTS = msgspec.structs.asdict(Options())
 
 
 def read_options(text: str, first_line: int = 1) -> dict[str, Any]:
@@ -65,12 +67,15 @@ def read_options(text: str, first_line: int = 1) -> dict[str, Any]:
     for written, value in entries(text, first_line):
         key = re.sub(r"[\s-]+", "_", written.strip().lower())
         if key not in FIELDS:
-            nearest = difflib.get_close_matches(key, FIELDS, n=1, cutoff=0)[0]
-            raise Problem(f"Unknown option '{written}'. Did you mean '{nearest}'?")
+            near = difflib.get_close_matches(key, FIELDS, n=1, cutoff=0.65)
+            advice = f"Did you mean '{near[0]}'?" if near else "The manual's page on specs lists them all."
+            raise Problem(f"Unknown option '{written}'. {advice}")
         if key in found:
             raise Problem(f"The option '{key}' is set twice. Keep one.")
         if value != "" or FIELDS[key] is str:
             found[key] = typed(key, value)
+    if found.get("model") == "":  # there is always a model, so this leaves the default
+        del found["model"]
     return found
 
 
@@ -110,23 +115,25 @@ def typed(key: str, value: Any) -> Any:
     except msgspec.ValidationError as error:
         choices = ", ".join(filter(None, get_args(kind))) if get_origin(kind) is Literal else ""
         wanted = f"Choose from {choices}" if choices else str(error)
+        wanted = NOT_A_NUMBER.sub(lambda found: f"Write a {'whole ' * (found[1] == 'int')}number, with no unit", wanted)
         shown = f"'{value}'" if isinstance(value, str) else "this value"
         raise Problem(f"The option '{key}' cannot be {shown}. {wanted}.") from error
 
 
 def tidy(key: str, kind: Any, value: Any) -> Any:
-    """Reads a value as people type it: `$15`, `200,000`, `Off`, one pattern for a list, a list of commands."""
-    if isinstance(value, list) and key in ("setup", "quick_check") and all(isinstance(v, str) for v in value):
-        return " && ".join(value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        if key in as_typed.COMMANDS:
+            return " && ".join(as_typed.unquoted(key, item) for item in value)
+        return as_typed.words(key, value) if kind == Words else value
     if not isinstance(value, str):
         return value
-    value = value.strip()
+    if value.strip().lower() == "none" and key != "base" and not DEFAULTS[key]:
+        return DEFAULTS[key]
     if kind == Words:
-        return re.split(r",\s+", value)
+        return as_typed.words(key, value)
+    value = as_typed.unquoted(key, value)
     if kind == Rates:
-        return [0] if value.lower() == "free" else re.split(r",\s+|\s*/\s*", value.replace("$", ""))
+        return as_typed.rates(value)
     if get_origin(kind) is Literal:
-        return SWITCH.get(value.lower(), value.lower())
-    if kind is not str and re.fullmatch(r"\$?(\d+|[1-9]\d{0,2}([,_]\d{3})+)(\.\d+)?", value):
-        return re.sub(r"[$,_]", "", value)
-    return value
+        return as_typed.SWITCH.get(value.lower(), value.lower())
+    return value if kind is str else as_typed.number(value)

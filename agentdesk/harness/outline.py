@@ -9,7 +9,10 @@ from markdown_it.tree import SyntaxTreeNode as Node
 DONE = re.compile(r"done\s+(means|when)|definition\s+of\s+done|acceptance\s+criteria", re.IGNORECASE)
 STOP = re.compile(r"stop\s+(and|&)\s+ask", re.IGNORECASE)
 # A section's name on a line of its own, however it is dressed, or ahead of a colon and its only item.
-LABEL = re.compile(rf"(?i)[ #*_]*(?P<name>{DONE.pattern}|{STOP.pattern})[ #*_]*(?:[:.…][ *_]*|:[*_]* (?P<rest>.+))?")
+DRESS = "[ #*_\\u200d\\u2300-\\u2bff\\ufe0f\\U0001f000-\\U0001faff]*"  # Markdown's marks, and emoji
+LABEL = re.compile(
+    rf"(?i)(?: *#+ \d+[.)])?{DRESS}(?P<name>{DONE.pattern}|{STOP.pattern}){DRESS}(?:[:.…][ *_]*|:[*_]* (?P<rest>.+))?"
+)
 BULLET = re.compile(r"^(\s*)(?:[•◦▪‣–—·]\s*|[-*+](?=`))")
 SHELLS = {"", "sh", "bash", "zsh", "shell", "console", "text", "shell-session"}
 SHARES_STATE = re.compile(r"(cd|pushd|export|source|set|unset|\.)\s|\w+=\S*$")

@@ -72,6 +72,11 @@ def test_a_sentence_is_a_spec_and_takes_the_projects_checks():
         ("53 is refused", "53\n  is refused"),
         ("max_usd: 5", "Max-USD: $5"),
         ('["src/**"]', "src/**"),
+        ('"src/**"', "“src/**”"),
+        ('["src/**"]', "‘src/**’,"),
+        ("max_usd: 5", "max_usd: “5”\nsetup: None\nmax_tokens: none\nprotected: none"),
+        ("## Done means", "## ✅ Done means"),
+        ("## Done means", "## 3. Done means ✔️"),
     ],
 )
 def test_a_spec_means_the_same_however_it_is_typed(old, new):
@@ -99,6 +104,27 @@ def test_nested_items_keep_their_lead():
     assert (spec.requirements, spec.checks) == (("It refuses: blanks",), ("make test",))
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["a.js,a.ts", "a.{js,ts}", "a.{js, ts}", "[“a.js”,“a.ts”]", "“a.js”, “a.ts”", "\n- „a.js“\n- a.ts"],
+)
+def test_a_rule_holds_however_its_list_is_typed(value):
+    assert parse(f"---\nprotected: {value}\n---\nGo").options.protected == ("a.js", "a.ts")
+
+
+def test_commas_quotes_and_spaces_inside_a_value_stay():
+    front = "known_failures: t[1,2], says “hi”\nscope: [my docs/]\nsetup: echo “a”\napprove: “git push”,rm\nbase: none"
+    options = parse(f"---\n{front}\n---\nGo").options
+    assert (options.known_failures, options.scope) == (("t[1,2]", "says “hi”"), ("my docs/",))
+    assert (options.setup, options.approve, options.base) == ("echo “a”", ("git push", "rm"), "none")
+
+
+@pytest.mark.parametrize("value", ["", "none"])
+def test_an_empty_value_clears_a_default_except_the_model(value):
+    options = parse(f"---\nmodel: {value}\nsetup: {value}\n---\nGo", {"model": "m", "setup": "make"}).options
+    assert (options.model, options.setup) == ("m", "")
+
+
 def test_values_are_read_by_their_key():
     options = parse("---\nbase: 1.10\nsandbox: Off\ncontext_window: 32,000\nsetup:\n- a\n- b\n---\nGo").options
     assert (options.base, options.sandbox, options.context_window, options.setup) == ("1.10", "off", 32000, "a && b")
@@ -112,6 +138,11 @@ def test_values_are_read_by_their_key():
         ("---\nmax_usd: 1\nGo", "never closed"),
         ("---\nmax_turn: 1\n---\nGo", "Did you mean 'max_turns'"),
         ("---\nmax_usd: 1,5\n---\nGo", "'max_usd' cannot be '1,5'"),
+        ("---\nmax_minutes: 2h\n---\nGo", "Write a number, with no unit"),
+        ("---\ntitle: Foo\n---\nGo", "lists them all"),
+        ("---\nprotected: a.txt b.txt\n---\nGo", "one path or several"),
+        ("---\napprove: [“a, b”]\n---\nGo", "curly quotes"),
+        ("---\nscope: a" + "{a,b}" * 40 + "\n---\nGo", "over 1,000 patterns"),
         ("---\nmax_usd: nan\n---\nGo", "'max_usd' cannot be"),
         ("---\nmax_usd: 1\nmax_usd: 2\n---\nGo", "set twice"),
         ("---\nsandbox: maybe\n---\nGo", "Choose from on, off"),
