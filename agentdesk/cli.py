@@ -28,12 +28,23 @@ def main() -> None:
 
 
 def dispatch() -> None:
-    from django.core.management import execute_from_command_line
+    from django.core.management import BaseCommand, ManagementUtility
+
+    class Program(ManagementUtility):
+        def fetch_command(self, subcommand: str) -> BaseCommand:
+            try:
+                return super().fetch_command(subcommand)
+            except SystemExit:  # there is no such command, which is bad input like any other
+                sys.exit(2)
 
     try:
-        execute_from_command_line(["agentdesk", *sys.argv[1:]])
+        Program(["agentdesk", *sys.argv[1:]]).execute()
+        sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
 
 
 def overview() -> str:

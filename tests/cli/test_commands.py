@@ -54,6 +54,13 @@ def test_bad_input_gets_one_line_and_exit_2(tmp_path, repo):
         ran = desk.cli(*arguments, "--json")
         assert (ran.returncode, ran.stdout, ran.stderr.count("\n")) == (2, "", 1) and cause in ran.stderr
     assert desk.json("list") == []
+    assert desk.cli("qeue").returncode == desk.cli("backup", "absent/").returncode == 2
+
+
+def test_a_reader_that_stops_early_gets_no_traceback(tmp_path):
+    desk = Desk(tmp_path)
+    ran = subprocess.run("agentdesk list --json | true", shell=True, env=desk.env, capture_output=True, text=True)
+    assert ran.stderr == ""
 
 
 def test_run_with_no_key_says_so(tmp_path, repo):

@@ -128,5 +128,6 @@ def why_verified(judged: ev.Judged) -> str:
     tests, shown = judged.tests, len(judged.requirements)
     what = f"The checks pass on a fresh checkout{f' ({tests.after.passed:,} passed)' if tests else ''}"
     if shown:
-        return f"{what}, and {'the requirement is' if shown == 1 else f'all {shown} requirements are'} shown."
+        which = {1: "the requirement is", 2: "both requirements are"}.get(shown, f"all {shown} requirements are")
+        return f"{what}, and {which} shown."
     return f"{what}."

@@ -20,3 +20,5 @@ class Command(SpecCommand):
         print_place(self, run.pk, options["json"])
         if not options["json"]:
             self.stdout.write(printable(f"      {allowlist.of(run.project, run.task.options)}"))
+            if not run.task.checks:
+                self.stdout.write('      It has no check, so it cannot be verified. Put a `command` in "Done means".')
