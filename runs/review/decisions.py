@@ -111,15 +111,15 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     if decision.tries >= MAX_TRIES:
         raise Problem(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
     held.confirm()
-    require_folder(decision.run.project.source)
-    orders.fetch_work(decision.run, decision.commit)
+    run = decision.run
+    orders.fetch_work(run, decision.commit)
+    if decision.kind == Kind.DISCARD and not run.branch:
+        return "It had no branch."
+    require_folder(run.project.source)
     if decision.kind == Kind.ACCEPT:
         return merging.accept(held, may_take_long)
     if decision.kind == Kind.PULL_REQUEST:
         return pull_requests.open_for(held)
-    run = decision.run
-    if not run.branch:
-        return "It had no branch."
     stays = landing.withdraw(run.project.store, run.branch, decision.commit)
     return f"`{run.branch}` stays, since {stays}." if stays else f"`{run.branch}` is deleted."
 

@@ -239,3 +239,11 @@ def test_accept_says_when_work_is_unfinished_or_has_nowhere_to_go(night):
     git(night.repo, "checkout", "--detach")
     night(replies(fix(), done()))
     assert "detached HEAD" in refusal("accept", night.id)
+
+
+def test_a_run_with_no_branch_can_be_discarded_after_its_repo_is_gone(night):
+    night.queue()
+    night.repo.rename(night.folder / "away")
+    night.serve(replies())
+    assert night.work()["status"] == "failed"
+    assert "It had no branch" in cli("discard", night.id) and not inbox()
