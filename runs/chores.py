@@ -5,11 +5,10 @@ from functools import cache
 from typing import Any
 
 from django.db import DatabaseError, connection
-from django.db.models import Q
 from django.db.models.functions import Now
 
-from . import drafting, preflight, recurring, review, scheduling
-from .models import OPEN, Draft, Preflight, Run, Status
+from . import drafting, lease, preflight, recurring, review, scheduling
+from .models import Draft, Preflight
 from .models.notify import Notice
 from .models.review import Decision
 from .notify import courier
@@ -23,7 +22,7 @@ def waiting_sql() -> tuple[str, tuple[Any, ...]]:
     runs, *others = (
         rows.order_by().values("pk")
         for rows in (
-            Run.objects.filter(Q(wake_at=None) | Q(wake_at__lte=Now()), status__in=OPEN).exclude(status=Status.WAITING),
+            lease.awake(Now()),
             Preflight.objects.exclude(stage=Preflight.Stage.DONE),
             Decision.objects.filter(stage=Decision.Stage.PENDING),
             Draft.objects.filter(stage=Draft.Stage.ASKED, created__gt=Now() - drafting.PATIENCE),

@@ -4,11 +4,11 @@ import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, Expression, F, Q, QuerySet, When
 from django.utils import timezone
 
 from . import hosts
@@ -36,9 +36,14 @@ def unowned() -> QuerySet[Run]:
     return Run.objects.filter(Q(lease_until=None) | Q(lease_until__lt=timezone.now()), status__in=OPEN)
 
 
+def awake(now: datetime | Expression) -> QuerySet[Run]:
+    """The open runs that wait for neither a time nor an answer."""
+    return Run.objects.filter(Q(wake_at=None) | Q(wake_at__lte=now), status__in=OPEN).exclude(status=Status.WAITING)
+
+
 def due() -> QuerySet[Run]:
     """The runs that a worker should take now."""
-    return unowned().filter(Q(wake_at=None) | Q(wake_at__lte=timezone.now())).exclude(status=Status.WAITING)
+    return unowned() & awake(timezone.now())
 
 
 @transaction.atomic

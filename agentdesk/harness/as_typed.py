@@ -34,13 +34,13 @@ def words(key: str, value: str | list[str]) -> list[str]:
             if key in PATHS and " " in BRACES.sub("", word) and word[0] not in CURLY:
                 raise Problem(f"In '{key}', is '{word}' one path or several? Write a list, such as [a, b].")
     found = [word for text in value if (word := unquoted(key, text))]
-    if key in PATTERNS and any(len(pattern) > MAX_PATTERN for pattern in found):
-        raise Problem(f"The option '{key}' has a pattern of over {MAX_PATTERN:,} characters.")
     return expanded(key, found) if key in PATTERNS else found
 
 
 def expanded(key: str, patterns: list[str]) -> list[str]:
     """`*.{js,ts}` is two patterns, though git reads it as none."""
+    if any(len(pattern) > MAX_PATTERN for pattern in patterns):
+        raise Problem(f"The option '{key}' has a pattern of over {MAX_PATTERN:,} characters.")
     while any(map(BRACES.search, patterns)):
         patterns = list(islice((one for pattern in patterns for one in choices(pattern)), MAX_WORDS + 1))
         if len(patterns) > MAX_WORDS:
