@@ -1,5 +1,5 @@
 from . import evaluation, notify, review
-from .access import Device, Link
+from .access import Device, Link, Submission
 from .hosts import Host
 from .projects import Draft, Project, Spec
 from .queue import Charge, Preferences, Preflight
@@ -21,6 +21,7 @@ __all__ = [
     "Run",
     "Spec",
     "Status",
+    "Submission",
     "evaluation",
     "notify",
     "review",

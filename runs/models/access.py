@@ -39,3 +39,17 @@ class Device(models.Model):
     def label(self) -> str:
         browser = next((name for mark, name in BROWSERS.items() if mark in self.name), self.name[:40] or "A browser")
         return next((f"{browser} on {system}" for system in SYSTEMS if system in self.name), browser)
+
+
+class Submission(models.Model):
+    """A form that was received, and its response. A second copy of the form gets that response again."""
+
+    digest = models.CharField(max_length=64, unique=True)  # of the device, the address and the form's fields
+    target = models.CharField(max_length=64)  # a digest of the device and the address
+    created = models.DateTimeField(auto_now_add=True, db_index=True)
+    status = models.PositiveSmallIntegerField(null=True)  # None until there is a response
+    headers = models.JSONField(default=dict)
+    content = models.BinaryField(default=b"")
+
+    def __str__(self) -> str:
+        return f"Submission {self.pk}"
