@@ -14,6 +14,7 @@ from .errors import Problem
 from .journal import LeaseLost
 from .loop import drive
 from .preparation import arrive, prepare
+from .restarts import restarting
 from .sandbox import kill_sandbox
 
 logger = logging.getLogger(__name__)
@@ -91,6 +92,12 @@ def proceed(agent: Agent) -> ev.Stopped:
     reopen(agent)
     if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
         return stopped
+    return restarting(lambda: go_on(desk), progress=lambda: (desk.state.tally.turns, bool(desk.state.baseline)))
+
+
+def go_on(desk: Desk) -> ev.Stopped:
+    """From wherever the log stands, so it is also what follows the death of a sandbox."""
+    desk.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
     while True:
         with suppress(Rewinding):
             desk.read_inbox()

@@ -8,6 +8,7 @@ from . import events as ev
 from . import rules
 from .agent import Agent
 from .events import Json
+from .restarts import SandboxDied
 from .sandbox import clean, cut
 from .tool import BadArguments, Mistake, Result
 
@@ -15,7 +16,7 @@ SLACK = 1000  # characters, for what a tool adds to its output
 TITLE_WIDTH = 160
 TITLE_ARGUMENTS = ("command", "pattern", "path", "question", "task", "summary", "action", "append")
 UNKNOWN_OUTCOME = (
-    "The harness was restarted during this call, so its outcome is unknown: it may have run fully, partly or not at "
+    "The sandbox was restarted during this call, so its outcome is unknown: it may have run fully, partly or not at "
     "all. Check before you do it again. Background jobs and servers were stopped."
 )
 
@@ -43,6 +44,8 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
     arguments = tool.parse(call["input"])
     agent = replace(agent, call=call["id"])
     if call["id"] not in agent.talk.begun:
+        if agent.desk.state.serves and agent.desk.sandbox.lost_services:
+            raise SandboxDied  # before the call is recorded, so that it is made once they are back
         rules.admit(agent, arguments, writes=not tool.repeatable)
         agent.save(ev.Called(call["id"], name, title(call)))
     elif not tool.repeatable:

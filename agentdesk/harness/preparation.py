@@ -66,7 +66,7 @@ def make_ready(desk: Desk) -> None:
         base = desk.store.fetch(desk.order.start or desk.options.base)
         desk.log.save(ev.Based(base.commit, base.name, base.committed_at, base.warnings))
     if desk.is_ready and desk.state.baseline:
-        if not desk.state.serves or "sandbox" in vars(desk):
+        if not desk.state.serves or ("sandbox" in vars(desk) and not desk.sandbox.lost_services):
             return
         desk.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
     clone_afresh(desk)

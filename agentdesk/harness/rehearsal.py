@@ -12,6 +12,7 @@ from .errors import Problem
 from .folders import remove
 from .journal import Letter, Tally
 from .preparation import prepare
+from .restarts import restarting
 
 
 @dataclass
@@ -37,7 +38,7 @@ def rehearse(desk: Desk) -> str:
     """Returns what would fail the run, if anything. The order's folder must be the rehearsal's own."""
     try:
         with desk.resources:
-            prepare(desk)
+            restarting(lambda: prepare(desk))
     except Problem as problem:
         return desk.order.secrets.mask.text(str(problem), printed=True)
     finally:

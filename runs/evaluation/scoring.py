@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.desk import Desk
 from agentdesk.harness.folders import remove
 from agentdesk.harness.rehearsal import Scratchpad
+from agentdesk.harness.restarts import restarting
 from agentdesk.harness.results import Test
 from agentdesk.harness.verify import checks
 from agentdesk.harness.verify.trial import Trial
@@ -41,7 +43,7 @@ def score(attempt: Attempt, task: Task, beside: Path) -> None:
     if run.commit in ("", run.base):
         note = f"The run changed nothing. {run.reason}".strip()
     else:
-        note = try_out(run, task, repos.fetch(task, beside))
+        note = restarting(partial(try_out, run, task, repos.fetch(task, beside)))
     attempt.scored, attempt.solved, attempt.note = stamp, not note, note
     attempt.save(update_fields=["scored", "solved", "note"])
 

@@ -31,7 +31,7 @@ from . import ledger
 from .audit import audit
 from .family import PROGRAMS, Family, send
 
-VICTIMS = {"horse": 48, "worker": 16, "redis": 7, "flush": 7, "web": 8, "pool": 5, "serve": 5, "all": 4}
+VICTIMS = {"horse": 36, "sandbox": 25, "worker": 12, "redis": 5, "flush": 5, "web": 6, "pool": 4, "serve": 4, "all": 3}
 SIGNALS = {signal.SIGKILL: 65, signal.SIGTERM: 25, signal.SIGSTOP: 10}
 OPEN = ("queued", "running", "waiting", "paused")
 FREEZE_S = 18  # past the lease
@@ -166,6 +166,9 @@ class Chaos:
         family, serve = self.family, self.server.process.pid
         if victim in ("horse", "serve"):
             return [family.members[pid] for pid in (running if victim == "horse" else [serve]) if pid in family.members]
+        if victim == "sandbox":  # the agent's, git's or the proof's, from its first instant
+            jails = [jail for horse in running for jail in family.under(horse, "bwrap")]
+            return [*jails, *(executor for jail in jails for executor in family.children.get(jail.pid, ()))]
         if victim == "worker":
             return [worker for pool in self.find("pool", running) for worker in family.under(pool.pid, "--forked")]
         return family.under(serve, PROGRAMS[victim])

@@ -4,7 +4,8 @@ from signal import SIGKILL, SIGTERM
 
 from recovery.chaos import Chaos
 
-BLOWS = [("flush", SIGKILL), ("horse", SIGTERM), ("web", SIGKILL), ("worker", SIGKILL), ("redis", SIGKILL)]
+OTHERS = [("flush", SIGKILL), ("horse", SIGTERM), ("web", SIGKILL), ("worker", SIGKILL), ("redis", SIGKILL)]
+BLOWS = [blow for other in OTHERS for blow in (("sandbox", SIGKILL), other)]
 
 
 def test_runs_end_as_they_would_have_through_kills_and_provider_faults(tmp_path):

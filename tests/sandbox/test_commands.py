@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from agentdesk.harness.restarts import SandboxDied
 from agentdesk.harness.sandbox import kill_sandbox
 from agentdesk.harness.sandbox.executor import output
 from agentdesk.harness.sandbox.view import PYTHON
@@ -149,7 +150,7 @@ def test_a_dead_executor_is_reported_and_replaced(either, sleepers, until):
         until(lambda: len(sleepers(either.identity)) == 2)
         doomed = sleepers(either.identity)
         kill_sandbox(*either.identity)
-        assert run.result().stopped == "sandbox"
+        assert isinstance(run.exception(), SandboxDied)
     assert gone(doomed)
     assert either.run("cat ~/file", timeout=20).output == "kept\n"
     assert either.poll(job).stopped == "sandbox"

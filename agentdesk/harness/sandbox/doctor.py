@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.restarts import restarting
 
 from .network import Network
 from .sandbox import Sandbox
@@ -17,6 +18,10 @@ SECONDS = 20
 
 def probe() -> None:
     """Tries a real sandbox against files and a listener of its own making. Raises Problem if it falls short."""
+    restarting(_probe)
+
+
+def _probe() -> None:
     with tempfile.TemporaryDirectory(prefix="agentdesk-") as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         root = Path(folder).resolve()
         workspace, sentinel = root / "workspace", root / "sentinel"

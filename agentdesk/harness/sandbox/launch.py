@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.restarts import WHEN_KILLED
 
 from . import bubblewrap, seatbelt
 from .environment import base_environment, base_files, through_proxy, users_proxy
@@ -22,6 +23,10 @@ INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
 # Set before the jail starts, since /proc may be read-only inside.
 FIRST_VICTIM = [] if MACOS else ["/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh"]
 BASH = shutil.which("bash", path="/bin:/usr/bin") or "bash"
+
+
+class NotStarted(Exception):
+    """The sandbox ended before it was ready. The message is for the user, should that keep happening."""
 
 
 def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
@@ -46,10 +51,12 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
         process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
         for name, text in (base_files(layout) | mirrors.files).items():
-            process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True)
+            process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True, token="launch")
     except ConnectionError:
+        if not (said := process.close()):
+            raise NotStarted(f"The sandbox could not start (it ended without a message). {WHEN_KILLED}") from None
         advice = "" if not walls.jailed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
-        raise Problem(f"The sandbox could not start ({process.close() or 'no message'}). {advice}".strip()) from None
+        raise NotStarted(f"The sandbox could not start ({said}). {advice}".strip()) from None
     return process
 
 

@@ -1,5 +1,8 @@
 """The executor's process as its owner sees it: launching, calling and killing it."""
 
+import os
+import selectors
+import signal
 import socket
 import subprocess
 import tempfile
@@ -43,11 +46,16 @@ class Process:
                     env={},
                     start_new_session=True,
                 )
-            launched.set_result((child.pid, psutil.Process(child.pid).create_time()))
+            launched.set_result((child.pid, _start_time(child.pid)))
         except Exception as error:
             launched.set_exception(error)
         else:
             child.wait()
+            # A bubblewrap that is killed as it starts leaves a child, which either waits for it or goes on without it.
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
+            with suppress(OSError):
+                self._control.shutdown(socket.SHUT_RDWR)
 
     @property
     def alive(self) -> bool:
@@ -63,11 +71,21 @@ class Process:
             ours.settimeout(min(max(request.get("seconds", 0), 0) + GRACE_SECONDS, LONGEST_WAIT))
             with theirs:
                 socket.send_fds(self._control, [b"."], [theirs.fileno()])
+                self._await_receipt(ours)
             send(ours, request, data)
         except BaseException:
             ours.close()
             raise
         return ours
+
+    def _await_receipt(self, call: socket.socket) -> None:
+        """macOS may collect a socket that is closed while it is being passed, so our copy stays open until this."""
+        with selectors.DefaultSelector() as selector, suppress(ValueError):  # another thread has closed the control
+            selector.register(call, selectors.EVENT_READ)
+            selector.register(self._control, selectors.EVENT_READ)
+            if any(key.fileobj is call for key, _ in selector.select(GRACE_SECONDS)) and call.recv(1):
+                return
+        raise ConnectionError("The sandbox did not take this call")
 
     def call(self, op: str, data: bytes = b"", **arguments: Any) -> Reply:
         """Raises ConnectionError if the executor is gone."""
@@ -116,6 +134,13 @@ class Process:
         with self._control, self._errors:
             self._errors.seek(0)
             return clean(self._errors.read()).strip().rpartition("\n")[2]
+
+
+def _start_time(pid: int) -> float:
+    """0 for a process that has ended already, of which macOS tells nothing."""
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).create_time()
+    return 0
 
 
 def kill_sandbox(pid: int, started: float) -> None:

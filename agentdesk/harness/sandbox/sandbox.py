@@ -1,7 +1,7 @@
 """Commands and file operations inside the walls."""
 
-import errno
 import itertools
+import secrets
 import socket
 import threading
 import time
@@ -10,9 +10,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+import psutil
+
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.restarts import WHEN_KILLED, SandboxDied, restarting
+
 from .executor.family import KILL_SECONDS
 from .executor.wire import Reply
-from .launch import launch
+from .launch import NotStarted, launch
 from .limits import Watchdog
 from .network import Network
 from .process import Process
@@ -23,6 +28,7 @@ from .walls import Walls, lay_out
 OUTPUT_LIMIT = 16_000  # characters
 READ_LIMIT = 20_000_000  # bytes
 LAST_WORDS = 600  # characters of an attached program's stderr
+LAUNCH_PAUSES_S = (0, 0.05, 0.2, 0.5, 1)  # before each attempt to start
 KILLED = 137
 LOST = "The sandbox ended, with everything that ran in it. Files are kept, and the next command starts a new one.\n"
 
@@ -51,7 +57,11 @@ class Attached:
 
 
 class Sandbox:
-    """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out."""
+    """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out.
+
+    If it dies, the next call starts a new one on the same files. A file operation that was cut short is done again.
+    A command is not: it raises SandboxDied, since only its caller knows what has to be done again.
+    """
 
     def __init__(
         self, walls: Walls, network: Network | None = None, on_launch: Callable[[int, float], None] | None = None
@@ -63,6 +73,7 @@ class Sandbox:
         self.home = self._layout.home.inside
         self.tmp = self._layout.tmp.inside
         self._process: Process | None = None
+        self._serving: Process | None = None  # the one in which setup left something running
         self._jobs: dict[int, Process] = {}
         self._attached = itertools.count(-1, -1)  # apart from the jobs that the agent may name
         self._cleanup = ExitStack()
@@ -98,15 +109,17 @@ class Sandbox:
         if not (argv := argv_of(command)):
             raise ValueError("The argument list is empty")
         arguments = {"argv": argv, "shortcut": shortcut(command), "env": dict(env or {}), "limit": limit}
-        return _outcome(self._live(), "run", limit, arguments, timeout)
+        outcome = _outcome(self._for_command(), "run", limit, arguments, timeout)
+        if outcome.stopped == "sandbox":
+            raise SandboxDied
+        return outcome
 
     def start(self, command: str) -> int:
         """Starts a background job and returns its number."""
         with self._lock:
-            job = len(self._jobs) + 1
-            self._jobs[job] = process = self._live()
-            with suppress(ConnectionError):  # `poll` will say so
-                process.call("start", job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
+            job, process = len(self._jobs) + 1, self._for_command()
+            _call(process, "start", job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
+            self._jobs[job] = process
         return job
 
     def attach(self, command: str) -> Attached:
@@ -128,8 +141,17 @@ class Sandbox:
 
     def spare_running(self) -> bool:
         """Makes what runs now, such as setup's database, the last to go at a limit. Says whether anything does."""
-        self._watchdog.spared = set(self._watchdog.commands())
-        return bool(self._watchdog.spared)
+        with self._lock:
+            process, watchdog = self._watchdog.process, self._watchdog
+            watchdog.spared = set(watchdog.commands())
+            _call(process, "ping")  # a dead sandbox has nothing running either
+            self._serving = process if watchdog.spared else None
+        return bool(watchdog.spared)
+
+    @property
+    def lost_services(self) -> bool:
+        """What `spare_running` found has died with its sandbox. No command runs without it."""
+        return bool(self._serving and not self._serving.alive)
 
     def interrupt(self) -> None:
         """Kills the commands now in the foreground and ends waiting polls. Later calls are not affected."""
@@ -147,22 +169,35 @@ class Sandbox:
 
     def write(self, path: str, data: bytes, *, overwrite: bool = True) -> None:
         """Atomic. Makes the parents, keeps the mode, and writes through a symlink."""
-        self._file("write", path, data, overwrite=overwrite)
+        sent_to = self._live()
+        try:
+            self._file("write", path, data, overwrite=overwrite, token=secrets.token_hex(6))
+        except FileExistsError:
+            if sent_to.alive or self.read(path) != data:  # otherwise it is this very write, whose answer was lost
+                raise
 
     def listdir(self, path: str) -> list[str]:
         """Sorted names, as valid text. Folders end in a slash."""
         return [SURROGATES.sub("\ufffd", name) for name in self._file("listdir", path)[0]["names"]]
 
     def _file(self, op: str, path: str, data: bytes = b"", **arguments: Any) -> Reply:
-        try:
-            reply, data = self._live().call(op, data, path=path, **arguments)
-        except ConnectionError as error:
-            raise OSError(errno.EIO, str(error), path) from error
+        reply, content = restarting(lambda: _call(self._live(), op, data, path=path, **arguments))
         if "errno" in reply:
             raise OSError(reply["errno"], reply["reason"], path)
-        return reply, data
+        return reply, content
 
     def _launch(self) -> Process:
+        for pause in LAUNCH_PAUSES_S:
+            time.sleep(pause)
+            try:
+                return self._launch_once()
+            except NotStarted as error:
+                failure = str(error)
+            except psutil.NoSuchProcess:
+                failure = f"The sandbox ended as soon as it had started. {WHEN_KILLED}"
+        raise Problem(failure)
+
+    def _launch_once(self) -> Process:
         self._cleanup.close()
         with ExitStack() as cleanup:
             self._process = launch(self.walls, self._layout, self.network, cleanup)
@@ -178,6 +213,19 @@ class Sandbox:
             if not self._process:
                 raise RuntimeError("The sandbox is not open: use it in a `with` block")
             return self._process if self._process.alive else self._launch()
+
+    def _for_command(self) -> Process:
+        process = self._live()
+        if self.lost_services:
+            raise SandboxDied
+        return process
+
+
+def _call(process: Process, op: str, data: bytes = b"", **arguments: Any) -> Reply:
+    try:
+        return process.call(op, data, **arguments)
+    except ConnectionError as error:
+        raise SandboxDied from error
 
 
 def _outcome(process: Process, op: str, limit: int, arguments: dict[str, Any], seconds: float) -> Outcome:

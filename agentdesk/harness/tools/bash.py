@@ -24,7 +24,7 @@ STOPPED = {
     "processes": "Killed after {:.0f} s for starting too many processes.",
     "disk": "Killed after {:.0f} s for using too much disk. Delete what it wrote.",
     "stop": "Stopped after {:.0f} s.",
-    "sandbox": "The sandbox died after {:.0f} s, with all that ran in it. The next call gets a new one.",
+    "sandbox": "The sandbox died with all that ran in it, so this job's outcome is unknown. Check what it did.",
 }
 
 

@@ -53,7 +53,8 @@ def lines(_: bytes, path: str, first: int, count: int) -> Reply:
     return {"total": total}, b"".join(line + b"\n" for line in window[: max(total - first + 1, 0)])
 
 
-def write(data: bytes, path: str, overwrite: bool) -> Reply:
+def write(data: bytes, path: str, overwrite: bool, token: str) -> Reply:
+    """A write that is sent again has the same `token`, and so replaces the draft that a dying sandbox left."""
     if path.endswith("/"):
         raise failure(errno.EISDIR)
     target, mode = os.path.realpath(path), None
@@ -64,7 +65,9 @@ def write(data: bytes, path: str, overwrite: bool) -> Reply:
             raise failure(errno.EEXIST)
     folder = os.path.dirname(target)
     os.makedirs(folder, exist_ok=True)
-    draft = f"{folder}/.agentdesk-{os.urandom(6).hex()}"
+    draft = f"{folder}/.agentdesk-{token}"
+    with suppress(FileNotFoundError):
+        os.unlink(draft)
     try:
         with open(draft, "xb") as file:
             file.write(data)

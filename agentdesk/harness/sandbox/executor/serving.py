@@ -66,6 +66,7 @@ class Executor:
         call = socket.socket(fileno=descriptors[0])
         call.set_inheritable(False)
         try:
+            call.sendall(b".")  # the owner keeps its copy of the socket open until it has this receipt
             request, data = receive(call)
         except OSError:
             call.close()
@@ -136,12 +137,16 @@ class Executor:
     def on_begin(
         self, call: socket.socket, workspace: str, env: dict[str, str], logs: str, limits: list[list[int]]
     ) -> None:
-        os.nice(NICENESS)
+        with suppress(OSError):  # a lower priority is a courtesy, which a sandbox or a container may refuse
+            os.nice(NICENESS)
         for kind, most in limits:
-            with suppress(ValueError):  # the user's own limit is lower
+            with suppress(ValueError, OSError):  # the user's own limit is lower
                 resource.setrlimit(kind, (most, most))
         self.workspace, self.env, self.logs = workspace, env, Logs(logs)
         os.chdir(workspace)
+        answer(call, {})
+
+    def on_ping(self, call: socket.socket) -> None:
         answer(call, {})
 
     def on_listen(self, call: socket.socket, port: int) -> None:

@@ -1,0 +1,137 @@
+"""Sandboxes that are killed under a run, at chosen moments."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from agentdesk.harness.sandbox import bubblewrap
+from agentdesk.harness.sandbox.process import Process
+from night import done, fix, replies, spec
+from referee import call
+
+SERVICE = {"setup": "mkdir ~/db; sleep 600 & echo $! >~/db/pid"}
+SERVING = "kill -0 $(cat ~/db/pid)"
+
+
+@pytest.fixture
+def kill(monkeypatch):
+    """`kill(text, nth)` kills a sandbox at the nth request that holds the text: `before` it is sent, or just after."""
+    plans, original = [], Process._open
+
+    def open_call(process, request, data=b""):
+        due = []
+        for plan in plans:
+            if plan["text"] in repr(request):
+                plan["seen"] += 1
+                due += [plan] * (plan["seen"] in plan["turns"])
+        if due and due[0]["before"]:
+            os.kill(process.identity[0], signal.SIGKILL)
+        opened = original(process, request, data)
+        if due:
+            time.sleep(due[0]["after_s"])
+            os.kill(process.identity[0], signal.SIGKILL)
+            opened.close()  # whatever it had answered is lost
+        return opened
+
+    def kill(text, *turns, before=False, after_s=0.05):
+        plans.append({"text": text, "turns": turns or (1,), "seen": 0, "before": before, "after_s": after_s})
+
+    monkeypatch.setattr(Process, "_open", open_call)
+    yield kill
+    assert all(plan["seen"] >= min(plan["turns"]) for plan in plans), "A kill's moment never came."
+
+
+def assert_undisturbed(night):
+    assert night.run.status == "verified", night.run.reason
+    assert not [result.text for result in night.events("returned") if result.error]
+    assert all(event.green for kind in ("gated", "tried") for event in night.events(kind))
+    assert not any(event.result.exit_code for event in night.events("set_up"))
+    assert not any(event.flaky for kind in ("baselined", "gated", "tried") for event in night.events(kind))
+
+
+@pytest.mark.parametrize(
+    ("text", "turns"),
+    [
+        ("'op': 'begin'", (1, 3, 5, 7)),
+        ("mkdir built", (1, 3)),
+        ("'op': 'ping'", (1, 3)),
+        ("begin.sh", (1, 3, 5)),
+        ("end.sh", (1, 3, 5)),
+        ("'path': 'answer.txt'", (1, 3)),
+        ("'path': 'new.txt'", (1,)),
+        ("update-index", (1, 3, 5)),
+    ],
+    ids=["start", "setup", "after-setup", "check", "reports", "edit", "create", "git"],
+)
+def test_a_run_goes_on_as_if_no_sandbox_had_died(night, kill, text, turns):
+    kill(text, *turns)
+    create = call("create_file", path="new.txt", content="new\n")
+    night(replies(fix(), create, done()), spec(setup="mkdir built"))
+    assert_undisturbed(night)
+    assert night.changed() == ["answer.txt", "new.txt"]
+    assert [check.exit_code for check in night.events("baselined")[0].checks] == [1]
+
+
+def test_a_command_is_not_run_twice_and_what_setup_started_is_back(night, kill):
+    kill("echo once", after_s=0.5)
+    steps = call("bash", command="echo once >>log; sleep 60"), call("bash", command=SERVING), fix(), done()
+    night(replies(*steps), spec(f"`{SERVING} && sh check.sh`", **SERVICE))
+    cut_short, after = night.events("returned")[:2]
+    assert "outcome is unknown" in cut_short.text and (after.error, after.exit_code) == (False, 0)
+    assert (night.run.status, night.delivered("log")) == ("verified", "once")
+
+
+def test_a_death_between_calls_puts_none_in_doubt(night):
+    def script():
+        yield fix()
+        os.kill(night_jails[0], signal.SIGKILL)
+        time.sleep(0.1)
+        yield call("bash", command=SERVING)
+        yield done()
+
+    night_jails, original = [], Process.call
+
+    def note(process, op, *data, **arguments):
+        if op == "ping":
+            night_jails.append(process.identity[0])
+        return original(process, op, *data, **arguments)
+
+    night.stack.enter_context(pytest.MonkeyPatch.context()).setattr(Process, "call", note)
+    night(script(), spec(**SERVICE))
+    assert_undisturbed(night)
+    assert [result.exit_code for result in night.events("returned")[:2]] == [0, 0]
+
+
+def test_a_check_that_always_takes_its_sandbox_down_fails_the_run_clearly(night, kill):
+    kill("begin.sh", *range(1, 100), before=True)
+    night(replies())
+    assert night.run.status == "failed" and "The sandbox died 5 times in a row" in night.run.reason
+
+
+@pytest.mark.parametrize(
+    ("script", "said"), [("kill -9 $$", "enough memory"), ("echo bwrap: No permission >&2", "No permission")]
+)
+def test_a_sandbox_that_can_never_start_fails_the_run_clearly(night, monkeypatch, script, said):
+    monkeypatch.setattr(bubblewrap, "command", lambda *_: ["/bin/sh", "-c", script])
+    began = time.monotonic()
+    night(replies())
+    assert night.run.status == "failed" and "could not start" in night.run.reason and said in night.run.reason
+    assert time.monotonic() - began < 30
+
+
+def test_a_kill_at_any_instant_of_the_start_is_survived(night, monkeypatch):
+    delays, original = [0.0005 * 2**step for step in range(8)], Process.__init__
+    launches = iter(range(1000))
+
+    def start(process, argv):
+        original(process, argv)
+        if next(launches) % 4 != 3 and delays:
+            time.sleep(delays.pop(0))
+            os.kill(process.identity[0], signal.SIGKILL)
+
+    monkeypatch.setattr(Process, "__init__", start)
+    night(replies(fix(), done()))
+    assert_undisturbed(night)
+    assert not delays
