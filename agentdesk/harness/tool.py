@@ -1,13 +1,17 @@
 """A tool is a typed function with a docstring. Its schema and the checking of its arguments are derived."""
 
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
 
 from .events import Edit, Json, Miss
+
+JSON_TYPES = ("array", "object", "string")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Tool:
     read_only: bool  # it may run beside others that are
 
     def parse(self, given: Json) -> Json:
+        given = decoded(given, self.schema["input_schema"])
         try:
             found = msgspec.convert({k: v for k, v in given.items() if v is not None}, self.arguments, strict=False)
         except msgspec.ValidationError as error:
@@ -60,6 +65,37 @@ class Tool:
             usage = ", ".join(field.name + ("" if field.required else "?") for field in fields)
             raise BadArguments(f"{error}. The call is {self.schema['name']}({usage}).") from error
         return msgspec.structs.asdict(found)
+
+
+def decoded(value: Any, schema: object, root: Json | None = None) -> Any:
+    """Models often send a list or an object as a string of JSON. This reads each one where the schema wants no text."""
+    root = root or (schema if isinstance(schema, dict) else {})
+    choices = list(alternatives(schema, root))
+    types = [name for choice in choices for name in JSON_TYPES if name in str(choice.get("type"))]
+    if isinstance(value, str) and types and "string" not in types:
+        with suppress(ValueError, RecursionError):  # what is not JSON is refused when its type is checked
+            value = json.loads(value, strict=False)
+    for choice in choices:
+        if isinstance(value, list) and "items" in choice:
+            value = [decoded(item, choice["items"], root) for item in value]
+        elif isinstance(value, dict) and isinstance(properties := choice.get("properties"), dict):
+            value = {name: decoded(item, properties.get(name), root) for name, item in value.items()}
+    return value
+
+
+def alternatives(schema: object, root: Json, seen: tuple[str, ...] = ()) -> Iterator[Json]:
+    """A schema and those that it refers to. An MCP server's schema may be any JSON."""
+    if not isinstance(schema, dict):
+        return
+    yield schema
+    if isinstance(ref := schema.get("$ref"), str) and ref not in seen:
+        target: object = root
+        for name in ref.split("/")[1:]:
+            target = target.get(name) if isinstance(target, dict) else None
+        yield from alternatives(target, root, (*seen, ref))
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for choice in schema[keyword] if isinstance(schema.get(keyword), list) else ():
+            yield from alternatives(choice, root, seen)
 
 
 def tool(

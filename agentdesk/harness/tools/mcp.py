@@ -12,7 +12,7 @@ from agentdesk.harness.desk import Desk
 from agentdesk.harness.events import MAIN, Json
 from agentdesk.harness.mcp.schemas import can_be_shown
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import Mistake, Result, Tool, about, tool
+from agentdesk.harness.tool import Mistake, Result, Tool, about, decoded, tool
 
 if TYPE_CHECKING:
     from agentdesk.harness.mcp.catalog import Catalog
@@ -27,7 +27,7 @@ class Remote(Tool):
     """Its server checks the arguments."""
 
     def parse(self, given: Json) -> Json:
-        return {"arguments": given}
+        return {"arguments": decoded(given, self.schema["input_schema"])}
 
 
 def tools_for(desk: Desk) -> list[Tool]:
@@ -68,7 +68,7 @@ def remote(schema: Json) -> Tool:
 
 def call(agent: Agent, name: str, arguments: Json) -> Result:
     entry = catalog_of(agent.desk).find(name)
-    text, failed = entry.server.call(entry.name, arguments)
+    text, failed = entry.server.call(entry.name, decoded(arguments, entry.schema["input_schema"]))
     text = cut(text, agent.output_limit, "ask the tool for less")
     if failed:
         raise Mistake(text)
