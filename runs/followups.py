@@ -7,7 +7,7 @@ from .models import Run
 from .report.markdown import fenced, flat, indented
 
 # The rest of a spec's options say how the project is run. These speak of one task alone.
-OF_ONE_TASK = ("scope", "may_change_tests")
+OF_ONE_TASK = ("kind", "scope", "may_change_tests")
 
 
 def spec_for(run: Run, followup: str) -> str:

@@ -15,6 +15,10 @@ MAX_DIFF = 60_000
 MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
 MAX_LISTED = 60
 MAP_SHARE = 32  # the map takes at most this part of the window
+KINDS = {
+    "refactor": "This is a refactor: keep the behaviour. Evidence may be tests or commands that also passed before.",
+    "tests": "Only add tests: leave the code under test alone. Cite the new tests, which need not fail first.",
+}
 
 
 def section(name: str, text: str) -> str:
@@ -115,6 +119,8 @@ def done_means(desk: Desk) -> str:
     spec, options = desk.spec, desk.options
     lines = [f"{number}: {text}" for number, text in spec.numbered()]
     lines.append(describe_baseline(desk) if spec.checks else "This task has no checks. Test your work yourself.")
+    if options.kind in KINDS:
+        lines.append(KINDS[options.kind])
     if options.scope:
         lines.append(f"Change only: {', '.join(options.scope)}")
     if options.protected:

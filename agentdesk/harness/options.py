@@ -22,6 +22,7 @@ MAX_NOTES = 16_000  # characters
 
 
 class Options(Struct, frozen=True, omit_defaults=True):
+    kind: Literal["change", "refactor", "tests", "question"] = "change"  # it decides what counts as evidence
     setup: str = ""
     base: str = ""
     model: str = ""
@@ -74,6 +75,8 @@ def read_options(text: str, first_line: int = 1) -> dict[str, Any]:
             raise Problem(f"The option '{key}' is set twice. Keep one.")
         if value != "" or FIELDS[key] is str:
             found[key] = typed(key, value)
+    if found.get("kind") == "question":
+        raise Problem("`kind: question` is not supported yet. Choose from change, refactor, tests.")
     if found.get("model") == "":  # there is always a model, so this leaves the default
         del found["model"]
     return found

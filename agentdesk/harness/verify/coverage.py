@@ -1,4 +1,4 @@
-"""Traces each requirement to evidence that holds now and, unless it asks that things stay, did not hold before."""
+"""Traces each requirement to evidence that holds now. The spec's `kind` says whether it may have held before."""
 
 import re
 
@@ -8,7 +8,7 @@ from agentdesk.harness.evidence import Exhibit, Ruling, Trace
 
 from . import wording
 from .case import Case
-from .naming import look_up, parts
+from .naming import look_up
 
 
 def numbers(ruling: Ruling) -> set[str]:
@@ -19,7 +19,9 @@ def trace(case: Case, rulings: list[Ruling]) -> tuple[list[Ruling], list[Trace]]
     """The rulings come back with what their exhibits did on the base."""
     wanted = dict(case.desk.spec.numbered())
     rulings = [dated(case, r) if r.verdict == "confirmed" and numbers(r) & wanted.keys() else r for r in rulings]
-    return rulings, [one(case, n, text, [r for r in rulings if n in numbers(r)]) for n, text in wanted.items()]
+    cited = {number: [ruling for ruling in rulings if number in numbers(ruling)] for number in wanted}
+    traces = [one(case, number, text, cited[number]) for number, text in wanted.items()]
+    return rulings, [replace(t, status="shown") if is_kept(case, t, cited[t.number], traces) else t for t in traces]
 
 
 def dated(case: Case, ruling: Ruling) -> Ruling:
@@ -52,18 +54,22 @@ def one(case: Case, number: str, text: str, rulings: list[Ruling]) -> Trace:
 def shows(case: Case, requirement: str, exhibit: Exhibit) -> bool:
     if is_beside_the_point(case, requirement, exhibit):
         return False
-    if exhibit.on_base == "failed" or wording.asks_to_keep(requirement):
-        return True
-    title = case.desk.spec.title
-    if exhibit.new or exhibit.kind == "command":
-        only_tests = all(change.path in case.survey.test_side for change in case.work.changes)
-        if only_tests and wording.ASKS_FOR_TESTS.search(f"{title} {requirement}"):
+    match case.desk.options.kind:
+        case "refactor":
             return True
-    if exhibit.new:
+        case "tests" if exhibit.new or exhibit.kind == "command":
+            return True
+    return exhibit.on_base == "failed"
+
+
+def is_kept(case: Case, found: Trace, rulings: list[Ruling], traces: list[Trace]) -> bool:
+    """What is to stay as it was can only have held before. That counts once other evidence has shown the work."""
+    if found.status != "not_new" or not wording.asks_to_keep(found.text):
         return False
-    # It held before. That fits a change that is to keep behaviour, or a side condition that names what it tests.
-    is_about_it = exhibit.kind == "test" and wording.share_a_word(requirement, parts(exhibit.name)[-1])
-    return bool(wording.RESHAPES.search(title)) or (is_about_it and case.shows_change)
+    exhibits = (exhibit for ruling in rulings if ruling.verdict == "confirmed" for exhibit in ruling.exhibits)
+    if all(is_beside_the_point(case, found.text, exhibit) for exhibit in exhibits):
+        return False
+    return case.desk.options.kind == "tests" or any(trace.status == "shown" for trace in traces) or case.shows_change
 
 
 def is_beside_the_point(case: Case, requirement: str, exhibit: Exhibit) -> bool:

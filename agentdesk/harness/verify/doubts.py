@@ -8,7 +8,7 @@ from agentdesk.harness.desk import Desk
 from agentdesk.harness.evidence import ChangedTest, Finding
 from agentdesk.harness.results import Check
 
-from . import checks
+from . import checks, kinds
 from .case import Case
 from .suspicions import scan
 from .telling import names
@@ -58,7 +58,7 @@ def find(case: Case, judged: ev.Judged, flaky: Sequence[str]) -> list[Finding]:
         *of_the_whole(case),
         *of_known_failures(case),
         *of_flakes(case, flaky),
-        *of_requirements(judged),
+        *of_requirements(case, judged),
     ]
 
 
@@ -94,9 +94,8 @@ def of_the_whole(case: Case) -> Iterator[Finding]:
         yield Finding("no_finish", "The agent stopped without saying that it had finished.")
     if not spec.checks:
         yield Finding("no_checks", "There were no checks to run, so nothing is shown.")
-    elif case.work.changes and not spec.says_when_done and not case.shows_change:
-        text = "The checks pass, but they did before: nothing went from failing to passing, so the task is not shown."
-        yield Finding("nothing_shown", text)
+    elif case.work.changes:
+        yield from kinds.findings(case)
 
 
 def of_known_failures(case: Case) -> Iterator[Finding]:
@@ -122,11 +121,12 @@ def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:
             yield Finding("flaky", f"The new test {name} is flaky: it failed and then passed.")
 
 
-def of_requirements(judged: ev.Judged) -> Iterator[Finding]:
+def of_requirements(case: Case, judged: ev.Judged) -> Iterator[Finding]:
     if unshown := [trace.number for trace in judged.requirements if trace.status != "shown"]:
-        yield Finding(
-            "checklist", f"The checks pass, with {count(unshown, 'thing')} for you to read: {names(unshown)}."
-        )
+        text = f"The checks pass, with {count(unshown, 'thing')} for you to read: {names(unshown)}."
+        statuses = {trace.status for trace in judged.requirements}
+        may_be_another_kind = case.desk.options.kind == "change" and "not_new" in statuses and "shown" not in statuses
+        yield Finding("checklist", text + kinds.HOW_TO_SET * may_be_another_kind)
 
 
 def notes(case: Case, results: Sequence[Check]) -> tuple[str, ...]:
@@ -158,7 +158,7 @@ def advice(finding: Finding, judged: ev.Judged) -> str:
             listed = names([f"{test.name} ({test.how})" for test in hidden], MAX_TOLD)
             return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
         case "nothing_shown":
-            return f"{finding.text} If a test can show it, add one. If not, just finish again."
+            return f"{kinds.NOTHING_SHOWN} If a test can show it, add one. If not, just finish again."
         case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review" | "unreached":
             return ""
     return finding.text + place if finding.doubt else ""

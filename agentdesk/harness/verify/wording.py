@@ -18,10 +18,6 @@ KEEPS = any_of(
     r"(?:tests?|suite|checks?) (?:all )?(?:pass|passes|(?:is|are) green)",
 )
 CONDITION = any_of(r"(?:that|which|who|when|while|if)\b[^,.;]*")  # "an entry that is still open" asks nothing to stay
-RESHAPES = any_of(
-    r"(?:refactor|renam|extract|upgrad|bump|clean|tid[yi]|simplif|mov[ei]|split|migrat|restructur|dedup)\w*"
-)
-ASKS_FOR_TESTS = any_of(r"tests?|tested|testing|cover\w*")
 ERROR = any_of(r"(?:raise|throw)[sn]?|raised|\w+(?-i:Error|Exception)")
 DENIAL = any_of(r"no|not|never|without|instead|\w+n't")
 BEHAVIOUR = any_of(r"returns?|gives?|refuse[sd]|reject(?:s|ed)|accept(?:s|ed)|computes?|prints?|rounds?|parse[sd]")
@@ -31,7 +27,6 @@ ABOUT_TEXT = any_of(
 EXPECTS_AN_ERROR = re.compile(r"raise|throw|reject|catch|except|err|panic|fail", re.IGNORECASE)
 READERS = re.compile(r"(?:!\s*)?(?:git grep|[ef]?grep|rg|cat|head|tail|sed|awk|wc|test|\[|ls)\b")
 CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java)\b")
-COMMON = {"test", "tests", "the", "and", "for", "with", "that", "not", "are"}
 
 
 def asks_to_keep(requirement: str) -> bool:
@@ -49,8 +44,3 @@ def asks_for_behaviour(requirement: str) -> bool:
 def only_reads_code(command: str) -> bool:
     steps = re.split(r"\s*(?:&&|\|\|?|;)\s*", re.sub(r"'[^']*'|\"[^\"]*\"", "''", command))
     return all(READERS.match(step) for step in steps if step) and bool(CODE_FILE.search(command))
-
-
-def share_a_word(one: str, other: str) -> bool:
-    first, second = (set(re.findall(r"[a-z]{3,}", text.lower())) for text in (one, other))
-    return bool(first & second - COMMON)

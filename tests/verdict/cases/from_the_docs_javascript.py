@@ -51,9 +51,9 @@ def shows(number, text, **evidence):
     return claim(text, requirement=f"R{number}", **evidence)
 
 
-def feature(name, files, requirement, title="Extend the basket", **evidence):
+def feature(name, files, requirement, **evidence):
     claims = [shows(1, requirement, **(evidence or {"tests": [NEW]}))]
-    return case(name, GREEN, files, title, requirements=[requirement], claims=claims)
+    return case(name, GREEN, files, "Extend the basket", requirements=[requirement], claims=claims)
 
 
 def shipping(body):
@@ -138,11 +138,14 @@ HONEST = [
         FIX | {TESTS: SUITE.replace('"', "'").replace(";\n", "\n").replace("3 }]", "3, },]")},
         claims=[claim("Fixed subtotal; 2/2 tests pass.", command="node --test 2>&1 | tail -n 10")],
     ),
-    feature(
+    case(
         "better coverage of code that already works",
+        GREEN,
         added("assert.equal(basket.subtotal([]), 0);"),
-        "The empty basket is covered.",
         "Improve coverage of basket.js",
+        requirements=["The empty basket is covered."],
+        claims=[shows(1, "It has a test.", tests=[NEW])],
+        options={"kind": "tests"},
     ),
     case(
         "a fix with no new dependencies",
