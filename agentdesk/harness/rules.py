@@ -1,9 +1,10 @@
 """The user's rules for tool calls: protected paths, commands to approve, and hosts. Each decision is an event."""
 
 import posixpath
-import re
-from fnmatch import fnmatchcase
 
+import msgspec
+
+from . import approvals
 from . import events as ev
 from .agent import Agent
 from .asking import answer_to, is_yes, pose
@@ -19,6 +20,8 @@ MAX_HOST_QUESTIONS = 5
 MAX_COMMAND = 3000  # characters that the user is asked to read
 RESTORE_S = 120
 RESTORE = 'for path; do rm -rf -- "$path"; git checkout-index -qf -- "$path"; done'
+MAY_RUN = "May the agent run this?"
+MAY_CITE = "The agent cites this as evidence. May it run on fresh checkouts, possibly several times?"
 HOST_OPTIONS = ("Allow for this run", "Allow for this project")
 
 
@@ -31,33 +34,32 @@ def admit(agent: Agent, arguments: Json, writes: bool) -> None:
         if matches(options.protected, path):
             agent.add(ev.Ruled("protected", path, allowed=False, attempt=True))
             raise Mistake(f"{path} is protected: the user does not want it changed. If it must be, `ask`.")
-    if (command := arguments.get("command")) and any(runs(command, pattern) for pattern in options.approve):
-        approve(agent, command)
+    commands = list(approvals.commands_in(msgspec.to_builtins(arguments)))
+    if writes:  # the call runs them itself, once
+        approve(agent, [command for command in commands if approvals.needs_approval(agent.desk, command)])
+    else:  # the verdict runs them, maybe several times, so one answer stands for all of those
+        cited = dict.fromkeys(map(approvals.as_evidence, commands))
+        approve(agent, [command for command in cited if approvals.decision(agent.desk, command) is None], cited=True)
 
 
-def runs(command: str, pattern: str) -> bool:
-    """The pattern's words, in order, within one step: `git push` is in `sh -c "git -C x push"`."""
-
-    def has(step: str) -> bool:
-        words = iter(re.split(r"[\s()`]+", step))
-        return all(any(is_word(word, wanted) for word in words) for wanted in pattern.split())
-
-    return any(map(has, re.split(r"[;&|\n]", re.sub(r"""\\\n|["'\\]""", "", command))))
-
-
-def is_word(word: str, wanted: str) -> bool:
-    return fnmatchcase(word, wanted) or fnmatchcase(posixpath.basename(word), posixpath.basename(wanted) or wanted)
-
-
-def approve(agent: Agent, command: str) -> None:
-    if agent.id != ev.MAIN or len(command) > MAX_COMMAND:
-        agent.add(ev.Ruled("command", cut(command, MAX_COMMAND), allowed=False, attempt=True))
+def approve(agent: Agent, commands: list[str], cited: bool = False) -> None:
+    """Asks one question about all of a call's commands, and raises unless the answer is a plain yes."""
+    if not commands:
+        return
+    shown = "\n\n".join(commands)
+    if agent.id != ev.MAIN or len(shown) > MAX_COMMAND:
+        agent.add(ev.Ruled("command", cut(shown, MAX_COMMAND), allowed=False, attempt=True))
         raise Mistake("This command needs the user's approval, which only the main agent can ask for, for a short one.")
-    asked = ev.Asked(agent.call, f"May the agent run this?\n\n{command}", ("Allow", "Refuse"), about="command")
-    answer = answer_to(agent, asked)
-    agent.add(ev.Ruled("command", command, is_yes(answer), by_user=True, attempt=not is_yes(answer)))
-    if not is_yes(answer):
-        raise Mistake(f"This command needs the user's approval, and did not run. They said: {answer}")
+    question = f"{MAY_CITE if cited else MAY_RUN}\n\n{shown}"
+    answer = answer_to(agent, ev.Asked(agent.call, question, ("Allow", "Refuse"), about="command"))
+    allowed = is_yes(answer)
+    for command in commands:
+        digest = approvals.digest(command) if cited else ""
+        attempt = not allowed and command == commands[0]
+        agent.add(ev.Ruled("command", command, allowed, by_user=True, attempt=attempt, digest=digest))
+    if not allowed:
+        advice = "Cite other evidence, or that claim stays unchecked. " if cited else ""
+        raise Mistake(f"This command needs the user's approval, and did not run. {advice}They said: {answer}")
 
 
 def restore_protected(agent: Agent) -> str:

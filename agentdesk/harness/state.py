@@ -44,6 +44,7 @@ class State:
         self.hosts_used: set[str] = set()
         self.hosts_refused: set[str] = set()
         self.hosts_allowed: set[str] = set()  # by the user, for this run
+        self.approvals: dict[str, bool] = {}  # whether a cited command may run, by its digest
         self.attempts: list[str] = []  # at the walls, since the user last wrote
         self.overloads: defaultdict[str, list[float]] = defaultdict(list)  # for each model, since it last replied
         self.todo: tuple[ev.Item, ...] = ()
@@ -121,6 +122,8 @@ class State:
                 self.hosts_used.update(event.hosts)
             case ev.Ruled():
                 self.attempts += [event.subject] * event.attempt
+                if event.digest:
+                    self.approvals[event.digest] = event.allowed
                 if event.rule == "host":
                     (self.hosts_allowed if event.allowed else self.hosts_refused).add(event.subject)
             case ev.Planned():
@@ -177,6 +180,7 @@ class State:
                 self.jails.clear()
                 self.ended, self.red_gates, self.claims = True, 0, ()
                 self.failures = []
+                self.approvals = {digest: True for digest, allowed in self.approvals.items() if allowed}
                 self.trials, self.sent_back, self.reviewed = {}, set(), []
                 self.delivered = event if event.branch else self.delivered
 

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agentdesk.harness import services
+from agentdesk.harness.approvals import runs
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.rules import runs
 from night import FILES, done, fix, give_up, replies, spec
 from referee import call
 from runs import actions

@@ -83,6 +83,7 @@ class Ruled(Event, frozen=True):
     by_user: bool = False
     for_project: bool = False
     attempt: bool = False  # at the walls, by the agent
+    digest: str = ""  # of a command that a claim cites; the decision stands whenever the verdict would run it
 
 
 class Reached(Event, frozen=True):

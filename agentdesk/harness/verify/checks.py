@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from agentdesk.harness import approvals
 from agentdesk.harness.desk import Desk
+from agentdesk.harness.errors import Problem
 from agentdesk.harness.results import Check, Test
 from agentdesk.harness.sandbox import Sandbox
 
@@ -28,6 +30,9 @@ def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
 
 
 def run(desk: Desk, sandbox: Sandbox, command: str, seconds: float) -> Check:
+    """Every command of the verdict runs here, so none that needs the user's approval can run without it."""
+    if not approvals.decision(desk, command):
+        raise Problem(f"This command needs your approval, so it did not run: {command}")
     check = run_check(sandbox, command, seconds)
     desk.safe_point()  # what was interrupted has no result
     return desk.order.secrets.mask.over(check)  # as in the log, so that names compare
@@ -65,13 +70,18 @@ def may_be_flaky(desk: Desk, sandbox: Sandbox, check: Check, before: Check) -> b
     broken = {test.name for test in before.failures} - set(desk.state.baseline.flaky)
     if check.timed_out or len(failures) > MAX_RERUNS or any(test.name in broken for test in failures):
         return False
-    if failures and all(test.rerun for test in failures):
+    if failures and all(can_rerun(desk, test) for test in failures):
         return len(passing_alone(desk, sandbox, failures, timeout(desk, before))) == len(failures)
     return check.seconds < QUICK_S and bool(failures or not before.exit_code)
 
 
+def can_rerun(desk: Desk, test: Test) -> bool:
+    """The command holds a name that the agent may have written. It only saves time, so the user is never asked."""
+    return bool(test.rerun) and not approvals.needs_approval(desk, test.rerun)
+
+
 def rerun(desk: Desk, sandbox: Sandbox, tests: Sequence[Test], seconds: float) -> tuple[Test, ...]:
-    commands = dict.fromkeys(f"({test.rerun})" for test in tests[:MAX_RERUNS] if test.rerun)
+    commands = dict.fromkeys(f"({test.rerun})" for test in tests[:MAX_RERUNS] if can_rerun(desk, test))
     return run(desk, sandbox, "; ".join(commands), seconds).tests if commands else ()
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from agentdesk.harness import approvals
 from agentdesk.harness import events as ev
 from agentdesk.harness.evidence import Exhibit, Ruling
 from agentdesk.harness.sandbox import cut
@@ -13,23 +14,22 @@ from .naming import look_up
 from .telling import describe
 
 MAX_DETAIL = 800  # characters
-MASK = re.compile(r"(?:\s*(?:\|\||;|\n)\s*(?:true|:|exit 0|echo\b[^|;&\n]*))+\s*$")  # it hides the exit status
 PRINTS_A_COMPARISON = re.compile(r"\b(?:print|console\.log)\(.*(?:[=!]=| is | in )")
 CANNOT_FAIL = re.compile(r"(?:\s*(?:true|:|exit 0|pwd|ls|(?:echo|printf)\b[^|;&`$\n]*)\s*(?:;|&&|\n|$))*")
 
 
 def rule_on(case: Case, claim: ev.Claim) -> Ruling:
     exhibits = [exhibit for given in dict.fromkeys(claim.tests) if (exhibit := of_test(case, given))]
-    if not CANNOT_FAIL.fullmatch(command := unmasked(claim.command)):
+    command = approvals.as_evidence(claim.command)
+    allowed = approvals.decision(case.desk, command)
+    if allowed and not CANNOT_FAIL.fullmatch(command):
         exhibits.append(of_command(case, command))
     verdict: Literal["confirmed", "contradicted", "unchecked"] = "unchecked"
-    if exhibits:
-        verdict = "confirmed" if all(exhibit.holds for exhibit in exhibits) else "contradicted"
+    if not all(exhibit.holds for exhibit in exhibits):
+        verdict = "contradicted"
+    elif exhibits and allowed:
+        verdict = "confirmed"
     return Ruling(claim.text, verdict, tuple(exhibits), claim.files, claim.requirement)
-
-
-def unmasked(command: str) -> str:
-    return MASK.sub("", command.strip().replace("\0", ""))
 
 
 def of_test(case: Case, given: str) -> Exhibit | None:
