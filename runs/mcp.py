@@ -10,8 +10,8 @@ from django.db import transaction
 from agentdesk.harness import secret_shapes
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.events import Json
-from agentdesk.harness.masking import Mask
-from agentdesk.harness.secrecy import secrets_in
+from agentdesk.harness.masking import SHORTEST, Mask
+from agentdesk.harness.secrecy import is_too_short, secrets_in
 
 from . import secrets
 from .models import Project
@@ -89,7 +89,7 @@ def described(project: Project) -> dict[str, str]:
 
 
 def for_run(project: Project, mask: Mask) -> tuple[Json, ...]:
-    """With the headers' values, which are added to `mask` whatever they look like."""
+    """With the headers' values, whose last words are added to `mask` whatever they look like."""
     kept: dict[str, str] = {}
     with suppress(Problem):  # the run reports an unreadable file itself
         kept = secrets.load(project).chosen if project.mcp else {}
@@ -100,7 +100,10 @@ def for_run(project: Project, mask: Mask) -> tuple[Json, ...]:
             filled["headers"][header] = value = kept.get(secret, "").strip()
             if not (value and value.isascii() and value.isprintable()):
                 filled["problem"] = f"the project's secret {secret} is not set to one line of ASCII text."
-            more = Mask({value: secret, value.rpartition(" ")[2]: secret})  # as after "Bearer"
+            elif is_too_short(value):
+                filled["problem"] = f"the project's secret {secret} is too short to mask safely."
+            token = value.rpartition(" ")[2]  # as after "Bearer"
+            more = Mask({token: secret} if len(token) >= SHORTEST else {})
             mask.forms |= more.forms
             mask.marks |= more.marks
         servers.append(filled)

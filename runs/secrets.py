@@ -4,11 +4,11 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentdesk.harness import secret_shapes
+from agentdesk.harness import secrecy, secret_shapes
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.masking import SHORTEST, Mask, forms
 from agentdesk.harness.options import Options
@@ -62,6 +62,8 @@ def keep(project: Project, name: str, value: str) -> None:
     check_name(name)
     if not value or len(value) > MAX_VALUE or "\0" in value:
         raise Problem(f"The value of {name} is text of 1 to {MAX_VALUE:,} characters.")
+    if len(value.strip()) < SHORTEST:
+        raise Problem(too_short(name))
     refuse_api_key(name, name, value)
     change(project, {name: value}, {})
 
@@ -105,12 +107,47 @@ def gather(project: Project, options: Options, kept: Kept) -> Secrets:
             refuse_api_key(path, "NAME", decoded(files[path]))
         except Problem as problem:
             problems.append(str(problem))
-    settings = [pair for path, content in files.items() for pair in settings_in(path, content)]
-    settings = [*kept.chosen.items(), *kept.taken.items(), *settings, ("git remote", project.source)]
-    public = {entry.partition("=")[2].strip() for entry in options.env}  # the spec shows these anyway
-    values = {part: name for name, value in settings[::-1] if value not in public for part in secrets_in(name, value)}
-    mask = Mask(values | dict.fromkeys(api_keys(), "the API key"), files)
+    problems += short_secrets(options, kept, env, files)
+    mask = Mask(to_mask(project, options, kept, files), files)
     return Secrets(mask=mask, problem=" ".join(problems)) if problems else Secrets(env, files, mask)
+
+
+def to_mask(project: Project, options: Options, kept: Kept, files: Mapping[str, bytes]) -> dict[str, str]:
+    """The name of each value. What the user stored goes whole; of a file, what its names and shapes point to."""
+    settings = [pair for path, content in files.items() for pair in settings_in(path, content)]
+    public = written_in(options) | secrecy.account_names(settings)
+    settings = [*kept.chosen.items(), *kept.taken.items(), *settings, ("git remote", project.source)]
+    values = {part: name for name, value in settings[::-1] if value not in public for part in secrets_in(name, value)}
+    taken = {value.strip(): name for name, value in kept.taken.items() if value not in public}
+    values |= {value: name for value, name in taken.items() if not secrecy.is_ordinary(value)}
+    values |= {value.strip(): name for name, value in kept.chosen.items()}
+    values |= dict.fromkeys(api_keys(), "the API key")
+    return {value: name for value, name in values.items() if len(value) >= SHORTEST}
+
+
+def short_secrets(options: Options, kept: Kept, env: Mapping[str, str], files: Mapping[str, bytes]) -> Iterator[str]:
+    """A refusal for each secret that would enter the sandbox and could not be masked."""
+    declared = [pair for path, content in files.items() for pair in secrecy.declared_in(path, content)]
+    public = written_in(options) | secrecy.account_names(declared)
+    for name, value in dict.fromkeys([*env.items(), *declared]):
+        if not secrecy.is_too_short(value):
+            continue
+        if kept.chosen.get(name) == value:
+            yield too_short(name) + f" In that case, also run `agentdesk secret {name} --repo REPO --remove`."
+        elif secrecy.is_named_secret(name) and value not in public:
+            yield too_short(name)
+
+
+def too_short(name: str) -> str:
+    return (
+        f"{name} is too short to mask safely. Give it a value of {SHORTEST} characters or more. "
+        f"If it is no secret, write `{name}=VALUE` in the option `env`."
+    )
+
+
+def written_in(options: Options) -> set[str]:
+    """The values that the task shows anyway."""
+    return {entry.partition("=")[2].strip() for entry in options.env}
 
 
 def variable(project: Project, entry: str, kept: Kept) -> tuple[str, str]:
@@ -157,7 +194,9 @@ def read(project: Project, path: str) -> bytes:
 
 
 def api_keys() -> list[str]:
-    return [key for key in (provider.environment_key(), read_private(provider.key_file())) if len(key) >= SHORTEST]
+    """Without the placeholder that a local server takes."""
+    keys = (provider.environment_key(), read_private(provider.key_file()))
+    return [key for key in keys if len(key) >= secrecy.SHORTEST_GUESS]
 
 
 def refuse_api_key(holder: str, name: str, text: str) -> None:

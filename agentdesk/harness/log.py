@@ -2,12 +2,14 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from .events import Event, Finished, Opened, Replied, Told
 from .journal import Journal
-from .masking import logged_through
+from .masking import MaskedStream, logged_through
 from .secrecy import Secrets
 from .state import State
 
@@ -36,6 +38,13 @@ class Log:
             event = replace(event, clock=round(self.clock, 2))
             self.state.apply(event)
             self.unsaved.append(event)
+
+    @contextmanager
+    def stream(self) -> Iterator[Callable[[str], None]]:
+        """Shows one reply as the model writes it, masked. If the reply breaks off, what was held back is dropped."""
+        stream = MaskedStream(self.secrets.mask, self.journal.stream)
+        yield stream.write
+        stream.flush()
 
     def save(self, *events: Event) -> None:
         """One commit for all that was added, so that a turn costs two: before its request and before its tools."""

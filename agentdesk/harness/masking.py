@@ -1,11 +1,12 @@
 """Takes secrets out of text and events, and leaves a mark that names what was there."""
 
 import base64
+import html
 import json
 import logging
 import re
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
@@ -19,8 +20,9 @@ from . import secret_shapes
 T = TypeVar("T")
 Span = tuple[int, int, str]  # start, end, and the mark that takes its place
 
-SHORTEST = 8  # characters; anything shorter turns up in honest text
-SHORTEST_LINE = 16  # of a value that has several
+SHORTEST = 6  # characters; anything shorter turns up in honest text
+SHORTEST_LINE = 16  # bytes of a passed file whose copies are masked
+SHORTEST_AT_A_CUT = 2  # characters of a value, beside the marker of a cut
 MARK = re.compile(r"\[masked:[^\[\]\n]{1,200}\]")
 CUT = re.compile(r"\n\[\.\.\. [^\n]{0,300} \.\.\.\]\n|…")
 # Fields that the harness acts on, and fields that hold what a program printed.
@@ -34,11 +36,13 @@ def mark(name: str) -> str:
 
 
 def forms(value: str) -> set[str]:
-    """How programs print a value. Each form is within a line, since tools number, indent and cut lines."""
+    """How programs print a value. Each of its lines counts too, since tools number, indent and cut lines."""
     data, lines = value.encode(errors="replace"), [line.strip() for line in value.splitlines()]
-    found = {line for line in lines if len(lines) == 1 or (len(line) >= SHORTEST_LINE and line[:5] != "-----")}
+    found = {value, *(line for line in lines if re.search(r"\w", line) and not line.startswith("-----"))}
     escaped = json.dumps(value)[1:-1]
-    found |= {escaped, escaped.replace("/", "\\/"), repr(value)[1:-1], quote(data), quote(data, ""), quote_plus(data)}
+    found |= {escaped, escaped.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]}
+    found |= {repr(value)[1:-1], repr(data)[2:-1], html.escape(value), quote(data), quote(data, ""), quote_plus(data)}
+    found |= {value.replace("'", "'\\''"), re.sub(r'([$`"\\])', r"\\\1", value)}  # by `set -x` and by `export -p`
     for shift in range(3):  # inside a longer text, such as user:password, its base64 depends on where it starts
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
             whole = encode(bytes(shift) + data).decode()
@@ -80,24 +84,57 @@ class Mask:
             return value if field in STRUCTURE else self.text(value, shapes and field in PRINTED)
         if isinstance(value, list | tuple):
             return value if field in STRUCTURE else type(value)(self._over(part, shapes, field) for part in value)
-        if isinstance(value, dict) and value.get("type") not in SIGNED:
-            return {key: self._over(part, shapes, key) for key, part in value.items()}
+        if isinstance(value, dict):
+            opaque = ("signature", "data") if value.get("type") in SIGNED else ()
+            return {key: part if key in opaque else self._over(part, shapes, key) for key, part in value.items()}
         if isinstance(value, Struct):
             names = value.__struct_fields__
             return replace(value, **{name: self._over(getattr(value, name), shapes, name) for name in names})
         return value
 
     def _split(self, text: str) -> Iterator[Span]:
+        """The parts of values that a cut has left. The text's own end may be a cut that has no marker."""
         cuts = [cut.span() for cut in CUT.finditer(text)] if "…" in text or "[... " in text else []
         for form, name in self.forms.items():
-            head, tail = form[:SHORTEST], form[-SHORTEST:]
-            for before, after in [*cuts, (len(text), len(text))]:
-                start = text.find(head, max(before - len(form), 0), before)
-                if start >= 0 and form.startswith(text[start:before]):
-                    yield start, before, name
-                end = text.rfind(tail, after, after + len(form))
-                if end >= 0 and form.endswith(text[after : end + SHORTEST]):
-                    yield after, end + SHORTEST, name
+            if (size := overlap(text, form)) >= SHORTEST:
+                yield len(text) - size, len(text), name
+            for before, after in cuts:
+                if (size := overlap(text[max(before - len(form), 0) : before], form)) >= SHORTEST_AT_A_CUT:
+                    yield before - size, before, name
+                if (size := overlap(form, text[after : after + len(form)])) >= SHORTEST_AT_A_CUT:
+                    yield after, after + size, name
+
+
+class MaskedStream:
+    """Masks text that comes in chunks. It holds back an end that may be the start of a value, until more arrives."""
+
+    def __init__(self, mask: Mask, show: Callable[[str], None]) -> None:
+        self.mask, self.show = mask, show
+        self.held = ""
+
+    def write(self, chunk: str) -> None:
+        self.held += chunk
+        safe = len(self.held) - max((overlap(self.held, form[:-1]) for form in self.mask.forms), default=0)
+        for start, end, _ in sorted(occurrences(self.held, self.mask.forms), reverse=True):
+            if start < safe < end:  # a whole value overlaps what is held back
+                safe = start
+        self._release(safe)
+
+    def flush(self) -> None:
+        self._release(len(self.held))
+
+    def _release(self, size: int) -> None:
+        text, self.held = self.held[:size], self.held[size:]
+        if text:
+            self.show(self.mask.text(text))
+
+
+def overlap(left: str, right: str) -> int:
+    """The length of the longest end of `left` that `right` starts with."""
+    start = left.find(right[0], max(len(left) - len(right), 0)) if right else -1
+    while start >= 0 and not right.startswith(left[start:]):
+        start = left.find(right[0], start + 1)
+    return len(left) - start if start >= 0 else 0
 
 
 def occurrences(text: str, marks: Mapping[str, str]) -> Iterator[Span]:
@@ -105,7 +142,7 @@ def occurrences(text: str, marks: Mapping[str, str]) -> Iterator[Span]:
         start = text.find(form)
         while start >= 0:
             yield start, start + len(form), name
-            start = text.find(form, start + len(form))
+            start = text.find(form, start + 1)
 
 
 def covered(text: str, spans: Iterable[Span]) -> str:

@@ -6,7 +6,7 @@ import io
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -21,17 +21,32 @@ from .sandbox import Sandbox
 DOTENV = re.compile(r"\.env(rc|[._-].*)?|.*\.env|\.flaskenv|\.dev\.vars")
 SECRET_NAME = re.compile(r"(?i)secret|token|passw|passphrase|credential|(key|pass|pwd?|auth|salt|pepper)s?(?![a-z])")
 ABOUT_A_SECRET = re.compile(r"(?i)[_.-](url|uri|path|file|dir|host|name|user|type|header|prefix|algorithm|backend)$")
-ORDINARY = re.compile(
-    r"(?i)postgres(ql)?|passw(or)?d\d*|localhost|change[_-]?(me|it|this)|development|production|disabled|required"
-    r"|undefined|minioadmin|rabbitmq|secret[_-]?key|test(ing|test|pass(word)?)|12345678\d*|[\d.:]{1,11}|(?P<same>.)(?P=same)*"
-    r"|\$\{?\w+\}?|<.*>|(~|\.{0,2})(/[a-z_.-][a-z\d_.-]*)+"
+# A name that ends in such a word says that its value is a secret. SECRET_NAME only suggests it, as in TOKEN_TTL.
+NAMED_SECRET = re.compile(
+    r"(?i)(secret|token|passw(or)?d|passphrase|credentials?|(?<!by)(?<!com)pass|pwd?|salt|pepper|(?<![a-z])pin"
+    r"|([_.-]|api|access|private|secret)key)([_.-]?(\d+|base|prod(uction)?|staging|live|dev|test|local|old|new))*$"
 )
+LOOKUP_KEY = re.compile(r"(?i)(sort|primary|foreign|partition|hash|range|cache|routing|storage|project|public)_key$")
+ACCOUNT_NAME = re.compile(r"(?i)(user|name|db|database)$")
+# Values that everyone knows, and references to other values. Masking them would hide nothing and garble much.
+STOCK = re.compile(
+    r"(?i)postgres(ql)?|mysql|redis|mongo|minio(admin)?|rabbitmq|root|admin|guest|user|app|localhost|local"
+    r"|pass(w(or)?d)?|secret([_-]?key)?|token|key|change[_-]?(me|it|this)|example|dummy|fake|unused|todo|foo|bar|abc"
+    r"|dev(elopment)?|production|staging|test(ing|test|pass(word)?)?|123(45?)?"
+    r"|true|false|yes|no|on|off|none|null|nil|(en|dis)abled|required|undefined"
+    r"|(?P<same>.)(?P=same)*|\W{0,2}|\$\{\w+\}|(?-i:\$[A-Z_]+)|<[a-z _-]*>"
+)
+PATH = re.compile(r"(~|\.{0,2})(/[A-Za-z_.-][\w.-]*)+/?")
+SETTING_VALUE = re.compile(r"(?i)passw(or)?d\d*|12345678\d*|[\d.:]{1,11}|\$\w+|<.*>|(~|\.{0,2})(/[a-z_.-][a-z\d_.-]*)+")
+SHORTEST_GUESS = 8  # characters of a value that nothing but a guess makes a secret
+AUTHORIZATION = re.compile(r"(?i)(?:bearer|basic|token|bot|api-?key) +(\S+)")
 RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{20,}")
 RANDOM_PART = re.compile(r"[A-Za-z0-9+]{16,}")
 UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 LOGIN = re.compile(r"://([^\s:/@]{0,300}+)(?::([^\s/]{1,500}))?@")
 QUERY = re.compile(r"[?&;]([\w-]{1,40})=([^&;\s]+)")
 SETTING = re.compile(r"(?<![\w.-])([\w.-]{1,80}+)[\"']?[ \t]*+[=:][ \t]*+(\"[^\"\n]*+\"|'[^'\n]*+'|[^\s\"',]++)")
+SETTING_LINE = re.compile(rf"(?m)^[ \t]*+(?:export )?{SETTING.pattern}[ \t\r]*+(?: #.*)?$")
 BARE = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
 
 
@@ -60,20 +75,44 @@ class Secrets:
 def secrets_in(name: str, value: str) -> Iterator[str]:
     """The whole value, the secret parts of it, or nothing: masking `1` or `postgres` would only garble output."""
     value = value.strip()
-    found = [match[0] for match in secret_shapes.keys(value)]
+    named, guessed = [], [match[0] for match in secret_shapes.keys(value)]
+    if is_named_secret(name):
+        named.append(value)
+    if scheme := AUTHORIZATION.fullmatch(value):
+        guessed.append(scheme[1])
     if "://" in value:
         for user, password in LOGIN.findall(value):
-            found += [password, unquote(password)] if password and password != user else []
-            found += [user] * looks_random(user)
-        found += [part for key, part in QUERY.findall(value) if SECRET_NAME.search(key)]
-        found += filter(looks_random, re.split(r"[?#]", value)[0].split("/")[3:])  # as in a webhook's address
-    elif looks_random(value) or (SECRET_NAME.search(name) and not ABOUT_A_SECRET.search(name)):
-        found.append(value)
-    else:  # such as a connection string, or JSON
-        found += [
-            part.strip("\"'") for key, part in SETTING.findall(value.replace(";", " ")) if SECRET_NAME.search(key)
-        ]
-    return (part for part in found if len(part) >= SHORTEST and not ORDINARY.fullmatch(part))
+            if password not in ("", user, value.rpartition("/")[2]) and not STOCK.fullmatch(password):
+                named += [password, unquote(password)] if len(password) >= SHORTEST else [f"://{user}:{password}@"]
+            guessed += [user] * looks_random(user)
+        settings = QUERY.findall(value)
+        guessed += filter(looks_random, re.split(r"[?#]", value)[0].split("/")[3:])  # as in a webhook's address
+    else:  # it may be a connection string, or JSON
+        settings = [(key, part.strip("\"'")) for key, part in SETTING.findall(value.replace(";", " "))]
+        guessed += [value] * (looks_random(value) or bool(SECRET_NAME.search(name) and not ABOUT_A_SECRET.search(name)))
+    named += [part for key, part in settings if is_named_secret(key)]
+    guessed += [part for key, part in settings if SECRET_NAME.search(key)]
+    guessed = [part for part in guessed if len(part) >= SHORTEST_GUESS and not SETTING_VALUE.fullmatch(part)]
+    return (part for part in (*named, *guessed) if len(part) >= SHORTEST and not STOCK.fullmatch(part))
+
+
+def is_named_secret(name: str) -> bool:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return bool(NAMED_SECRET.search(name)) and not LOOKUP_KEY.search(name)
+
+
+def is_too_short(value: str) -> bool:
+    """Whether it could not be masked, and is more than a switch or a stock value."""
+    return len(value.strip()) < SHORTEST and not STOCK.fullmatch(value.strip())
+
+
+def is_ordinary(value: str) -> bool:
+    return bool(STOCK.fullmatch(value) or (PATH.fullmatch(value) and not looks_random(value)))
+
+
+def account_names(settings: Iterable[tuple[str, str]]) -> set[str]:
+    """A database for development often has the project's name as its name, its user and its password."""
+    return {value for name, value in settings if ACCOUNT_NAME.search(name) and re.fullmatch(r"[a-z_-]+", value)}
 
 
 def looks_random(value: str) -> bool:
@@ -81,18 +120,29 @@ def looks_random(value: str) -> bool:
     return any(not part.isalpha() for part in parts) or bool(UUID.fullmatch(value))
 
 
-def settings_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
-    """Names and values, from a file of any format. Comments count, since old keys are left in them."""
+def declared_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
+    """The names and values that a file plainly sets: as a .env file, as JSON, or one to a line."""
     text = decoded(content)
     if "\0" in text:
         return
     if is_dotenv(path):
         yield from ((line.key, line.value) for line in parse_stream(io.StringIO(text)) if line.key and line.value)
+        return
     pairs: list[tuple[str, object]] = []
     with suppress(ValueError, RecursionError):
         json.loads(text, object_pairs_hook=pairs.extend)
     yield from ((name, value) for name, value in pairs if isinstance(value, str))
-    yield from ((name, value.strip("\"'")) for name, value in SETTING.findall(text))
+    yield from ((name, value.strip("\"'")) for name, value in SETTING_LINE.findall(text))
+
+
+def settings_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
+    """All that may be a name and its value, in a file of any format. Comments count, as old keys are left in them."""
+    text = decoded(content)
+    if "\0" in text:
+        return
+    yield from declared_in(path, content)
+    loose = ((name, value.strip("\"'")) for name, value in SETTING.findall(text))
+    yield from ((name, value) for name, value in loose if len(value) >= SHORTEST_GUESS or not value.isalpha())
     yield from ((path, word) for word in text.split() if "://" in word or ("=" not in word[:-2] and looks_random(word)))
 
 

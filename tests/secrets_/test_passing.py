@@ -12,9 +12,9 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.model.client import Client
 from agentdesk.harness.options import Options
 from night import FILES, done, fix, give_up, replies, spec
-from referee import call
+from referee import call, say
 from repos import git
-from runs import actions, secrets
+from runs import actions, bus, mcp, secrets
 from runs.upkeep import backup
 from runs.views import projects
 
@@ -59,6 +59,75 @@ def test_a_key_from_the_shell_a_file_or_a_check_is_never_stored_or_sent(night, p
     assert not [value for value in (PAY, MAIL, LOGIN, SHAPED, API_KEY) if value in seen]
     for shown in ("PAY_KEY=[masked:PAY_KEY]", "MAIL_TOKEN=[masked:MAIL_TOKEN]", "=postgres", "MODE=fast"):
         assert shown in repr(sent)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "source"),
+    [
+        ("SMTP_LOGIN", "postmaster-bakery", "stored"),
+        ("DB_PASSWORD", "hunter2", "stored"),
+        ("SMTP_LOGIN", "48291736", "shell"),
+        ("DB_PASSWORD", "hunter2", "file"),
+    ],
+)
+def test_a_secret_of_any_shape_is_masked_everywhere(night, project, monkeypatch, caplog, name, value, source):
+    published, bodies = [], []
+    monkeypatch.setattr(bus, "publish", lambda run, text="": published.append(text))
+    (night.repo / ".env").write_text("DEBUG=true\nPORT=8000\n" + f"{name}={value}\n" * (source == "file"))
+    if source == "stored":
+        secrets.keep(project, name, value)
+    elif source == "shell":
+        monkeypatch.setenv(name, value)
+
+    def script():
+        seen = yield call("bash", command=f"cat .env; . ./.env; echo is ${name} | tee leak.txt")
+        assert f"is [masked:{name}]" in seen.result and "DEBUG=true\nPORT=8000" in seen.result
+        yield say(f"I guess that it is {value} or so.")
+        bodies.append((yield fix()).body)
+        yield give_up()
+
+    night(script(), spec(files=".env", **({} if source == "file" else {"env": name})))
+    assert not night.script_error and night.delivered("leak.txt").strip() == f"is [masked:{name}]"
+    assert value not in everything(night) + caplog.text + repr(bodies)
+
+
+def test_a_secret_too_short_to_mask_is_refused_by_name(night, project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "x7Kq")
+    (night.repo / ".env").write_text("DB_PASSWORD=x7Kq\n")
+    (night.repo / "local.yml").write_text("db:\n  password: x7Kq\n")
+    attempts = {
+        "SMTP_LOGIN": lambda: secrets.keep(project, "SMTP_LOGIN", " x7Kq   "),
+        "SHOP_TOKEN": lambda: secrets.admit(project, Options(env=("SHOP_TOKEN",))),
+        "DB_PASSWORD": lambda: secrets.admit(project, Options(files=(".env",))),
+        "password": lambda: secrets.admit(project, Options(files=("local.yml",))),
+    }
+    for name, attempt in attempts.items():
+        with pytest.raises(Problem, match=f"^{name} is too short") as refusal:
+            attempt()
+        assert "x7Kq" not in str(refusal.value)
+    assert secrets.names(project) == ["PAY_KEY"]
+    assert not secrets.passed(project, Options(env=("DB_PASSWORD=x7Kq",), files=(".env",))).problem
+
+
+def test_a_short_secret_from_an_earlier_version_is_refused_only_where_it_would_be_passed(night, project):
+    secrets.change(project, {"SMTP_LOGIN": "x7Kq", "DEBUG": "1"}, {})
+    assert secrets.passed(project, Options(env=("DEBUG",), files=(".env",))).env == {"DEBUG": "1"}
+    (night.repo / ".env").write_text("SMTP_LOGIN=somebody\n")
+    for options in (Options(env=("SMTP_LOGIN",)), Options(files=(".env",))):
+        passed = secrets.passed(project, options)
+        assert passed.problem.startswith("SMTP_LOGIN is too short") and not (passed.env or passed.files)
+    project.mcp = [{"name": "docs", "url": "https://docs.test", "headers": {"Authorization": "SMTP_LOGIN"}}]
+    assert "SMTP_LOGIN is too short" in mcp.for_run(project, passed.mask)[0]["problem"]
+
+
+def test_an_ordinary_dotenv_is_neither_refused_nor_masked(night, project):
+    text = (
+        "DEBUG=true\nPORT=8000\nSECRET_KEY=dev\nUSE_TOKEN=0\nSORT_KEY=id\nMAX_TOKENS=4096\nAUTH_MODE=session\n"
+        "REDIS_PASSWORD=\nMYSQL_ROOT_PASSWORD=root\nDB_USER=bakery\nDB_PASSWORD=bakery\n# password: ask Ann\n"
+    )
+    (night.repo / ".env").write_text(text)
+    passed = secrets.passed(project, Options(files=(".env",)))
+    assert not passed.problem and passed.mask.text(text, printed=True) == text
 
 
 def test_an_exception_gives_no_secret_away(night, project, monkeypatch, caplog):
@@ -107,9 +176,9 @@ def test_the_projects_value_wins_over_the_shell_and_the_file(project, monkeypatc
         shell.setenv("PAY_KEY", "other")
         shell.setenv("REGION", "north")
         secrets.admit(project, options)
-    secrets.keep(project, "MAIL_TOKEN", "off")
+    secrets.keep(project, "MAIL_TOKEN", "unused")
     passed = secrets.passed(project, options)
-    assert passed.env == {"PAY_KEY": PAY, "REGION": "north"} and b"\nMAIL_TOKEN=off\n" in passed.files[".env"]
+    assert passed.env == {"PAY_KEY": PAY, "REGION": "north"} and b"\nMAIL_TOKEN=unused\n" in passed.files[".env"]
     assert secrets.file_of(project).stat().st_mode & 0o777 == 0o600
     assert secrets.file_of(project) not in backup.other_parts()
 
@@ -137,8 +206,8 @@ def test_the_command_and_the_form_take_values_and_never_show_them(night, project
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{MAIL}\n"))
     call_command("secret", "MAIL", repo=str(night.repo))
     assert capsys.readouterr().out == "Secrets of repo: MAIL, PAY_KEY.\n"
-    assert post(variable="PEM", value="a\r\nb").status_code == post(remove="PAY_KEY").status_code == 302
-    assert secrets.load(project).chosen == {"MAIL": MAIL, "PEM": "a\nb"}
+    assert post(variable="PEM", value="one\r\ntwo").status_code == post(remove="PAY_KEY").status_code == 302
+    assert secrets.load(project).chosen == {"MAIL": MAIL, "PEM": "one\ntwo"}
     refused = post(variable=PAY, value=PAY)
     assert refused.status_code == 422 and "Remove MAIL" in refused.text
     assert PAY not in refused.text and MAIL not in refused.text
