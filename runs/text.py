@@ -117,7 +117,7 @@ def words(event: ev.Event) -> str:
         case ev.Baselined(checks):
             return "\n".join(f"On the base, `{c.command}` {'fails' if c.exit_code else 'passes'}" for c in checks)
         case ev.Replied() if event.role != "compaction":
-            return event.text
+            return event.shown
         case ev.RequestFailed():
             return f"The request failed: {event.message}"
         case ev.Called():

@@ -8,15 +8,20 @@ from . import policy
 from .agent import Agent
 from .assigning import side_by_side
 from .events import Json
+from .model.protocol import INVALID_JSON
 
 LAST = {"ask": 1, "finish": 2, "report": 2}  # so that work which needs no answer is done before the run waits or ends
 CUT_OFF = "Your reply hit the output limit, so this call was cut short and did not run. Do it in smaller pieces."
+UNREADABLE = "The input of this call was not a valid JSON object, so it did not run: {}. Send the call again."
 
 
 def act(agent: Agent) -> None:
     talk = agent.talk
     if talk.reply and talk.reply.stop_reason != "tool_use":
         policy.refuse_open_calls(agent, CUT_OFF)
+    for call in list(talk.open_calls.values()):
+        if call["input"].keys() == {INVALID_JSON}:
+            policy.refuse(agent, call, UNREADABLE.format(call["input"][INVALID_JSON]))
     reports = [call for call in talk.open_calls.values() if call["name"] == "report"]
     if len(reports) > 1 and "report" in agent.role.tools:
         for call in reports:  # the first would end the review, and the findings of the others with it

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from . import events as ev
-from .context import BYTES_PER_TOKEN, Conversation
+from .context import Conversation
 from .desk import Desk
 from .model import Request
+from .model.tokens import BYTES_PER_TOKEN
 from .options import Options
 
 if TYPE_CHECKING:
@@ -72,18 +73,19 @@ class Agent:
 
     @property
     def model(self) -> str:
-        """For the next request. The fallback stands in for a while, since each switch loses the cache."""
+        """For the next request. After an overload the fallback stays a while, since each switch loses the cache."""
         own, fallback = self.opened.model, self.desk.options.fallback_model
         overloads = self.desk.state.overloads.get(own, [])
         is_down = len(overloads) >= OVERLOADS and self.desk.log.clock - overloads[-1] < FALLBACK_S
-        return fallback if fallback and is_down else own
+        choices = (fallback, own) if is_down else (own, fallback)
+        return next((model for model in choices if model and model not in self.talk.refused_by), own)
 
     @property
     def output_limit(self) -> int:
         """Characters for one tool result: about a tenth of a small window, and its share of the room that is left."""
         talk, window = self.talk, self.opened.window
         calls = sum(block["type"] == "tool_use" for block in talk.reply.content) if talk.reply else 0
-        room = int(window * FULLEST - talk.tokens) * BYTES_PER_TOKEN // (len(talk.open_calls) or 1)
+        room = int((window * FULLEST - talk.tokens) * BYTES_PER_TOKEN) // (len(talk.open_calls) or 1)
         return max(LEAST_OUTPUT, min(MAX_OUTPUT, window // 3, room, MAX_TURN_OUTPUT // (calls or 1)))
 
     def add(self, event: ev.Event) -> None:

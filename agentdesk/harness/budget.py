@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from . import events as ev
 from .agent import Agent
+from .assigning import AT_ONCE
 from .costs import DEAREST, cost, known_rates
 from .desk import Desk
 from .usage import Usage
 
 # Output tokens
-MAX_TOKENS = 32_000
+LEAST_BESIDE_OTHERS = 8000
+WINDOW_SHARE = 0.75  # of what is free: vLLM refuses a request whose prompt and output might not fit
 LEAST_FOR_WORK = 512
 LEAST_FOR_WORDS = 200
 HANDOFF_TOKENS = 1500
@@ -30,6 +32,7 @@ LAST_TURN = "last_turn"
 class Allowance:
     max_tokens: int  # 0 if no request can be paid for
     short: tuple[str, ...]  # the limits that leave room for no more than closing words
+    tight: bool  # it is worth waiting for other requests to give back what is reserved for them
 
 
 def allowance(agent: Agent) -> Allowance:
@@ -48,8 +51,21 @@ def allowance(agent: Agent) -> Allowance:
         left = limits.tokens - tally.prompt_tokens - tally.output_tokens - promised - talk.tokens
         room["tokens"] = (left - talk.tokens - HANDOFF_TOKENS, left)
     short = tuple(name for name, (work, _) in room.items() if work < LEAST_FOR_WORK)
-    most = int(min(MAX_TOKENS, agent.opened.max_output, *(both[bool(short)] for both in room.values())))
-    return Allowance(most if most >= LEAST_FOR_WORDS else 0, short)
+    affordable = min(both[bool(short)] for both in room.values())
+    wanted = wanted_output(agent, affordable)
+    most = int(min(wanted, affordable))
+    return Allowance(most if most >= LEAST_FOR_WORDS else 0, short, bool(short) or most < wanted / 2)
+
+
+def wanted_output(agent: Agent, affordable: float) -> float:
+    """An agent that may work beside others takes only its share of the budget, until that cuts a reply off."""
+    state, talk, opened = agent.desk.state, agent.talk, agent.opened
+    free = max(WINDOW_SHARE * (opened.window - talk.tokens), LEAST_FOR_WORK)
+    most = min(agent.desk.options.max_output_tokens, opened.max_output, free)
+    if talk.cut_offs or agent.id == ev.MAIN or not state.assigned[agent.id].parent:
+        return most
+    everyones = affordable + sum(asked.max_tokens for asked in state.in_flight.values())
+    return min(most, max(everyones / AT_ONCE, LEAST_BESIDE_OTHERS))
 
 
 def by_count(turns: int) -> tuple[float, float]:

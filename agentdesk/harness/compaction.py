@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from . import events as ev
 from . import request
 from .agent import FULLEST, Agent
@@ -14,6 +16,7 @@ from .sandbox import cut
 COMPACT_AT = 80_000  # tokens: every turn pays to read all of the context, so a large window is not used
 COMPACT_SHARE = 0.7  # of a smaller window
 MAX_TOKENS = 8000  # for the summary and the thinking before it
+MOST_BYTES_PER_TOKEN = 4  # so that dropping a message is never taken to free more than it does
 MAX_ATTEMPTS = 3
 MAX_REFILLS = 3
 # Characters
@@ -77,10 +80,10 @@ def history(agent: Agent) -> list[Json]:
         room = min(room, COMPACT_SHARE * tokens)
     if tokens > room and len(messages) > 1:  # nothing is signed against the last results
         short = messages[-1] | {"content": list(map(shortened, messages[-1]["content"]))}
-        tokens -= (estimate(messages[-1]) - estimate(short)) * 3 // 4
+        tokens -= estimate(messages[-1]) - estimate(short)
         messages[-1] = short
     while messages and (tokens > room or messages[-1]["role"] != "user"):
-        tokens -= estimate(messages.pop()) * 3 // 4
+        tokens -= len(msgspec.json.encode(messages.pop())) // MOST_BYTES_PER_TOKEN
     return messages if len(messages) > 1 else []
 
 

@@ -10,8 +10,8 @@ import msgspec
 
 from . import events as ev
 from .events import Json
+from .model.tokens import tokens_in
 
-BYTES_PER_TOKEN = 3  # code runs at three to four; the next reply's usage corrects the guess
 USABLE = ("tool_use", "end_turn", "max_tokens", "stop_sequence", "pause_turn")  # any other reply is dropped whole
 THINKING = ("thinking", "redacted_thinking")
 COMPACTION = "compaction"  # the role of a request for a summary
@@ -19,7 +19,8 @@ RECENT_STEPS = 40
 
 
 def estimate(value: object) -> int:
-    return len(msgspec.json.encode(value)) // BYTES_PER_TOKEN
+    """Errs high. The next reply's usage corrects it."""
+    return tokens_in(len(msgspec.json.encode(value)))
 
 
 @dataclass
@@ -44,13 +45,15 @@ class Conversation:
     rejected: str = ""  # why its last `finish` came back, until it replies
     lines_read: dict[str, dict[str, str]] = field(default_factory=dict)  # in this context: by file and number
     last_words: str = ""
+    refused_by: set[str] = field(default_factory=set)  # models, which would refuse it again
     closed: ev.Summarised | None = None  # how the context before this one ended
     summary: str = ""  # the newest that was of use
     steps: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT_STEPS))
     # Each counts a run of them, up to now
     failed_requests: int = 0
     failed_calls: int = 0
-    quiet_replies: int = 0
+    quiet_replies: int = 0  # that ended by choice and called no tool
+    cut_offs: int = 0  # replies that ended before the model had finished them
     refills: int = 0  # contexts that were full again at once
 
     @property
@@ -68,6 +71,8 @@ class Conversation:
             case ev.Summarised():
                 self.refills = self.refills + 1 if self.fresh_turns <= 1 and not event.by_choice else 0
                 self.closed, self.summary = event, event.summary or self.summary
+                if event.by_choice:  # a new conversation, where a compaction carries the old one on
+                    self.refused_by.clear()
             case ev.RequestFailed(cause):
                 self.failed_requests += cause != "interrupted"
                 if cause == "thinking":
@@ -85,7 +90,7 @@ class Conversation:
             case ev.Granted():
                 self.topics.clear()
             case ev.Stopped():
-                self.failed_requests = self.failed_calls = self.quiet_replies = self.refills = 0
+                self.failed_requests = self.failed_calls = self.quiet_replies = self.cut_offs = self.refills = 0
                 self.topics.clear()
                 if event.agent != ev.MAIN:  # it is never continued
                     self.messages, self.lines_read = [], {}
@@ -111,15 +116,21 @@ class Conversation:
 
     def take(self, reply: ev.Replied) -> None:
         content = sendable(reply.content) if reply.stop_reason in USABLE else []
-        self.reply, self.failed_requests, self.heard, self.last_words = reply, 0, False, reply.text
-        self.turns, self.fresh_turns, self.rejected = self.turns + 1, self.fresh_turns + 1, ""
-        self.unread = False
+        self.reply, self.failed_requests, self.turns = reply, 0, self.turns + 1
+        if reply.stop_reason == "refusal":
+            self.refused_by.add(reply.model)
+            return
+        self.refused_by.discard(reply.model)
+        self.heard, self.unread, self.last_words = False, False, reply.text
+        self.fresh_turns, self.rejected = self.fresh_turns + 1, ""
         if reply.stop_reason == "model_context_window_exceeded":
             self.overflow = reply.stop_reason
             return
         self.open_calls = {block["id"]: block for block in content if block["type"] == "tool_use"}
         self.call_ids.update(self.open_calls)
-        self.quiet_replies = 0 if self.open_calls else self.quiet_replies + 1
+        is_whole = reply.stop_reason == "end_turn" or (reply.stop_reason == "tool_use" and bool(self.open_calls))
+        self.cut_offs = 0 if is_whole else self.cut_offs + 1
+        self.quiet_replies = 0 if self.open_calls else self.quiet_replies + is_whole
         if content:
             self.messages.append({"role": "assistant", "content": content})
             if reply.usage.prompt:

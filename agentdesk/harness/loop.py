@@ -16,8 +16,10 @@ from .warming import kept_warm
 
 MAX_FAILED_CALLS = 20  # in a row
 MAX_QUIET_REPLIES = 3
+MAX_CUT_OFFS = 3  # in a row
 WAIT_FOR_OTHERS_S = 0.02
 NUDGE = "No one is reading along, and that reply called no tool. Go on with the task, or call `finish`."
+CUT_OFF = "Your reply was cut off before its end. Think less at a time, and give it again in a shorter form."
 UNREAD = "Not finished: the user has written since. Read that, and call `finish` again when it is met."
 
 
@@ -39,9 +41,11 @@ def context(agent: Agent) -> None:
         return None
     if not agent.talk.opened or isinstance(agent.talk.last, ev.Summarised):
         return open_context(agent)
+    if agent.model in agent.talk.refused_by:  # the user has continued a run that a refusal ended
+        return agent.add(ev.Summarised("", "", agent.talk.tokens, by_choice=True))
     with desk.log.lock:  # no other agent is promised the same money
         allowed = budget.allowance(agent)
-        if not (allowed.short and desk.state.in_flight):
+        if not (allowed.tight and desk.state.in_flight):
             return proceed(agent, allowed)
     return desk.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
 
@@ -66,23 +70,44 @@ def model(agent: Agent) -> None:
 def evaluate(agent: Agent) -> None:
     talk = agent.talk
     assert talk.reply
-    if reason := heed_watch(agent):
+    if talk.reply.stop_reason == "refusal":
+        fall_back(agent, talk.reply)
+    elif reason := heed_watch(agent):
         agent.add(ev.Stopped("stuck", reason, talk.last_words))
     elif talk.failed_calls >= MAX_FAILED_CALLS:
         agent.add(ev.Stopped("stuck", f"{talk.failed_calls} tool calls in a row failed.", talk.last_words))
-    elif not talk.quiet_replies or talk.overflow:
+    elif talk.overflow or not (talk.cut_offs or talk.quiet_replies):
         agent.add(ev.Continued())
-    elif talk.reply.stop_reason == "end_turn" and not agent.role.has_finish:
-        agent.add(ev.Finished("done", talk.reply.text))
-    elif talk.quiet_replies < MAX_QUIET_REPLIES:
-        agent.tell(NUDGE if agent.role.has_finish else "Go on, or give your answer.")
+    elif talk.cut_offs:
+        go_on_after_cut_off(agent, talk.reply)
+    elif agent.role.has_finish and talk.quiet_replies < MAX_QUIET_REPLIES:
+        agent.tell(NUDGE)
         agent.add(ev.Continued())
-    elif talk.reply.stop_reason == "refusal":
-        agent.add(ev.Stopped("blocked", f"The model refused to go on ({talk.reply.detail or 'no reason given'})."))
-    elif agent.role.has_finish:
-        agent.add(ev.Finished("done", talk.reply.text))
     else:
-        agent.add(ev.Stopped("stuck", "Its replies were cut off.", talk.last_words))
+        agent.add(ev.Finished("done", talk.reply.text))
+
+
+def go_on_after_cut_off(agent: Agent, reply: ev.Replied) -> None:
+    if agent.talk.cut_offs < MAX_CUT_OFFS:
+        agent.tell(CUT_OFF)
+        agent.add(ev.Continued())
+    else:
+        reason = (
+            f"{MAX_CUT_OFFS} replies in a row were cut off, the last after {reply.usage.output:,} tokens. "
+            "Lower `effort`, or raise `max_output_tokens` and the budget."
+        )
+        agent.add(ev.Stopped("stuck", reason, agent.talk.last_words))
+
+
+def fall_back(agent: Agent, reply: ev.Replied) -> None:
+    """A model keeps refusing a conversation that it has refused once, so only another model can go on with it."""
+    refusal = f"{reply.model} refused to go on ({reply.detail or 'no reason given'})"
+    if agent.model in agent.talk.refused_by:
+        advice = "Set `fallback_model` to another model and run it again, or reply to go on in a fresh context."
+        agent.add(ev.Stopped("blocked", f"{refusal}. {advice}", agent.talk.last_words))
+    else:
+        agent.alert("fallback", f"{refusal}, so {agent.model} takes over.", f"refusal {reply.model}")
+        agent.add(ev.Continued())
 
 
 def heed_watch(agent: Agent) -> str:

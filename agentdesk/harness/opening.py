@@ -6,8 +6,9 @@ from . import events as ev
 from .agent import Agent
 from .errors import Problem
 from .model import Limits, ModelError
+from .model.protocol import EAGER
 
-ASSUMED = Limits(window=200_000, output=32_000)  # when the Models API cannot be reached
+ASSUMED_WINDOW = 200_000  # when the Models API cannot be reached
 BYTES_PER_TOKEN_OF_PROSE = 4
 
 
@@ -17,7 +18,8 @@ def open_context(agent: Agent) -> None:
         agent.add(ev.Noted(desk.order.notes, inherited=True))
     model = role.model(desk.options)
     limits = limits_of(agent, model)
-    tools = tuple(tool.schema for tool in role.tools.values())
+    # Otherwise the API is silent until a call is complete, which for a long file looks like a dead connection.
+    tools = tuple(tool.schema | {EAGER: True} for tool in role.tools.values())
     opened = ev.Opened(
         role.name, model, limits.window, limits.output, role.system, tools, role.briefing(agent, limits.window)
     )
@@ -32,19 +34,16 @@ def open_context(agent: Agent) -> None:
 
 def limits_of(agent: Agent, model: str) -> Limits:
     opened, closed = agent.talk.opened, agent.talk.closed
+    output = opened.max_output if opened else agent.desk.options.max_output_tokens  # unless the server tells
     if window := closed and closed.window:
-        return small(window)
+        return Limits(window, output)
     if opened:
-        return Limits(opened.window, opened.max_output)
+        return Limits(opened.window, output)
     if window := agent.desk.options.context_window:
-        return small(min(window, agent.desk.state.windows.get(model, window)))
+        return Limits(min(window, agent.desk.state.windows.get(model, window)), output)
     try:
-        return agent.desk.model.limits(model) or ASSUMED
+        return agent.desk.model.limits(model) or Limits(ASSUMED_WINDOW, output)
     except ModelError as error:
         if error.kind == "fatal":
             raise Problem(error.message) from error
-        return ASSUMED
-
-
-def small(window: int) -> Limits:
-    return Limits(window, min(ASSUMED.output, window // 4))
+        return Limits(ASSUMED_WINDOW, output)

@@ -50,8 +50,10 @@ def attempt(agent: Agent, messages: Sequence[Json]) -> ev.Replied:
     )
     desk.log.save()
     agent.sent.request, agent.sent.at, agent.sent.spent = request, time.time(), 0
-    shown = desk.journal.stream if agent.id == ev.MAIN and asked.role != COMPACTION else lambda _: None
-    return replied(agent, asked, desk.model.complete(request, shown))
+    is_shown = agent.id == ev.MAIN and asked.role != COMPACTION
+    with desk.log.stream() as show:
+        completion = desk.model.complete(request, show if is_shown else lambda _: None)
+    return replied(agent, asked, completion)
 
 
 def replied(agent: Agent, asked: ev.Requested, completion: Completion) -> ev.Replied:
@@ -64,7 +66,11 @@ def replied(agent: Agent, asked: ev.Requested, completion: Completion) -> ev.Rep
     usd = cost(agent.desk.options, asked.model, usage)
     saved = cost(agent.desk.options, asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
     stop = completion.stop_reason
-    return ev.Replied(asked.role, asked.model, completion.content, stop, usage, usd, saved, completion.detail)
+    if stop == "refusal":
+        agent.sent.at = 0  # it is not sent again, even to keep it in the cache
+    return ev.Replied(
+        asked.role, asked.model, completion.content, stop, usage, usd, saved, completion.detail, completion.notes
+    )
 
 
 def record_failure(agent: Agent, error: ModelError, wait: float = 0) -> None:

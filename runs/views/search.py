@@ -71,7 +71,7 @@ def texts(row: Event) -> Iterator[str]:
     if row.kind != "replied":
         yield from strings(msgspec.json.decode(row.data))
     elif isinstance(row.event, ev.Replied):  # its thinking and its calls' arguments are not shown
-        yield row.event.text
+        yield row.event.shown
 
 
 def strings(value: object) -> Iterator[str]:

@@ -100,7 +100,7 @@ def test_a_reply_continues_a_run_with_a_fresh_allowance(night, limit):
 def test_more_budget_reaches_a_running_run(night):
     def script():
         actions.reply(night.run, "Take more.", usd=5)
-        assert (yield fix()).body["max_tokens"] == 32_000
+        assert (yield fix()).body["max_tokens"] == 64_000
         yield done()
 
     night(script(), spec(max_usd=0.1))

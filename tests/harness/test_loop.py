@@ -114,14 +114,15 @@ def test_a_bad_key_fails_at_once_and_the_run_can_be_continued(night):
     assert night.reply("I mended the key.")["status"] == "verified"
 
 
-@pytest.mark.parametrize("stop_reason", ["refusal", "pause_turn", "max_tokens", "stop_sequence", "something_new"])
+@pytest.mark.parametrize("stop_reason", ["pause_turn", "max_tokens", "stop_sequence", "something_new"])
 def test_no_call_runs_on_another_stop_reason(night, stop_reason):
     assert night(replies(call("bash", command="touch no").but(stop_reason=stop_reason), fix(), done()))["turns"] == 3
     assert night.changed() == ["answer.txt"]
 
 
-def test_a_model_that_keeps_refusing_blocks_the_run(night):
-    assert night(replies(*[say("No.").but(stop_reason="refusal")] * 3))["status"] == "blocked"
+def test_no_call_of_a_refused_reply_runs(night):
+    result = night(replies(fix(), call("bash", command="touch no").but(stop_reason="refusal")))
+    assert (result["status"], night.changed()) == ("blocked", ["answer.txt"])
 
 
 def test_a_message_steers_the_next_turn_and_another_continues_the_same_branch(night):

@@ -9,7 +9,7 @@ import pytest
 from agentdesk.harness.model import Limits, ModelError
 from agentdesk.harness.model.body import encode
 from agentdesk.harness.model.client import Client
-from referee import Referee, call, say
+from referee import Fault, Referee, call, say
 from referee.wire import events
 
 KEY = "made-up-key-for-tests"
@@ -65,6 +65,35 @@ def test_warming_differs_from_a_turn_only_in_asking_for_no_tokens_and_no_stream(
 def test_thinking_and_effort_go_only_to_models_that_take_them(ask, model, settings):
     sent = json.loads(encode(ask(model=model, effort="high")))
     assert sent.keys() == {"model", "max_tokens", "stream", "system", "messages", *settings}
+
+
+@pytest.mark.parametrize(
+    ("model", "asks"),
+    [("opus-5-6", True), ("sonnet-5-5", True), ("fable-5", True), ("opus-5", False), ("haiku-5-5", False)],
+)
+def test_progress_notes_are_asked_of_models_that_write_them_beside_the_users_betas(ask, monkeypatch, model, asks):
+    def script():
+        yield say("Done.").but(note="Nearly there.")
+
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "Anthropic-Beta: mine")
+    with Referee(script()) as api:
+        reply = Client(KEY, api.url).complete(ask(model=f"claude-{model}"), print)
+    assert reply.notes == ("Nearly there." if asks else "")
+    assert api.log[0].betas == ("mine,thinking-display-updates-2026-08-18" if asks else "mine")
+
+
+@pytest.mark.parametrize("field", ["tools.0.custom.eager_input_streaming", "thinking.adaptive.display"])
+def test_a_gateway_that_refuses_the_newer_fields_gets_requests_without_them(ask, field):
+    def script():
+        body = (yield Fault(400, "invalid_request_error", f"{field}: Extra inputs are not permitted")).body
+        assert (body["tools"], body["thinking"]) == (TOOLS, {"type": "adaptive"})
+        yield say("One.")
+        yield say("Two.")
+
+    with Referee(script()) as api:
+        client, eager = Client(KEY, api.url), [tool | {"eager_input_streaming": True} for tool in TOOLS]
+        assert [client.complete(ask(tools=eager), print).content[-1]["text"] for _ in range(2)] == ["One.", "Two."]
+    assert [bool(exchange.betas) for exchange in api.log] == [True, False, False]
 
 
 def test_a_lone_surrogate_and_a_blank_system_prompt_are_not_sent(ask):
@@ -140,13 +169,18 @@ def test_limits_come_from_the_models_api():
         ({"data": [{"id": "any.gguf", "meta": {"n_ctx": 8192}}]}, Limits(8192, 8192)),
         ({"data": [{"id": "a", "meta": {"n_ctx": 1}}, {"id": "o/m", "meta": {"n_ctx": 99}}]}, Limits(99, 99)),
         ({"data": [{"id": "a", "meta": {"n_ctx": 1}}, {"id": "b", "meta": {"n_ctx": 2}}]}, None),
-        ({"data": [{"id": "o/m", "meta": None}]}, None),
+        ({"data": [{"id": "a"}, {"id": "o/m", "max_model_len": 4096}]}, Limits(4096, 4096)),
+        ({"data": [{"id": "o/m", "meta": None, "max_model_len": None}]}, None),
         (b"<html>", None),
     ],
 )
 def test_limits_come_from_a_local_servers_list_if_it_tells(canned, listing, limits):
     server = canned(b"Not found", 404, pages={"/v1/models": (200, listing)})
     assert Client("", server.url).limits("o/m") == limits
+
+
+def test_a_gateways_own_400_only_means_that_it_does_not_tell(canned):
+    assert Client(KEY, canned({"error": {"message": "No such route"}}, 400).url).limits("m") is None
 
 
 def test_limits_report_a_bad_key(canned):

@@ -37,9 +37,9 @@ def tool(text):
     return block(0, {"type": "tool_use", "id": "t", "name": "n"}, {"type": "input_json_delta", "partial_json": text})
 
 
-@pytest.mark.parametrize("breaks", ["overloaded", "drop", "early", "silence", "malformed"])
+@pytest.mark.parametrize("breaks", ["overloaded", "drop", "early", "silence"])
 def test_a_broken_stream_is_charged_for_what_arrived_and_the_next_attempt_works(ask, breaks):
-    with Referee(play(LONG_CALL.but(breaks=breaks), LONG_CALL)) as api:
+    with Referee(play(LONG_CALL.but(breaks=breaks), LONG_CALL), chars_per_token=2.5) as api:
         client = Client("", api.url, silence_s=1 if breaks == "silence" else 30)
         with pytest.raises(ModelError) as caught:
             client.complete(ask(), print)
@@ -50,7 +50,7 @@ def test_a_broken_stream_is_charged_for_what_arrived_and_the_next_attempt_works(
 
 
 def test_an_empty_stream_is_assumed_to_have_cost_its_prompt(ask):
-    with Referee(play(say("Hi").but(breaks="empty"))) as api, pytest.raises(ModelError) as caught:
+    with Referee(play(say("Hi").but(breaks="empty")), chars_per_token=2.5) as api, pytest.raises(ModelError) as caught:
         Client("", api.url).complete(ask("word " * 1000), print)
     assert caught.value.kind == "transient"
     assert 1 <= caught.value.usage.input / api.log[0].prompt_tokens < 1.5
@@ -72,18 +72,35 @@ def test_a_call_cut_by_max_tokens_is_a_completion(ask):
     [
         end("schema_enforcement_failed"),
         end("server_timeout"),
-        tool("[1]") + end("tool_use"),
-        tool("[" * 100_000) + end("tool_use"),
         b"event: content_block_start\ndata: {not json\n\n" + end("end_turn"),
         b"event: content_block_start\ndata: \xff\n\n" + end("end_turn"),
         event("content_block_delta", index=5, delta={"type": "text_delta", "text": "x"}) + end("end_turn"),
     ],
-    ids=["schema", "timeout", "not an object", "too deep", "not json", "not utf-8", "no such block"],
+    ids=["schema", "timeout", "not json", "not utf-8", "no such block"],
 )
 def test_an_unusable_reply_is_transient(ask, canned, rest):
     with pytest.raises(ModelError) as caught:
         Client("", canned(START + rest).url).complete(ask(), print)
     assert (caught.value.kind, caught.value.usage.input) == ("transient", 7)
+
+
+@pytest.mark.parametrize("text", ["[1]", "[" * 100_000, '{"a": b}', '{"a": "b'], ids=["list", "deep", "bare", "open"])
+def test_input_that_is_no_json_object_is_replaced_by_the_reason(ask, canned, text):
+    reply = Client("", canned(START + tool(text) + end("tool_use")).url).complete(ask(), print)
+    assert list(reply.content[0]["input"]) == ["invalid_json"]
+
+
+def test_a_raw_line_break_in_a_tools_input_is_read_as_one(ask, canned):
+    reply = Client("", canned(START + tool('{"a": "b\n\tc"}') + end("tool_use")).url).complete(ask(), print)
+    assert reply.content[0]["input"] == {"a": "b\n\tc"}
+
+
+@pytest.mark.parametrize(("model", "notes"), [("claude-opus-5-6", "Hm."), ("qwen3", "")])
+def test_thinking_is_shown_only_where_it_is_a_progress_note(ask, canned, model, notes):
+    thinking = block(0, {"type": "thinking", "thinking": ""}, {"type": "thinking_delta", "thinking": "Hm."})
+    shown = []
+    reply = Client("", canned(START + thinking + end("end_turn")).url).complete(ask(model=model), shown.append)
+    assert (reply.notes, "".join(shown)) == (notes, notes)
 
 
 def test_blocks_are_kept_as_sent_but_for_lone_surrogates(ask, canned):

@@ -4,6 +4,9 @@ import re
 
 from .prompt import THINKING, Json, Position, blocks_of, chain, text_of
 
+MAX_OUTPUT = 128_000
+DISPLAY_BETAS = {"updates": "thinking-display-updates-2026-08-18", "titles": "thinking-display-titles-2026-12-01"}
+
 
 class Invalid(Exception):
     """The API would refuse this request."""
@@ -19,7 +22,16 @@ def check(body: Json, positions: list[Position], window: int) -> None:
         raise Invalid(f"prompt is too long: {positions[-1].tokens} tokens > {window} maximum")
 
 
+def check_betas(body: Json, header: str) -> None:
+    betas = [beta.strip() for beta in header.split(",")]
+    allowed = ["summarized", "omitted", *(value for value, beta in DISPLAY_BETAS.items() if beta in betas)]
+    if (body.get("thinking") or {}).get("display", "omitted") not in allowed:
+        raise Invalid(f"thinking.adaptive.display: Input should be one of {allowed}")
+
+
 def check_parameters(body: Json) -> None:
+    if body["max_tokens"] > MAX_OUTPUT:
+        raise Invalid(f"max_tokens: {body['max_tokens']} > {MAX_OUTPUT}, which is the maximum allowed")
     if not body["messages"]:
         raise Invalid("messages: at least one message is required")
     if body["messages"][-1]["role"] == "assistant":

@@ -43,10 +43,16 @@ class Replied(Transition, frozen=True):
     usd: float
     saved: float = 0  # USD, by the cache
     detail: str = ""
+    notes: str = ""  # progress notes, copied from its thinking blocks
 
     @property
     def text(self) -> str:
         return "\n\n".join(block["text"] for block in self.content if block["type"] == "text")
+
+    @property
+    def shown(self) -> str:
+        """All that the model wrote for the user to read."""
+        return "\n\n".join(filter(None, (self.notes, self.text)))
 
 
 class RequestFailed(Transition, frozen=True):

@@ -5,20 +5,24 @@ from collections.abc import Sequence
 
 import msgspec
 
-from agentdesk.harness.model.protocol import Json, Request
+from agentdesk.harness.model.protocol import EAGER, Json, Request
 from agentdesk.harness.model.text import well_formed
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}  # the five-minute cache
 ADAPTIVE_SINCE = (4, 6)  # older models refuse adaptive thinking, and most of them refuse effort
-CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d\d?)(?!\d))?")
+# These write progress notes as thinking blocks, which are empty unless asked for. Other models write them as text.
+NOTES_SINCE = {"opus": (5, 5), "sonnet": (5, 5), "fable": (5, 0), "mythos": (5, 1)}
+NOTES_BETA = "thinking-display-updates-2026-08-18"
+CLAUDE_VERSION = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d\d?)(?!\d))?")
 
 
-def encode(request: Request) -> bytes:
-    body: Json = {"model": request.model, "max_tokens": request.max_tokens, **reasoning(request)}
+def encode(request: Request, basic: bool = False) -> bytes:
+    """`basic` leaves out progress notes and eager tool input, for a gateway that refuses them."""
+    body: Json = {"model": request.model, "max_tokens": request.max_tokens, **reasoning(request, basic)}
     if request.max_tokens:  # the API refuses to stream a request that only warms the cache
         body["stream"] = True
     if request.tools:
-        body["tools"] = list(request.tools)
+        body["tools"] = [{key: tool[key] for key in tool if not (basic and key == EAGER)} for tool in request.tools]
     if request.system.strip():  # marked, so that tools and system stay cached when the messages start afresh
         body["system"] = [{"type": "text", "text": request.system, **CACHE_MARK}]
     body["messages"] = marked_at_the_end(request.messages)
@@ -28,15 +32,25 @@ def encode(request: Request) -> bytes:
         return msgspec.json.encode(well_formed(body))
 
 
-def reasoning(request: Request) -> Json:
+def reasoning(request: Request, basic: bool) -> Json:
     """Decided by the model's name, not by asking the server: a setting that changed mid-run would lose the cache."""
     effort = {"output_config": {"effort": request.effort}} if request.effort else {}
     claude = CLAUDE_VERSION.search(request.model)
     if not claude:
         return effort
-    if (int(claude[1]), int(claude[2] or 0)) < ADAPTIVE_SINCE:
+    if version(claude) < ADAPTIVE_SINCE:
         return {}
-    return {"thinking": {"type": "adaptive"}, **effort}
+    display = {"display": "updates"} if writes_notes(request.model) and not basic else {}
+    return {"thinking": {"type": "adaptive", **display}, **effort}
+
+
+def writes_notes(model: str) -> bool:
+    claude = CLAUDE_VERSION.search(model)
+    return bool(claude and claude[1] in NOTES_SINCE and version(claude) >= NOTES_SINCE[claude[1]])
+
+
+def version(claude: re.Match[str]) -> tuple[int, int]:
+    return int(claude[2]), int(claude[3] or 0)
 
 
 def marked_at_the_end(messages: Sequence[Json]) -> list[Json]:

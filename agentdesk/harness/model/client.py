@@ -12,7 +12,7 @@ import httpx2
 
 from agentdesk.harness.model import body, failures
 from agentdesk.harness.model.flights import Flight, Flights
-from agentdesk.harness.model.protocol import Completion, Limits, ModelError, Request
+from agentdesk.harness.model.protocol import EAGER, Completion, Limits, ModelError, Request
 from agentdesk.harness.model.reply import Reply
 from agentdesk.harness.model.sdk import anthropic
 from agentdesk.harness.model.text import well_formed
@@ -20,11 +20,15 @@ from agentdesk.harness.model.text import well_formed
 HOSTED_URL = "https://api.anthropic.com"
 PLACEHOLDER_KEY = "no-key"
 ROLE_HEADER = "x-agentdesk-role"
+BETA_HEADER = "anthropic-beta"
+NOT_BASIC = (EAGER, "display", BETA_HEADER, "beta flag")  # as an error names what a basic request leaves out
 CONNECT_S = 5
 LOOK_UP_S = 20
 STALE_S = 1  # a connection that lasted longer than this had probably delivered its request
 LONGEST_MESSAGE = 600
 SHORTEST_SECRET = 8  # masking a local server's key of "x" would only garble the message
+
+Headers = dict[str, str | anthropic.Omit]
 
 
 class Client:
@@ -35,19 +39,31 @@ class Client:
         self._base_url = base_url.strip()
         self._silence_s = silence_s
         self._flights = Flights()
+        self._basic: set[str] = set()  # models for which the server takes only basic requests
         # Given with each request, where they win over any in ANTHROPIC_CUSTOM_HEADERS.
-        self._credentials: dict[str, str | anthropic.Omit] = {
+        self._credentials: Headers = {
             "authorization": f"Bearer {self._key or PLACEHOLDER_KEY}",
             "x-api-key": anthropic.omit,
         }
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Completion:
-        reply = Reply(on_text)
+        if request.model not in self._basic:
+            try:
+                return self._complete(request, on_text, basic=False)
+            except ModelError as error:
+                if error.kind != "fatal" or error.usage.prompt or not any(word in error.message for word in NOT_BASIC):
+                    raise
+                self._basic.add(request.model)  # a gateway may drop beta headers, or know only older fields
+        return self._complete(request, on_text, basic=True)
+
+    def _complete(self, request: Request, on_text: Callable[[str], None], basic: bool) -> Completion:
+        reply = Reply(on_text, has_notes=body.writes_notes(request.model) and not basic)
+        content = body.encode(request, basic)
         try:
             with (
                 self._flights.start() as flight,
                 self._as_model_errors(flight),
-                closing(self._post(content := body.encode(request), request.role, flight)) as response,
+                closing(self._post(content, self._headers(request.role, reply.has_notes), flight)) as response,
             ):
                 if request.max_tokens:
                     for event in anthropic.Stream.raw_events(response):
@@ -74,8 +90,14 @@ class Client:
     def interrupt(self) -> None:
         self._flights.interrupt()
 
-    def _post(self, content: bytes, role: str, flight: Flight) -> httpx2.Response:
+    def _headers(self, role: str, has_notes: bool) -> Headers:
         headers = {**self._credentials, ROLE_HEADER: role, "content-type": "application/json"}
+        if has_notes:
+            users = [str(value) for name, value in self._sdk.default_headers.items() if name.lower() == BETA_HEADER]
+            headers[BETA_HEADER] = ",".join([*users, body.NOTES_BETA])
+        return headers
+
+    def _post(self, content: bytes, headers: Headers, flight: Flight) -> httpx2.Response:
         while True:
             started = time.monotonic()
             try:
@@ -92,14 +114,15 @@ class Client:
                 flight.billable = False
 
     def _get(self, path: str) -> Any:
-        """None where the server has no such page."""
+        """None where the server has no such page. Some say that with a 400, but not in the shape of the API's own."""
         timeout = httpx2.Timeout(min(LOOK_UP_S, self._silence_s), connect=CONNECT_S)
         options: anthropic.RequestOptions = {"timeout": timeout, "headers": self._credentials}
         with self._flights.start() as flight, self._as_model_errors(flight):
             try:
                 return self._sdk.get(path, cast_to=httpx2.Response, options=options).json()
             except anthropic.APIStatusError as error:
-                if error.status_code not in (400, 404, 405, 501):
+                is_the_apis = isinstance(error.body, dict) and error.body.get("type") == "error"
+                if error.status_code not in (404, 405, 501) and (error.status_code != 400 or is_the_apis):
                     raise
             except ValueError:
                 pass
@@ -162,11 +185,12 @@ def one_line(message: str) -> str:
 
 
 def listed_limits(listed: list[Any], model: str) -> Limits | None:
-    """llama.cpp lists the window that it was started with. With one model loaded, it answers to any name."""
+    """llama.cpp and vLLM list the window that they were started with. A lone model may answer to any name."""
     for entry in listed:
         match entry:
-            case {"id": name, "meta": {"n_ctx": int(window)}} if window > 0 and (name == model or len(listed) == 1):
-                return Limits(window, window)
+            case {"id": name, "meta": {"n_ctx": int(window)}} | {"id": name, "max_model_len": int(window)}:
+                if window > 0 and (name == model or len(listed) == 1):
+                    return Limits(window, window)
     return None
 
 

@@ -30,7 +30,12 @@ ADVICE = {
     403: "Check that the key in ANTHROPIC_API_KEY may use this model.",
     404: "Check the model's name, and that ANTHROPIC_BASE_URL, if set, has no /v1 at its end.",
 }
-GENERAL_ADVICE = "Check the run's model and effort, and ANTHROPIC_BASE_URL if it is set."
+GENERAL_ADVICE = "Check the run's `model`, `effort` and `max_output_tokens`, and ANTHROPIC_BASE_URL if it is set."
+WORKSPACE_HEADER = "anthropic-workspace-id"
+WORKSPACE_ADVICE = (
+    f'Use a key made for one workspace, or set ANTHROPIC_CUSTOM_HEADERS="{WORKSPACE_HEADER}: wrkspc_..." to the id '
+    "of yours and start agentdesk again."
+)
 SPEND_ADVICE = "Add credit or raise the limit with the provider."
 
 
@@ -39,6 +44,8 @@ def from_response(status: int, body: object, headers: Mapping[str, str]) -> Mode
     kind = kind_of(status, f"{error.get('type')} {error.get('details')} {error.get('message')}".lower())
     advice = {"fatal": ADVICE.get(status, GENERAL_ADVICE), "spend_cap": SPEND_ADVICE}.get(kind, "")
     said = str(error.get("message") or "no reason given").rstrip(". \n")
+    if WORKSPACE_HEADER in said:
+        advice = WORKSPACE_ADVICE
     return ModelError(kind, f"The model server answered {status}: {said}. {advice}", retry_after(headers))
 
 

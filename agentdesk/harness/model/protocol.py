@@ -8,6 +8,8 @@ from agentdesk.harness.usage import Usage
 
 Json = dict[str, Any]
 ErrorKind = Literal["transient", "overloaded", "overflow", "thinking", "spend_cap", "fatal", "interrupted"]
+EAGER = "eager_input_streaming"  # a tool with this set has its input sent as it is written, unchecked
+INVALID_JSON = "invalid_json"  # the only key in the input of a call that could not be read; its value says why
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Completion:
     stop_reason: str
     usage: Usage
     detail: str = ""  # a refusal's category
+    notes: str = ""  # progress notes, which some models write between calls in place of text
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 import msgspec
 
 from agentdesk.harness.model import failures
-from agentdesk.harness.model.protocol import Completion, Json, ModelError
+from agentdesk.harness.model.protocol import INVALID_JSON, Completion, Json, ModelError
 from agentdesk.harness.model.text import well_formed
+from agentdesk.harness.model.tokens import tokens_in
 from agentdesk.harness.usage import Usage
 
-CHARS_PER_TOKEN = 3  # errs towards a higher bill, since the dollar cap rests on it
 CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")  # may end inside a tool's input
 SEND_AGAIN = ("schema_enforcement_failed", "server_timeout")
 USAGE_FIELDS = {
@@ -25,8 +25,10 @@ USAGE_FIELDS = {
 class Reply:
     """Events of the wrong shape raise ModelError; an exception from `on_text` passes through."""
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
+    def __init__(self, on_text: Callable[[str], None], has_notes: bool = False) -> None:
         self.on_text = on_text
+        self.has_notes = has_notes  # any text in its thinking is a progress note
+        self.shown: int | None = None  # the block that was last passed to `on_text`
         self.blocks: dict[int, Json] = {}
         self.pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)  # by block and field
         self.counts: dict[str, int] = {}
@@ -71,7 +73,12 @@ class Reply:
         for field, piece in delta.items():
             if field != "type" and isinstance(piece, str):
                 self.pieces[index, field].append(piece)
-        return str(delta["text"]) if delta["type"] == "text_delta" else ""
+        is_note = self.has_notes and delta["type"] == "thinking_delta"
+        text = delta["thinking"] if is_note else delta["text"] if delta["type"] == "text_delta" else ""
+        if not text:
+            return ""
+        gap, self.shown = "" if self.shown in (None, index) else "\n\n", index
+        return f"{gap}{text}"
 
     def _note(self, message: Json) -> None:
         usage = message.get("usage") or {}  # running totals, in which null means "as before"
@@ -93,22 +100,22 @@ class Reply:
         for block in self.blocks.values():
             if block.get("type") == "tool_use":
                 block.setdefault("input", {})  # llama.cpp leaves it out of a call with no arguments
-        return Completion(well_formed(list(self.blocks.values())), self.stop_reason, Usage(**self.counts), self.detail)
+        content = well_formed(list(self.blocks.values()))
+        notes = "\n\n".join(str(block["thinking"]) for block in content if self.has_notes and block.get("thinking"))
+        return Completion(content, self.stop_reason, Usage(**self.counts), self.detail, notes)
 
     def _tool_input(self, text: str) -> Json:
         try:
-            arguments = json.loads(text)
+            arguments = json.loads(text, strict=False)  # a raw line break in a string can mean only itself
             # The round trip proves that it is an object, and one that can be stored and sent back.
             return msgspec.json.decode(msgspec.json.encode(well_formed(arguments)), type=Json)
-        except (ValueError, RecursionError):
-            if self.stop_reason in CUT_SHORT:
-                return {}
-            raise ModelError("transient", "The model wrote a tool call that is not a JSON object.") from None
+        except (ValueError, RecursionError) as error:
+            return {} if self.stop_reason in CUT_SHORT else {INVALID_JSON: str(error)}
 
     def spent(self, request_bytes: int) -> Usage:
         """The cost of a reply that broke off. With no word from the server, all of `request_bytes` is charged."""
-        counts = self.counts or {"input": request_bytes // CHARS_PER_TOKEN}
+        counts = self.counts or {"input": tokens_in(request_bytes)}
         if self.stop_reason:
             return Usage(**counts)
-        arrived = sum(len(piece) for pieces in self.pieces.values() for piece in pieces)
-        return Usage(**counts | {"output": max(counts.get("output", 0), arrived // CHARS_PER_TOKEN)})
+        arrived = sum(len(piece.encode(errors="replace")) for pieces in self.pieces.values() for piece in pieces)
+        return Usage(**counts | {"output": max(counts.get("output", 0), tokens_in(arrived))})

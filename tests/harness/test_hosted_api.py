@@ -1,0 +1,183 @@
+"""Whole runs against the hosted API's rules on output limits, refusals, progress notes, tool input and errors."""
+
+import json
+import threading
+
+import pytest
+from msgspec.structs import replace
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.context import estimate
+from agentdesk.harness.errors import Problem
+from agentdesk.ops import doctor
+from night import done, fix, replies, spec
+from referee import Fault, call, calls, say
+from referee.prompt import count
+
+OPUS, SONNET = "claude-opus-5-6", "claude-sonnet-5-6"
+REFUSAL = say("I will").but(stop_reason="refusal")
+ENDLESS = done().but(thinks=10**6)
+
+
+def sent(night, role="main"):
+    return [exchange for exchange in night.api.log if exchange.role == role]
+
+
+@pytest.mark.parametrize(
+    ("options", "limit"),
+    [
+        ({}, 64_000),
+        ({"context_window": 200_000}, 64_000),
+        ({"max_output_tokens": 8000}, 8000),
+        ({"max_output_tokens": 500_000}, 128_000),
+    ],
+)
+def test_the_output_limit_is_the_options_within_the_models(night, options, limit):
+    assert night(replies(fix(), done()), spec(**options))["status"] == "verified"
+    assert {exchange.max_tokens for exchange in night.api.log} == {limit}
+
+
+@pytest.mark.parametrize(("usd", "least"), [(15, 64_000), (2, 8000)])
+def test_five_sub_agents_ask_at_once_with_room_to_think(night, usd, least):
+    def aside(role, seen):
+        if role == "subagent":
+            night.api.lock.release()
+            try:
+                together.wait(20)
+            finally:
+                night.api.lock.acquire()
+        return say("Nothing.")
+
+    together = threading.Barrier(5)
+    script = replies(calls(*[call("delegate", task=f"Look at {n}.") for n in range(5)]), fix(), done())
+    assert night(script, spec(max_usd=usd), aside=aside)["status"] == "verified"
+    assert not together.broken and min(exchange.max_tokens for exchange in sent(night, "subagent")) >= least
+
+
+def test_a_sub_agent_whose_share_cut_it_off_gets_more(night):
+    def aside(role, seen):
+        return say("Found it.").but(thinks=25_000 * (role == "subagent"))
+
+    def script():
+        assert "Found it." in (yield call("delegate", task="Think hard.")).result
+        yield fix()
+        yield done()
+
+    assert night(script(), spec(max_usd=2), aside=aside)["usd"] <= 2
+    first, second = sent(night, "subagent")
+    assert first.max_tokens < 25_000 < second.max_tokens
+
+
+@pytest.mark.parametrize("cut", [ENDLESS, say("So").but(stop_reason="max_tokens"), fix().but(stop_reason="max_tokens")])
+def test_replies_that_are_cut_off_are_never_done(night, cut):
+    result = night(replies(fix(), cut, cut, cut))
+    assert (result["status"], result["turns"], night.events("finished")) == ("stuck", 4, [])
+    assert "`max_output_tokens`" in result["reason"] and night.delivered("answer.txt") == "42"
+
+
+def test_a_cut_off_does_not_count_as_a_reply_that_chose_to_stop(night):
+    result = night(replies(say("Hm."), say("Hm!"), ENDLESS, fix(), ENDLESS, ENDLESS, say("Now the rest."), done()))
+    assert (result["status"], result["summary"]) == ("verified", "Fixed it.")
+
+
+def test_a_refused_conversation_goes_to_the_fallback_and_stays_there(night, monkeypatch):
+    monkeypatch.setattr("agentdesk.harness.model.retry.FIRST_WAIT_S", 0.01)
+    script = replies(fix(), REFUSAL, *[Fault(529, "overloaded_error")] * 2, call("bash", command="true"), done())
+    result = night(script, spec(fallback_model=SONNET))
+    assert [exchange.model for exchange in sent(night)] == [OPUS] * 2 + [SONNET] * 4
+    assert result["status"] == "verified" and f"refused to go on (cyber), so {SONNET}" in result["alerts"][0]["text"]
+
+
+@pytest.mark.parametrize(("fallback", "asked"), [("", [OPUS]), (OPUS, [OPUS]), (SONNET, [OPUS, SONNET])])
+def test_with_no_model_left_a_refusal_ends_the_run_and_a_reply_starts_a_fresh_context(night, fallback, asked):
+    def script():
+        yield fix()
+        for _ in asked:
+            seen = yield REFUSAL
+        assert len(seen.body["messages"]) == 1 and "It is my own server." in seen.prompt
+        yield done()
+
+    result = night(script(), spec(fallback_model=fallback))
+    assert [exchange.model for exchange in sent(night)[1:]] == asked
+    assert result["status"] == "blocked" and "(cyber)" in result["reason"] and "`fallback_model`" in result["reason"]
+    assert night.reply("It is my own server.")["status"] == "verified"
+
+
+def test_a_refused_review_goes_to_the_fallback(night):
+    def aside(role, seen):
+        return REFUSAL if seen.body["model"] == OPUS else say("No findings.")
+
+    assert night(replies(fix(), done()), spec(fallback_model=SONNET), aside=aside)["status"] == "verified"
+    assert [exchange.model for exchange in sent(night, "reviewer")] == [OPUS, SONNET]
+
+
+def test_progress_notes_are_streamed_and_stored_but_are_not_the_answer(night, monkeypatch):
+    streamed = []
+    monkeypatch.setattr("runs.bus.publish", lambda pk, text="": streamed.append(text))
+    night(replies(fix().but(note="It is off by one.", text="Editing."), done()))
+    reply = night.events("replied")[0]
+    assert "".join(streamed) == reply.shown == "It is off by one.\n\nEditing."
+    assert reply.text == "Editing."
+
+
+def test_a_long_write_that_breaks_off_is_booked_for_what_it_had_sent(night, monkeypatch):
+    monkeypatch.setattr("agentdesk.harness.model.retry.FIRST_WAIT_S", 0.01)
+    write = call("create_file", path="big.txt", content="x" * 50_000).but(breaks="drop")
+    night(replies(write, fix(), done()), chars_per_token=2.5)
+    assert 10_000 <= night.events("request_failed")[0].usage.output < 12_000
+
+
+def test_a_call_that_is_not_json_goes_back_to_the_model_and_its_neighbour_runs(night):
+    def script():
+        seen = yield calls(fix(), call("create_file", path="a.txt", content="x" * 50)).but(breaks="malformed")
+        assert seen.errors == [False, True] and "not a valid JSON object" in seen.results[1]
+        yield done()
+
+    assert night(script())["status"] == "verified" and night.changed() == ["answer.txt"]
+
+
+def test_a_context_that_was_stored_without_eager_tools_is_sent_as_stored(night, monkeypatch):
+    def before_eager_input(*fields):
+        event = opened(*fields)
+        tools = [{key: tool[key] for key in tool if key != "eager_input_streaming"} for tool in event.tools]
+        return replace(event, tools=tuple(tools))
+
+    def script():
+        yield fix()
+        seen = yield call("ask", question="Go on?")
+        assert seen.body["tools"] == list(night.events("opened")[0].tools) and "eager" not in json.dumps(seen.body)
+        yield done()
+
+    opened = ev.Opened
+    with monkeypatch.context() as patch:
+        patch.setattr("agentdesk.harness.opening.ev", type("Events", (), {**vars(ev), "Opened": before_eager_input}))
+        assert night(script())["status"] == "waiting"
+    assert night.reply("Yes.")["status"] == "verified"
+
+
+def test_a_key_that_needs_a_workspace_says_how_to_name_one(night, monkeypatch):
+    advice = 'workspace-id is required.*ANTHROPIC_CUSTOM_HEADERS="anthropic-workspace-id: '
+    result = night(replies(fix(), done()), workspace="wrkspc_1")
+    assert result["status"] == "failed" and "ANTHROPIC_CUSTOM_HEADERS" in result["reason"]
+    with pytest.raises(Problem, match=advice):
+        doctor.model()
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "anthropic-workspace-id: wrkspc_1")
+    assert "answers" in doctor.model() and night.reply("I set it.")["status"] == "verified"
+
+
+@pytest.mark.parametrize("text", ["def f(x):\n    return x\n" * 500, "word " * 5000, "é漢" * 900])
+def test_the_estimate_errs_high_at_two_and_a_half_characters_a_token(text):
+    block = {"type": "text", "text": text}
+    assert estimate(block) >= count(block, 2.5)
+
+
+def test_no_request_costs_more_than_was_reserved_for_it(night):
+    big = spec("`sh check.sh`", "It is " + "very " * 4000 + "right.", max_output_tokens=1000)
+    night(replies(ENDLESS, fix(), done()), big, chars_per_token=2.5)
+    assert 0.8 < night.api.log[0].usd / night.events("requested")[0].reserved <= 1
+
+
+def test_a_run_on_vllm_keeps_its_prompt_and_output_within_max_model_len(night):
+    reads = [call("bash", command=f"seq {n}000 {n}900") for n in range(1, 9)]
+    result = night(replies(*reads, fix(), done()), spec(model="local", price=0), vllm=True, window=16_384)
+    assert (result["status"], night.events("opened")[0].window) == ("verified", 16_384)
