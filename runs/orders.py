@@ -45,6 +45,7 @@ def order_for(run: Run) -> Order:
         secrets=passed,
         mcp=servers,
         notes=notes.inherited_by(run),
+        pull_request_branches=tuple(run.decisions.values_list("branch", flat=True)) if project.is_remote else (),
         journey=journey_of(run),
         release=connections.close_all,
     )

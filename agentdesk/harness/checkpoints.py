@@ -72,7 +72,7 @@ def keep_pushing(desk: Desk, over: threading.Event) -> None:
         rest = PUSH_EVERY_S
         try:
             if (commit := desk.state.checkpoint) != out and desk.is_ready and journey.has_company():
-                journey.relay.push(commit)
+                journey.relay.push(desk.base, commit)
                 out = commit
         except Exception as error:  # of git or of the database: neither may end the pushing
             rest = PUSH_AGAIN_S
@@ -90,7 +90,7 @@ def hand_over(desk: Desk, last: ev.Ended | ev.Parked) -> None:
         if desk.touched:
             take(desk)
         with only_logged(desk):
-            journey.relay.push(desk.state.checkpoint or desk.base, LAST_PUSH_S)
+            journey.relay.push(desk.base, desk.state.checkpoint or desk.base, LAST_PUSH_S)
 
 
 def withdraw(desk: Desk, last: ev.Ended | ev.Parked) -> None:

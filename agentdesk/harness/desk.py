@@ -59,6 +59,7 @@ class Order:
     secrets: Secrets = field(default_factory=Secrets)
     mcp: tuple[ev.Json, ...] = field(default=(), repr=False)  # servers, from the project's settings alone
     notes: str = ""  # to start from
+    pull_request_branches: tuple[str, ...] = ()  # which an ending must not move
     journey: Journey | None = None
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
 

@@ -1,8 +1,9 @@
-"""Every ending leaves a branch: the work so far, as one commit on the base."""
+"""Every ending leaves a branch: the work so far, as one commit on the base or on the last ending."""
 
 from msgspec.structs import replace
 
 from . import events as ev
+from .branch import Branch
 from .desk import Desk
 from .errors import Problem
 from .verify.doubts import left_out
@@ -21,7 +22,8 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
     if desk.options.sandbox == "off":
         ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
     try:
-        commit = pack(desk, stopped)
+        branch = Branch(desk)
+        commit = pack(desk, stopped, branch)
         if desk.is_ready:
             ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(desk)])))
         work = Work(desk.store, desk.base, commit, desk.spec, ())
@@ -29,20 +31,24 @@ def deliver(desk: Desk, stopped: ev.Stopped) -> ev.Ended:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))
         files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
         ended = replace(ended, commit=commit, files=files)
-        before = desk.state.delivered
-        branch, previous = (before.branch, before.commit) if before else (desk.order.branch, "")
-        return replace(ended, branch=desk.store.deliver(commit, branch, previous))
+        ended = replace(ended, branch=branch.deliver(commit))
+        for note in branch.notes(commit, ended.branch):
+            ended = noting(ended, "branch", note)
+        return ended
     except Problem as problem:
         ended = noting(ended, "undelivered", str(problem))
         return replace(ended, status="needs_review", reason=str(problem)) if ended.status == "verified" else ended
 
 
-def pack(desk: Desk, stopped: ev.Stopped) -> str:
+def pack(desk: Desk, stopped: ev.Stopped, branch: Branch) -> str:
     worked_here = desk.state.talks[ev.MAIN].opened and desk.is_ready
     checkpoint = stopped.commit or (desk.checkpoint() if worked_here else desk.state.checkpoint) or desk.base
-    if not desk.store.changes(desk.base, checkpoint):
-        return desk.base
-    return desk.store.squash(desk.base, checkpoint, message(desk, stopped))
+    parent = branch.parent()
+    # A decision names a commit, so a new status gets a new commit even if the files are the same.
+    is_same_status = not branch.before or branch.before.status == stopped.status
+    if not desk.store.changes(parent, checkpoint) and (parent == desk.base or is_same_status):
+        return parent
+    return desk.store.squash(parent, checkpoint, message(desk, stopped))
 
 
 def message(desk: Desk, stopped: ev.Stopped) -> str:

@@ -28,6 +28,7 @@ class Decision(models.Model):
     text = models.TextField(default="")  # its progress, and then its outcome
     output = models.TextField(default="")  # of a check that failed
     url = models.TextField(default="")  # of the pull request
+    branch = models.TextField(default="")  # that was pushed for the pull request
     tries = models.PositiveIntegerField(default=0)  # rises with each claim
     free_at = models.DateTimeField()  # when the claim lapses
     successor = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="+")  # it was handed to this run

@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import landing
+from agentdesk.harness.workspace import history, landing, worktree
 from agentdesk.harness.workspace.source import require_folder
 from runs import actions, bus, hosts, orders, preflight
 from runs.models import OPEN, Run, Status
 from runs.models.review import Decision
 
-from . import merging, pull_requests
+from . import lineage, merging, pull_requests
 from .claims import Claim
 
 Kind, Stage = Decision.Kind, Decision.Stage
@@ -84,7 +84,7 @@ def carry_out(held: Claim, may_take_long: bool = True) -> None:
     try:
         with held.renewed():
             text = act(held, may_take_long)
-    except merging.Clash as clash:
+    except lineage.Clash as clash:
         held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
     except (Problem, OSError) as problem:
         held.row.update(stage=Stage.REFUSED, text=str(problem))
@@ -116,6 +116,7 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     if decision.kind == Kind.DISCARD and not run.branch:
         return "It had no branch."
     require_folder(run.project.source)
+    worktree.recover(run.project.store)
     if decision.kind == Kind.ACCEPT:
         return merging.accept(held, may_take_long)
     if decision.kind == Kind.PULL_REQUEST:
@@ -130,6 +131,8 @@ def undo_discard(run: Run, commit: str) -> None:
     if (made := current(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
         if run.branch:
             orders.fetch_work(run, made.commit)
-            run.project.store.deliver(made.commit, run.branch)
+            if not (store := run.project.store).checkout:
+                history.require_published(store, run.base, history.remote_tips(store).values())
+            store.deliver(made.commit, run.branch)
         made.delete()
         bus.publish(run.pk)

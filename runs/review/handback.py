@@ -4,13 +4,13 @@ from django.db import transaction
 from django.db.models import F
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import landing
+from agentdesk.harness.workspace import history, landing
 from runs import actions, bus, orders
 from runs.models import Run
 from runs.models.review import Decision
 from runs.report.markdown import fenced
 
-from . import decisions, merging
+from . import decisions, lineage, merging
 
 MAX_DIFF = 60_000  # characters
 
@@ -42,9 +42,11 @@ def hand_back(run: Run, commit: str) -> None:
 def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
     """The files to start with, and the diff that they lack. They hold no conflict markers, which could fail setup."""
     store = run.project.store
-    if not landing.holds(store.git, tip, run.base):
+    try:
+        landed = lineage.landed(run, merging.target(run), tip, commit)
+    except Problem:
         return "", store.diff(run.base, commit)
-    merge = landing.merge(store, tip, merging.after_landed(run, tip, commit))
+    merge = history.merge(store, tip, commit, landed.commit)
     seed = store.commit_tree(merge.tree, [tip], "Carry the work over")
     if not merge.conflicts:
         return seed, ""

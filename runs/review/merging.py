@@ -7,23 +7,16 @@ from django.utils.module_loading import import_string
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import landing
+from agentdesk.harness.workspace import history, landing
 from agentdesk.harness.workspace.source import a_few
 from runs.models import Run
 from runs.report import report
 
+from . import lineage
 from .claims import Claim
+from .lineage import Clash
 
 MAX_ROUNDS = 3  # of checking, under a base that keeps moving
-MAX_OUTPUT = 4000
-
-
-class Clash(Problem):
-    """The work and the moved base do not go together."""
-
-    def __init__(self, text: str, output: str = "") -> None:
-        super().__init__(text)
-        self.output = output[-MAX_OUTPUT:].replace("\0", "")
 
 
 def origin(run: Run) -> Run:
@@ -48,9 +41,10 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
     store, branch = run.project.store, target(run)
     for _ in range(MAX_ROUNDS):
         tip = landing.tip_of(store, branch)
-        if landing.holds(store.git, tip, commit):
+        result = merged(run, branch, tip, commit)
+        lineage.require_nothing_left_out(run, landing.heads_of(store, lineage.branch_names(run)), result)
+        if result == tip:
             return f"It is in `{branch}`."
-        result = commit if tip == run.base else merged(run, branch, tip, commit)
         if differs := store.tree(result) != store.tree(commit):
             landing.safe_work_tree(store, branch, tip, result)  # so that a refusal does not wait for the checks
             held.say(f"`{branch}` has moved. Running setup and the checks on the merge…")
@@ -60,37 +54,26 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
         held.confirm()
         if landing.advance(store, branch, tip, result):
             checked = "The checks passed on the merge." if run.task.checks else "There are no checks to run on it."
-            unverified = f" The run ended `{run.status}`, so its work is not verified." * (run.status != "verified")
-            return f"Merged into `{branch}` as `{result[:10]}`." + f" {checked}" * differs + unverified
+            return f"Merged into `{branch}` as `{result[:10]}`." + f" {checked}" * differs + unverified(run)
     raise Problem(f"`{branch}` kept moving while the checks ran. Accept again when it is quiet.")
 
 
+def unverified(run: Run) -> str:
+    return f" The run ended `{run.status}`, so its work is not verified." * (run.status != "verified")
+
+
 def merged(run: Run, branch: str, tip: str, commit: str) -> str:
+    """The commit that the branch would move to. It is `tip` if the branch has the work already."""
     store = run.project.store
-    if not landing.holds(store.git, tip, run.base):
-        if first := run.project.runs.filter(commit=run.base).exclude(base=run.base).first():
-            raise Problem(f"It builds on run {first.pk}, which is not in `{branch}`. Accept that run first.")
-        raise Clash(f"`{branch}` no longer holds the commit that the run began on, and a merge would bring it back.")
-    commit = after_landed(run, tip, commit)
-    if landing.holds(store.git, commit, tip):
+    if history.holds(store.git, tip, commit):
+        return tip
+    landed = lineage.landed(run, branch, tip, commit)
+    if history.holds(store.git, commit, tip):
         return commit
-    merge = landing.merge(store, tip, commit)
+    merge = history.merge(store, tip, commit, landed.commit)
     if merge.conflicts:
         raise Clash(f"`{branch}` has moved, and conflicts with the work in {a_few(merge.conflicts)}.")
     return store.commit_tree(merge.tree, [tip, commit], f"Merge: {run.title}")
-
-
-def after_landed(run: Run, tip: str, commit: str) -> str:
-    """The work as a child of the run's last ending that `tip` holds.
-
-    Each ending is one commit on the run's base. Merged as that, whatever it undid of an accepted one would stay.
-    """
-    store = run.project.store
-    for row in run.events.filter(kind="ended").order_by("-seq"):
-        earlier = row.event.commit if isinstance(row.event, ev.Ended) else ""
-        if earlier not in ("", run.base, commit) and landing.holds(store.git, tip, earlier):
-            return store.commit_tree(store.tree(commit), [earlier, commit], f"Revise: {run.title}")
-    return commit
 
 
 def check(held: Claim, branch: str, commit: str) -> None:

@@ -6,38 +6,109 @@ import shutil
 import subprocess
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import landing, without_credentials
+from agentdesk.harness.workspace import history, is_url, landing, without_credentials
+from agentdesk.harness.workspace.delivery import choose_name
 from agentdesk.harness.workspace.git import reason
-from runs.models import Project
-from runs.models.review import Decision
+from agentdesk.harness.workspace.source import a_few, shown
+from runs.models import Project, Run
 from runs.report import report
 from runs.report.markdown import as_markdown
 
-from . import merging
+from . import lineage, merging
 from .claims import Claim
 
 TIMEOUT_S = 60
 MAX_BODY = 65_000  # characters; GitHub takes 65,536
+SSH_URL = re.compile(
+    r"(?:(?:git\+)?ssh://(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+)?/|(?:[^@/:]+@)?(?P<alias>[^:/]+):(?!//))(?P<path>.+)"
+)
 LINK = re.compile(r"^https?://\S+$", re.MULTILINE)
 
 
 def open_for(held: Claim) -> str:
-    run = held.decision.run
+    run, commit = held.decision.run, held.decision.commit
     project, onto = run.project, merging.target(run)
     if not run.branch:
         raise Problem(f"Run {run.pk} could not deliver its branch. Its report says why.")
-    program(project)  # before anything is pushed
-    earlier = run.decisions.filter(kind=Decision.Kind.PULL_REQUEST, stage=Decision.Stage.DONE).order_by("pk").last()
-    previous, root = earlier.commit if earlier else "", merging.origin(run).base
-    url, head = landing.publish(project.store, held.decision.commit, run.branch, previous, onto, root)
-    which = (f"--repo={without_credentials(url)}", f"--head={head}", f"--base={onto}")
+    program(project)
+    remote = landing.Remote.of(project.store, onto)
+    heads = remote.branches()
+    head = head_for(run, heads)
+    result = to_push(run, commit, remote, onto, head, heads)
+    repo = f"--repo={repository(project, remote.url)}"
+    which = (repo, f"--head={head}", f"--base={onto}")
+    # Asking first means that nothing is pushed if `gh` cannot reach the repository.
     link = gh(project, "list", *which, "--state=open", "--json=url", "--jq=.[].url")
-    if not link:
-        body = as_markdown(report(run))
-        body = body[:MAX_BODY] + "\n\n(The report is cut short.)" * (len(body) > MAX_BODY)
-        link = gh(project, "create", *which, f"--title={run.title}", "--body-file=-", stdin=body)
+    body = as_markdown(report(run))
+    body = body[:MAX_BODY] + "\n\n(The report is cut short.)" * (len(body) > MAX_BODY)
+    held.confirm()
+    # Whichever step fails, "Verified" must not stand above code that is not.
+    is_text_first = bool(link) and run.status != "verified"
+    if is_text_first:
+        gh(project, "edit", link, repo, "--body-file=-", stdin=body)
+    remote.push(result, head, heads.get(head, ""))
+    held.row.update(branch=head)
+    try:
+        if not link:
+            link = gh(project, "create", *which, f"--title={run.title}", "--body-file=-", stdin=body)
+        elif not is_text_first:
+            gh(project, "edit", link, repo, "--body-file=-", stdin=body)
+    except Problem as problem:
+        raise Problem(f"The branch is pushed, but {problem}") from None
     held.row.update(url=link)
-    return f"From `{head}` into `{onto}`."
+    return f"From `{head}` into `{onto}`." + merging.unverified(run)
+
+
+def head_for(run: Run, heads: dict[str, str]) -> str:
+    """The name of the branch at the remote: that of the run's last pull request, or else one that is ours or free."""
+    if earlier := run.decisions.exclude(branch="").order_by("pk").last():
+        return earlier.branch
+    ours = {ending.commit for ending in lineage.endings(run)}
+    previous = heads[run.branch] if heads.get(run.branch) in ours else ""
+    return choose_name(heads, (), run.commit, run.branch, previous)
+
+
+def to_push(run: Run, commit: str, remote: landing.Remote, onto: str, head: str, heads: dict[str, str]) -> str:
+    """The commit for the pull request. Raises if it would carry more than the report describes, or drop a commit."""
+    store = run.project.store
+    if onto not in heads:
+        raise Problem(f"{shown(remote.name)} has no branch {onto}. Push {onto} first.")
+    tip = remote.fetch(heads[onto])
+    try:
+        landed = lineage.landed(run, onto, tip, commit)
+    except Problem:
+        if not store.checkout:
+            raise
+        lineage.landed(run, onto, landing.tip_of(store, onto), commit)  # Accept's reason comes first, if it has one.
+        unpushed = f"The run builds on commits that {remote.name} does not have on {onto}."
+        raise Problem(f"{unpushed} Push {onto} first, unless they were removed there on purpose.") from None
+    merge = history.merge(store, tip, commit, landed.commit)
+    merged = store.commit_tree(merge.tree, [commit, tip], f"Merge {onto}")
+    lineage.require_nothing_left_out(run, landing.heads_of(store, lineage.branch_names(run)), merged)
+    if head in heads:
+        lineage.require_nothing_left_out(run, {head: remote.fetch(heads[head])}, merged)
+    if history.holds(store.git, commit, landed.copy):
+        return commit
+    # Earlier work was squashed or rebased. Only with that copy in its history does the branch show just the correction.
+    if merge.conflicts:
+        raise lineage.Clash(f"`{onto}` has moved, and conflicts with the work in {a_few(merge.conflicts)}.")
+    return merged
+
+
+def repository(project: Project, url: str) -> str:
+    """The URL as `gh --repo` needs it. `gh` resolves SSH aliases only in the remotes that it reads itself."""
+    rewritten = project.store.settings.ask("ls-remote", "--get-url", "--", url)  # by `insteadOf`
+    url = rewritten if is_url(rewritten) and not rewritten.startswith("file:") else url
+    if not (found := SSH_URL.fullmatch(url)):
+        return without_credentials(url)
+    host, path = found["host"] or found["alias"], found["path"].strip("/").removesuffix(".git")
+    command = ["ssh", "-G", "--", host]
+    try:
+        ran = subprocess.run(command, input="", capture_output=True, text=True, timeout=TIMEOUT_S, check=True)
+    except subprocess.SubprocessError:
+        raise Problem(f"`ssh -G {host}` failed, so the host of the repository is unknown.") from None
+    host = dict(line.partition(" ")[::2] for line in ran.stdout.splitlines()).get("hostname", host)
+    return f"{'github.com' if host == 'ssh.github.com' else host}/{path}"
 
 
 def program(project: Project) -> str:
@@ -60,8 +131,8 @@ def gh(project: Project, *arguments: str, stdin: str = "") -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise Problem(f"The branch is pushed, but `gh` gave no answer in {TIMEOUT_S} seconds. Try again.") from None
+        raise Problem(f"`gh` gave no answer in {TIMEOUT_S} seconds. Try again.") from None
     if ran.returncode:
-        raise Problem(f"The branch is pushed, but `gh` refused: {reason(ran.stderr)}. See `gh auth status`.")
+        raise Problem(f"`gh` refused: {reason(ran.stderr)}. See `gh auth status`.")
     found = LINK.search(ran.stdout.decode(errors="replace"))
     return found[0] if found else ""

@@ -1,4 +1,3 @@
-import io
 import json
 import subprocess
 import sys
@@ -6,40 +5,16 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
+from deciding import add_file, cli, refusal, tip
 from night import FILES, done, fix, give_up, replies, spec
 from referee import call
 from repos import commit, git, make_repo, write
 from runs import actions, holds, review
 from runs.models import Run
 from runs.review import comments, decisions
-
-
-@pytest.fixture(autouse=True)
-def folder_for_locks(tmp_path):
-    (tmp_path / "data/private").mkdir(parents=True)
-
-
-def cli(*words):
-    call_command(*map(str, words), stdout=(printed := io.StringIO()), stderr=io.StringIO())
-    return printed.getvalue()
-
-
-def refusal(*words):
-    with pytest.raises(CommandError) as raised:
-        cli(*words)
-    return str(raised.value)
-
-
-def add_file():
-    return call("create_file", path="new.txt", content="new\n")
-
-
-def tip(repo, name="main"):
-    return git(repo, "rev-parse", name)
 
 
 def inbox():

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace import lfs
 from agentdesk.harness.workspace.git import Git, GitError
 from agentdesk.harness.workspace.source import is_url, shown
 
@@ -31,17 +32,22 @@ def deliver(store: Git, source: str, commit: str, branch: str, previous: str) ->
 
 def push(store: Git, url: str, commit: str, branch: str, previous: str) -> str:
     heads = branches(store, url)
-    name = _choose(heads, (), commit, branch, previous)
+    name = choose_name(heads, (), commit, branch, previous)
     if heads.get(name) != commit:
-        lease = f"--force-with-lease={HEADS}{name}:{heads.get(name, '')}"
-        store.run("push", "--quiet", *ONLY_THIS, lease, "--", url, f"{commit}:{HEADS}{name}")
+        push_to(store, url, commit, name, heads.get(name, ""))
     return name
+
+
+def push_to(git: Git, url: str, commit: str, branch: str, previous: str) -> None:
+    lfs.upload(git, url, commit)
+    lease = f"--force-with-lease={HEADS}{branch}:{previous}"
+    git.run("push", "--quiet", *ONLY_THIS, lease, "--", url, f"{commit}:{HEADS}{branch}")
 
 
 def _fetch_into(store: Git, path: str, commit: str, branch: str, previous: str) -> str:
     heads = branches(store, path)
     repo = Git(Path(path), as_user=True)
-    name = _choose(heads, in_use(repo), commit, branch, previous)
+    name = choose_name(heads, in_use(repo), commit, branch, previous)
     if heads.get(name) != commit:
         copy(store, repo, commit)
         # With the old value given, this fails if the user has moved the branch meanwhile.
@@ -50,6 +56,7 @@ def _fetch_into(store: Git, path: str, commit: str, branch: str, previous: str) 
 
 
 def copy(store: Git, repo: Git, commit: str) -> None:
+    lfs.copy(store, repo, commit)
     repo.run("-c", "protocol.file.allow=always", "fetch", "--quiet", *ONLY_OBJECTS, "--", store.folder, commit)
 
 
@@ -67,7 +74,7 @@ def in_use(repo: Git) -> set[str]:
     return {ref.removeprefix(HEADS) for ref in refs if ref.startswith(HEADS)}
 
 
-def _choose(heads: dict[str, str], busy: Collection[str], commit: str, wanted: str, previous: str) -> str:
+def choose_name(heads: dict[str, str], busy: Collection[str], commit: str, wanted: str, previous: str) -> str:
     if any(wanted.startswith(f"{name}/") for name in heads):
         wanted = wanted.replace("/", "-")  # git cannot hold both `agentdesk` and `agentdesk/7-fix`
     family = sorted(name for name in heads if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))

@@ -1,13 +1,17 @@
 """Moves a branch of the user's forward, or takes one of ours away. Whatever might lose their work is refused."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.delivery import HEADS, ONLY_OBJECTS, ONLY_THIS, branches, copy, in_use, push
+from agentdesk.harness.workspace import lfs, worktree
+from agentdesk.harness.workspace.delivery import HEADS, ONLY_OBJECTS, ONLY_THIS, branches, copy, in_use, push_to
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable, split
+from agentdesk.harness.workspace.history import merge as merge
 from agentdesk.harness.workspace.source import a_few, shown
-from agentdesk.harness.workspace.store import Store
+from agentdesk.harness.workspace.store import FETCH, Store
 
 UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -20,16 +24,6 @@ UNDER_WAY = {
 }
 
 
-@dataclass(frozen=True)
-class Merge:
-    tree: str
-    conflicts: list[str]
-
-
-def holds(git: Git, tip: str, commit: str) -> bool:
-    return git.ask("merge-base", tip, commit) == commit
-
-
 def tip_of(store: Store, branch: str) -> str:
     """Where the user's branch is now. The commit is in the store afterwards."""
     if branch not in branches(store.network, store.source):
@@ -37,12 +31,10 @@ def tip_of(store: Store, branch: str) -> str:
     return store.fetch(HEADS + branch).commit
 
 
-def merge(store: Store, tip: str, commit: str) -> Merge:
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    found = split(store.git.run("merge-tree", *options, tip, commit, fine=(0, 1)))
-    if not found:
-        raise Problem("git could not merge the two commits. Merge the run's branch by hand.")
-    return Merge(found[0], [path for path in found[1:] if path])
+def heads_of(store: Store, names: Collection[str]) -> dict[str, str]:
+    """Where those of the branches that exist are now. Their commits are in the store afterwards."""
+    found = {name: head for name, head in branches(store.network, store.source).items() if name in names}
+    return {name: store.git.commit(head) or store.fetch(HEADS + name).commit for name, head in found.items()}
 
 
 def advance(store: Store, branch: str, tip: str, commit: str) -> bool:
@@ -52,13 +44,13 @@ def advance(store: Store, branch: str, tip: str, commit: str) -> bool:
             return False
         try:
             if not (repo := store.checkout):
+                lfs.upload(store.network, store.source, commit)
                 store.network.run("push", "--quiet", *ONLY_THIS, "--", store.source, f"{commit}:{HEADS}{branch}")
                 return True
             tree = safe_work_tree(store, branch, tip, commit)
             copy(store.network, repo, commit)
             if tree:
-                careful = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-                tree.run("merge", "--quiet", *careful, commit, env={"GIT_REFLOG_ACTION": "agentdesk: accept"})
+                worktree.fast_forward(store, tree, tip, commit)
             else:
                 repo.run("update-ref", "-m", "agentdesk: accept", HEADS + branch, commit, tip)
         except GitError as error:
@@ -87,10 +79,13 @@ def safe_work_tree(store: Store, branch: str, tip: str, commit: str) -> Git | No
     for mark, what in UNDER_WAY.items():
         if (own / mark).exists():
             raise Problem(f"A {what} is under way in {where}. Finish or abort it, and accept again.")
-    # git guards the rest itself, but it would bring back a file that the user has deleted.
-    dirty = {record[3:] for record in split(tree.run("status", "--porcelain", "-z", "--no-renames", "-uall"))}
-    if both := sorted(dirty & {change.path for change in store.changes(tip, commit)}):
+    changes = store.changes(tip, commit)
+    if both := sorted(worktree.status(tree).keys() & {change.path for change in changes}):
         raise Problem(f"You have uncommitted work in {a_few(both)}, in {where}. Commit or stash it, and accept again.")
+    renamed = {change.path.casefold() for change in changes if change.status == "deleted"}
+    added = [change.path for change in changes if change.status == "added" and change.path.casefold() not in renamed]
+    if ignored := [path for path in added if worktree.is_file(tree, path)]:
+        raise Problem(f"Your ignored {a_few(ignored)} would be overwritten, in {where}. Move it, and accept again.")
     return tree
 
 
@@ -112,17 +107,37 @@ def withdraw(store: Store, branch: str, commit: str) -> str:
     return ""
 
 
-def publish(store: Store, commit: str, branch: str, previous: str, onto: str, root: str) -> tuple[str, str]:
-    """Pushes the work to where `onto` is hosted. Returns that URL, and the name that the branch has there."""
-    if not (repo := store.checkout):
-        return store.source, store.deliver(commit, branch, previous)
-    remote = repo.ask("config", f"branch.{onto}.remote") or "origin"
-    if not (url := repo.ask("config", f"remote.{remote}.url")):
-        raise Problem(f"{shown(store.source)} has no remote {shown(remote)!r}. Add one, or accept the run instead.")
-    with locked(store.folder / "deliver.flock"):
-        if tip := branches(repo, remote).get(onto, ""):
-            repo.run("fetch", "--quiet", *ONLY_OBJECTS, "--refmap=", "--", remote, HEADS + onto)
-        if not tip or not holds(repo, tip, root):
-            raise Problem(f"The run builds on commits that {remote} does not have on {onto}. Push {onto} first.")
-        copy(store.network, repo, commit)
-        return url, push(repo, remote, commit, branch, previous)
+@dataclass(frozen=True)
+class Remote:
+    """Where a branch is hosted: the project's URL, or a remote of the user's repo."""
+
+    store: Store
+    name: str
+    url: str
+
+    @classmethod
+    def of(cls, store: Store, branch: str) -> Self:
+        if not (repo := store.checkout):
+            return cls(store, store.source, store.source)
+        name = repo.ask("config", f"branch.{branch}.remote") or "origin"
+        if not (url := repo.ask("config", f"remote.{name}.url")):
+            raise Problem(f"{shown(store.source)} has no remote {shown(name)!r}. Add one, or accept the run instead.")
+        return cls(store, name, url)
+
+    def branches(self) -> dict[str, str]:
+        return branches(self.store.settings, self.name)
+
+    def fetch(self, commit: str) -> str:
+        """Brings the head of one of its branches into the store."""
+        if repo := self.store.checkout:
+            repo.run("fetch", "--quiet", *ONLY_OBJECTS, "--refmap=", "--", self.name, commit)
+        with self.store.writing():
+            self.store.network.run(*FETCH, "--", self.store.source, commit)
+        return self.store.keep(commit)
+
+    def push(self, commit: str, branch: str, previous: str) -> None:
+        """Fails unless the branch is still at `previous`, which is empty for a new branch."""
+        with locked(self.store.folder / "deliver.flock"):
+            if repo := self.store.checkout:
+                copy(self.store.network, repo, commit)
+            push_to(self.store.settings, self.name, commit, branch, previous)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agentdesk.harness.workspace import history, lfs
 from agentdesk.harness.workspace.delivery import ONLY_THIS
 from agentdesk.harness.workspace.git import QUICK_TIMEOUT, GitError
 from agentdesk.harness.workspace.store import FETCH, Store
@@ -21,7 +22,12 @@ class Relay:
     def folder(self) -> str:
         return f"refs/agentdesk/checkpoints/{self.run}"
 
-    def push(self, commit: str, timeout: float = PUSH_TIMEOUT) -> None:
+    def push(self, base: str, commit: str, timeout: float = PUSH_TIMEOUT) -> None:
+        tips = history.remote_tips(self.store, timeout).values()
+        if not history.is_reachable(self.store, base, tips):
+            self.withdraw()  # Earlier checkpoints would keep the dropped commit at the remote.
+        history.require_published(self.store, base, tips)
+        lfs.upload(self.store.network, self.store.source, commit, timeout)
         self._push(f"+{commit}:{self.folder}/{self.host}", timeout=timeout)
 
     def withdraw(self) -> None:

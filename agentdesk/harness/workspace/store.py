@@ -181,6 +181,15 @@ class Store:
     def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
         return self.keep(self._commit(tree, parents, message, self._user()))
 
+    def join_copy(self, commit: str, copy: str) -> str:
+        """Merges two commits that have the same files. Doing it again gives the same hash."""
+        message = "Merge the copy of this work that the base branch has"
+        return self.keep(self._commit(self.tree(commit), [commit, copy], message, self._user(), self._time(copy)))
+
+    def reparent(self, commit: str, parent: str) -> str:
+        """A commit with the same files and another parent, for working out a merge. It gets no ref."""
+        return self._commit(self.tree(commit), [parent], "Merge input", when=1)
+
     def deliver(self, commit: str, branch: str, previous: str = "") -> str:
         with locked(self.folder / "deliver.flock"):
             return deliver(self.network, self.source, self.keep(commit), branch, previous)

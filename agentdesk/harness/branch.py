@@ -1,0 +1,87 @@
+"""The run's branch. Each ending is a commit on top of the last, and no push brings back what a remote has dropped."""
+
+from functools import cached_property
+
+from .desk import Desk
+from .errors import Problem
+from .workspace import history, landing
+from .workspace.delivery import HEADS
+from .workspace.history import Landed
+
+
+class Branch:
+    """The branch as one ending finds it."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.store, self.base = desk, desk.store, desk.base
+        self.before = desk.state.delivered
+        self.name, self.previous = (self.before.branch, self.before.commit) if self.before else (desk.order.branch, "")
+
+    @cached_property
+    def earlier(self) -> list[str]:
+        """The commits that the run has delivered, oldest first. Another host's may be missing."""
+        commits = f"{self.base}..{self.previous or self.base}"
+        return self.store.git.ask("rev-list", "--first-parent", "--reverse", commits).split()
+
+    @cached_property
+    def tip(self) -> str:
+        """The head of the base branch, or the base itself if the run began on no branch."""
+        assert self.desk.state.base
+        name = self.desk.state.base.name.removeprefix(HEADS)
+        return landing.heads_of(self.store, [name]).get(name, self.base)
+
+    @cached_property
+    def landed(self) -> Landed:
+        start = Landed(self.base, self.base)
+        return history.last_landed(self.store, self.tip, start, self.earlier) if self.earlier else start
+
+    @cached_property
+    def remote_tips(self) -> list[str]:
+        """The branches of other runs do not show that the user wants a commit, unless this run builds on one."""
+        order, tips = self.desk.order, history.remote_tips(self.store)
+        runs, own = f"{HEADS}{order.branch.partition('/')[0]}/", HEADS + order.branch
+        others = {ref for ref in tips if order.trusted_base and ref.startswith(runs) and not ref.startswith(own)}
+        return [commit for ref, commit in tips.items() if ref not in others]
+
+    def is_wanted(self, commit: str) -> bool:
+        """False if the remote has dropped this earlier commit without merging it."""
+        if self.store.checkout or commit == self.landed.commit:
+            return True
+        return history.is_reachable(self.store, commit, self.remote_tips)
+
+    def parent(self) -> str:
+        """The commit that the next one follows."""
+        store = self.store
+        try:
+            landed = self.landed
+            parent = next(filter(self.is_wanted, reversed(self.earlier)), self.base)
+        except Problem:  # The source is out of reach. The work still needs a commit, and `deliver` reports the cause.
+            return self.earlier[-1]
+        # Git cannot tell that a squashed copy is the same work, so a later merge would keep what a correction removes.
+        if store.tree(landed.copy) == store.tree(parent) and not history.holds(store.git, parent, landed.copy):
+            return store.join_copy(parent, landed.copy)
+        return parent
+
+    def deliver(self, commit: str) -> str:
+        """Returns the name that the branch got. The branch of a pull request moves only when the user says so."""
+        if not self.store.checkout:
+            history.require_published(self.store, self.base, self.remote_tips)
+        is_proposed = self.name in self.desk.order.pull_request_branches
+        return self.store.deliver(commit, self.name, "" if is_proposed else self.previous)
+
+    def notes(self, commit: str, name: str) -> list[str]:
+        """What someone who merges the delivered branch by hand must know."""
+        store, landed, notes = self.store, self.landed, []
+        if self.before and name != self.name:
+            notes.append(
+                f"`{self.name}` has moved, is checked out or has a pull request, so it stays as it is. This work is on "
+                f"`{name}`, without any commit that you added there."
+            )
+        if history.holds(store.git, commit, landed.copy):
+            return notes
+        if history.merge(store, self.tip, commit) != history.merge(store, self.tip, commit, landed.commit):
+            notes.append(
+                "The base branch has a squashed or rebased copy of the earlier work, so `git merge` would miss part of "
+                f"this correction. Use Accept, Pull request or `git cherry-pick {landed.commit[:10]}..{commit[:10]}`."
+            )
+        return notes

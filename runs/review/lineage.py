@@ -1,0 +1,59 @@
+"""What a branch already has of a run's work, and what merging the rest would bring along or leave out."""
+
+from collections.abc import Mapping
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace import history
+from agentdesk.harness.workspace.history import Landed
+from runs.models import Run
+
+MAX_OUTPUT = 4000
+
+
+class Clash(Problem):
+    """The work and the moved base do not go together."""
+
+    def __init__(self, text: str, output: str = "") -> None:
+        super().__init__(text)
+        self.output = output[-MAX_OUTPUT:].replace("\0", "")
+
+
+def endings(run: Run) -> list[ev.Ended]:
+    events = (row.event for row in run.events.filter(kind="ended", agent=ev.MAIN))
+    return [event for event in events if isinstance(event, ev.Ended) and event.commit]
+
+
+def branch_names(run: Run) -> list[str]:
+    return list(dict.fromkeys(ending.branch for ending in endings(run) if ending.branch))
+
+
+def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
+    """The last of the run's earlier endings that `tip` has, or else its base.
+
+    Raises if `tip` lacks the base, since the commit would then bring along changes that its report does not describe.
+    """
+    store = run.project.store
+    start = Landed(run.base, run.base)
+    if not history.holds(store.git, tip, run.base):
+        if not (parent := run.project.runs.filter(commit=run.base).exclude(base=run.base).first()):
+            raise Clash(f"`{branch}` does not hold the commit that the run began on, and a merge would bring it in.")
+        start = history.last_landed(store, tip, landed(parent, branch, tip, run.base), [run.base])
+        if start.commit != run.base:
+            text = f"It builds on run {parent.pk}, which is not in `{branch}`."
+            if parent.decisions.filter(ended=parent.ended, kind__in=("discard", "hand_back"), stage="done").exists():
+                raise Clash(f"{text} That run's work was turned down.")
+            raise Problem(f"{text} Merge that run first.")
+    earlier = [one.commit for one in endings(run) if one.commit not in (commit, run.base)]
+    return history.last_landed(store, tip, start, [one for one in earlier if store.git.commit(one)])
+
+
+def require_nothing_left_out(run: Run, heads: Mapping[str, str], result: str) -> None:
+    """Raises if someone has committed changes to one of the run's branches that `result` lacks."""
+    store, ours = run.project.store, {one.commit for one in endings(run)}
+    for name, head in heads.items():
+        if head not in ours and not history.adds_nothing(store, result, head):
+            raise Problem(
+                f"`{name}` has commits that the run did not make, up to {head[:10]}, and its report does not cover "
+                "them. Merge that branch by hand, or rename it to go on without them."
+            )
