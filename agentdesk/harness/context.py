@@ -105,12 +105,14 @@ class Conversation:
 
     def hear(self, told: ev.Told) -> None:
         self.topics[told.topic] = self.turns
-        self.unread |= bool(told.letter)
         if not told.letter:
             self.add({"type": "text", "text": told.text})
         elif told.question in self.open_calls and told.question not in self.answered:  # it is that call's result
             self.answered.add(told.question)
+            # A `finish` asks only about the commands that it cites, and comes back unless the answer is a plain yes.
+            self.unread |= self.open_calls[told.question]["name"] != "finish"
         else:
+            self.unread = True
             self.heard |= not told.question
             self.add({"type": "text", "text": f"From the user:\n{told.text}"})
 
