@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from agentdesk.harness.spec import FRONT_MATTER, split
+
 FENCE = re.compile(r"(^```.*?^```)", re.MULTILINE | re.DOTALL)
 PLAIN_LINE = re.compile(r"^(?![-*+] |\d+[.)] )(?=\S)", re.MULTILINE)
 
@@ -12,6 +14,7 @@ class Starter:
     name: str
     opening: str  # one that ends in a space needs the user to go on
     done: str
+    kind: str = ""  # empty leaves the default
 
 
 STARTERS = (
@@ -20,11 +23,13 @@ STARTERS = (
         "Add tests",
         "Add tests for ",
         "- New tests cover its usual cases, its edges and its errors.\n- The code under test is unchanged.",
+        "tests",
     ),
     Starter(
         "Upgrade",
         "Upgrade the dependencies to their latest compatible versions.",
         "- Manifests and lock files agree on the new versions.\n- The summary names what was held back, and why.",
+        "refactor",
     ),
 )
 
@@ -39,3 +44,12 @@ def join(text: str, done: str) -> str:
         return text
     items = "".join(part if FENCE.match(part) else PLAIN_LINE.sub("- ", part) for part in FENCE.split(done))
     return f"{text.rstrip()}\n\n## Done means\n\n{items}\n"
+
+
+def with_kind(text: str, kind: str) -> str:
+    """Writes the kind into the front matter, where the saved spec keeps it."""
+    if not kind or split(text)[0].get("kind") == kind:
+        return text
+    if found := FRONT_MATTER.match(text):
+        return f"{text[: found.start(2)]}kind: {kind}\n{text[found.start(2) :]}"
+    return f"---\nkind: {kind}\n---\n{text}"

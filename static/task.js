@@ -17,6 +17,7 @@ document.addEventListener("click", ({ target }) => {
   text.value = [starter.opening, own].join(own && !starter.opening.endsWith(" ") ? " " : "");
   done.value = done.value.replace(applied.done, "");
   addItems(starter.done);
+  document.getElementById("id_kind").value = starter.kind;
   applied = starter;
   text.focus();
 });

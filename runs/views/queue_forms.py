@@ -11,6 +11,7 @@ from .forms import VERBATIM, Form, SpecForm, Text
 
 RECENT_RUNS = 30
 LATER_FIELDS = ("at", "finish_by", "after", "follow_review", "cron")
+KINDS = (("", "A change, or the task’s own kind"), ("refactor", "A refactor or upgrade"), ("tests", "Only tests"))
 
 
 def line(label: str, placeholder: str = "", help_text: str = "", **attrs: str) -> forms.CharField:
@@ -19,6 +20,9 @@ def line(label: str, placeholder: str = "", help_text: str = "", **attrs: str) -
 
 
 class TaskForm(SpecForm):
+    kind = forms.ChoiceField(
+        label="Kind", choices=KINDS, required=False, help_text="A change needs evidence that fails without it."
+    )
     done = Text(
         {"rows": 3, "placeholder": "- `pytest -q`\n- An empty date is refused."},
         label="Done means",
@@ -52,7 +56,7 @@ class TaskForm(SpecForm):
     @property
     def spec(self) -> str:
         text, done = self.cleaned_data["text"], self.cleaned_data["done"]
-        return starters.join(text, done)
+        return starters.join(starters.with_kind(text, self.cleaned_data["kind"]), done)
 
     def clean_cron(self) -> str:
         with self.catching("cron"):
@@ -67,7 +71,7 @@ class TaskForm(SpecForm):
 
     @property
     def first(self) -> list[forms.BoundField]:
-        return [self["project"], self["text"]]
+        return [self["project"], self["text"], self["kind"]]
 
     @property
     def later(self) -> list[forms.BoundField]:

@@ -101,6 +101,19 @@ def test_a_template_adds_requirements_and_keeps_the_projects_checks(user, projec
     assert task.checks == ("make test",) and len(task.requirements) == len(starter.done.splitlines())
 
 
+@pytest.mark.parametrize("front", ["", "---\r\nmax_usd: 3\r\n---\r\n", "---\nkind: tests\n---\n"])
+def test_the_kind_that_is_chosen_is_kept_in_the_spec(user, project, front):
+    user.post("/specs/new", {"project": project.pk, "text": f"{front}Cover dates", "kind": "tests"})
+    run = Run.objects.get()
+    assert (run.title, run.task.options.kind, run.spec.text.count("kind: tests")) == ("Cover dates", "tests", 1)
+    assert run.task.options.max_usd == (3 if "max_usd" in front else 15)
+
+
+def test_a_kind_that_contradicts_the_task_is_refused(user, project):
+    typed = {"project": project.pk, "text": "---\nkind: refactor\n---\nCover dates", "kind": "tests"}
+    assert "set twice" in user.post("/specs/new", typed).text and not Run.objects.exists()
+
+
 def test_a_template_that_was_not_filled_in_is_refused(user, project):
     assert user.post("/specs/new", {"project": project.pk, "text": "Fix this bug: "}).status_code == 422
 
