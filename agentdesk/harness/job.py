@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from . import budget, checkpoints, policy, roles, shapes
+from . import budget, checkpoints, left_out, policy, roles, shapes
 from . import events as ev
 from .agent import Agent
 from .desk import Cancelled, Desk, Park, Rewinding
@@ -16,6 +16,7 @@ from .loop import drive
 from .preparation import arrive, prepare
 from .restarts import restarting
 from .sandbox import kill_sandbox
+from .shapes.orchestrator import merge_unfinished
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +63,9 @@ def conclude(agent: Agent, fail: str) -> ev.Ended | ev.Parked:
         if not isinstance(agent.desk.state.talks[id].last, ev.Stopped):
             agent.desk.log.add(replace(stopped, agent=id))
     policy.refuse_open_calls(agent, "The run was stopped before this call returned.")
+    merge_unfinished(agent.desk)
+    if not agent.desk.is_ready:  # otherwise the ending looks for them, with those of the workspace
+        stopped = replace(stopped, findings=tuple(left_out.findings(agent.desk, left_out.in_log(agent.desk))))
     agent.save(stopped)
     return deliver(agent.desk, stopped)
 

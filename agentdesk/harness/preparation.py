@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from . import downloads
+from . import downloads, left_out
 from . import events as ev
 from .desk import Cancelled, Desk, Park
 from .errors import Problem
@@ -69,6 +69,7 @@ def make_ready(desk: Desk) -> None:
         if not desk.state.serves or ("sandbox" in vars(desk) and not desk.sandbox.lost_services):
             return
         desk.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
+        left_out.record(desk)
     clone_afresh(desk)
     cache = cache_file(desk)
     known = json.loads(cache.read_text()) if cache.exists() else {}

@@ -9,6 +9,7 @@ from .journal import Tally
 from .options import Options
 from .usage import Usage
 from .watch import Watch
+from .workspace.authorship import Writes
 
 NOT_TURNS = (COMPACTION, "reviewer")  # the harness's own requests
 
@@ -27,6 +28,8 @@ class State:
         self.failed_on_base: set[str] = set()
         self.jails: list[ev.Jailed] = []  # that may still be alive
         self.checkpoint = ""
+        self.writes = Writes()
+        self.omissions: list[ev.Omission] = []  # of workspaces that are gone
         self.gate: ev.Gated | None = None
         self.red_gates = self.gate_timeouts = 0
         self.trials: dict[str, ev.Tried] = {}  # the last of each purpose
@@ -68,6 +71,20 @@ class State:
         self.count(event)
         self.remember(event)
         self.follow(event)
+        self.note_files(event)
+
+    def note_files(self, event: ev.Event) -> None:
+        match event:
+            case ev.Replied():
+                for block in event.content:
+                    if block["type"] == "tool_use" and isinstance(command := block["input"].get("command"), str):
+                        self.writes.add_command(command)
+            case ev.Returned():
+                self.writes.edited.update(edit.path for edit in event.edits)
+            case ev.LeftOut():
+                self.omissions += event.omissions
+            case ev.Merged():
+                self.omissions = [one for one in self.omissions if one.requirement not in event.met]
 
     def count(self, event: ev.Event) -> None:
         tally = self.tally

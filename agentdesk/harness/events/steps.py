@@ -176,6 +176,18 @@ class Planned(Event, frozen=True):
     text: str
 
 
+class Omission(Struct, frozen=True):
+    path: str
+    why: str  # it follows "because"
+    requirement: str = ""  # if set, any merged work that meets it makes up for the omission
+
+
+class LeftOut(Event, frozen=True):
+    """Edits that no checkpoint holds, in a workspace that is about to be removed."""
+
+    omissions: tuple[Omission, ...]
+
+
 class Merged(Event, frozen=True):
     """Workers' changes were merged into the run's. The workspace is made again from `commit`."""
 

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 
-from agentdesk.harness import downloads
+from agentdesk.harness import downloads, left_out
+from agentdesk.harness import events as ev
 from agentdesk.harness.desk import Desk, Interruption
 from agentdesk.harness.folders import remove
 from agentdesk.harness.verify.checks import run_setup
@@ -30,12 +31,19 @@ class Bench(Desk):
         self.touched = False
         return self.clone.checkpoint(self.order.name)
 
+    def hand_in(self) -> tuple[str, list[ev.Omission]]:
+        """The worker's last checkpoint, and the edits that it does not hold."""
+        if not self.is_ready:
+            return self.store.git.commit(f"refs/agentdesk/{self.order.name}") or self.first, []
+        return self.checkpoint(), left_out.in_workspace(self)
+
     def prepare(self) -> None:
         """A setup that fails here may be what the worker is to mend, so it goes on."""
         if self.is_ready and not self.state.serves:
             return
         if self.is_ready:
             self.checkpoint()
+            left_out.record(self)
             self.resources.close()
             del self.clone
         remove(self.order.folder)

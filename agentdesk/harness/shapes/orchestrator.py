@@ -1,21 +1,25 @@
 """`orchestrator`: a planner gives the requirements to workers in clones of their own, and the harness merges."""
 
-from dataclasses import replace
+import shlex
+from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
-from agentdesk.harness import assigning, briefing, roles
+from agentdesk.harness import assigning, briefing, left_out, roles
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.desk import Desk
+from agentdesk.harness.errors import Problem
 from agentdesk.harness.preparation import prepare
 from agentdesk.harness.prompts import prompt
+from agentdesk.harness.restarts import restarting
 from agentdesk.harness.sandbox import cut
 from agentdesk.harness.tool import Mistake, Result, tool
 from agentdesk.harness.tools.ask import ask
 from agentdesk.harness.tools.finish import finish
 from agentdesk.harness.tools.notes import notes
 from agentdesk.harness.workspace import readable
-from agentdesk.harness.workspace.landing import merge
+from agentdesk.harness.workspace.history import merge
 
 from .bench import Bench
 
@@ -31,6 +35,16 @@ class Task(Struct, frozen=True):
     task: str
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What a worker hands in."""
+
+    worker: str
+    stopped: ev.Stopped
+    commit: str
+    omissions: list[ev.Omission]
+
+
 @tool(repeatable=True, checks=CHECKS)
 def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
     """Give each task to a worker in a clone of its own, wait for them, and merge their work.
@@ -41,9 +55,12 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
         mine = [id for id, given in state.assigned.items() if given.parent == agent.call]
         workers, start = mine or hire(agent, tasks), state.checkpoint or desk.base
         done = assigning.side_by_side(
-            desk, lambda id: work(Bench(desk, id, start), id), workers, 1 if desk.services else AT_ONCE
+            desk,
+            lambda id: restarting(lambda: work(Bench(desk, id, start), id)),
+            workers,
+            1 if desk.services else AT_ONCE,
         )
-        agent.save(merged(agent, start, tasks, done))
+        merge_all(desk, agent.call, start, done)
         prepare(desk)
     return Result(state.merges[agent.call].text)
 
@@ -73,27 +90,63 @@ def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
     return ids
 
 
-def work(bench: Bench, id: str) -> tuple[ev.Stopped, str]:
+def work(bench: Bench, id: str) -> Outcome:
     with bench.resources:
         bench.prepare()
-        return assigning.run(bench, id), bench.checkpoint()
+        return Outcome(id, assigning.run(bench, id), *bench.hand_in())
 
 
-def merged(agent: Agent, commit: str, tasks: tuple[Task, ...], done: list[tuple[ev.Stopped, str]]) -> ev.Merged:
-    desk, start = agent.desk, commit
-    lines, failed = [], set[str]()
-    for task, (stopped, theirs) in zip(tasks, done, strict=True):
-        result = merge(desk.store, commit, theirs)
+def merge_unfinished(desk: Desk) -> None:
+    """For a run that is stopped while workers are at work: what they have done so far goes on its branch."""
+    state = desk.state
+    workers = {id: given.parent for id, given in state.assigned.items() if given.role == "worker"}
+    for call in dict.fromkeys(call for call in workers.values() if call not in state.merges):
+        start = state.checkpoint or desk.base
+        merge_all(desk, call, start, [interrupted(Bench(desk, id, start), id) for id in workers if workers[id] == call])
+
+
+def interrupted(bench: Bench, id: str) -> Outcome:
+    stopped = bench.state.talks[id].last
+    assert isinstance(stopped, ev.Stopped), "every agent is stopped before the run ends"
+    try:
+        with bench.resources:
+            return Outcome(id, stopped, *bench.hand_in())
+    except (Problem, OSError) as error:
+        omission = ev.Omission(f"the edits of {id}", f"they could not be committed ({error})", served(bench, id))
+        return Outcome(id, stopped, bench.first, [omission])
+
+
+def served(desk: Desk, worker: str) -> str:
+    return desk.state.assigned[worker].task.partition(":")[0]
+
+
+def merge_all(desk: Desk, call: str, start: str, outcomes: list[Outcome]) -> None:
+    commit, lines, failed, omissions = start, [], set[str](), list[ev.Omission]()
+    for outcome in outcomes:
+        name, stopped = served(desk, outcome.worker), outcome.stopped
+        result = merge(desk.store, commit, outcome.commit)
         if result.conflicts:
             fault = f"Not merged: it conflicts in {readable(', '.join(result.conflicts))}. Assign it again."
-        elif desk.store.tree(theirs) == desk.store.tree(start):
+            omissions += unmerged(desk, start, outcome)
+        elif desk.store.tree(outcome.commit) == desk.store.tree(start):
             fault = "It changed nothing."
         else:
             fault = stopped.reason and f"Merged, but unfinished. {stopped.reason}"
             commit = desk.store.record(desk.order.name, result.tree, (desk.base, commit))
-        failed.update([named(task)] * bool(fault))
-        lines.append(f"{named(task)}: {fault or 'Merged.'}\n{cut(stopped.summary, MAX_SUMMARY)}")
-    return ev.Merged(agent.call, commit, tuple(sorted(set(map(named, tasks)) - failed)), "\n\n".join(lines))
+        missing = [finding.text for finding in left_out.findings(desk, outcome.omissions) if finding.doubt]
+        omissions += outcome.omissions
+        failed.update([name] * bool(fault or missing))
+        lines.append(f"{name}: {' '.join([fault or 'Merged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")
+    met = tuple(sorted({served(desk, outcome.worker) for outcome in outcomes} - failed))
+    lost = [ev.LeftOut(tuple(omissions))] if omissions else []
+    desk.log.save(*lost, ev.Merged(call, commit, met, "\n\n".join(lines)))
+
+
+def unmerged(desk: Desk, start: str, outcome: Outcome) -> list[ev.Omission]:
+    fetch = shlex.join(["git", "fetch", str(desk.store.folder), f"refs/kept/{desk.store.keep(outcome.commit)}"])
+    why = f"the work of {outcome.worker} conflicts with another worker's (`{fetch}` gets it)"
+    changes = desk.store.changes(start, outcome.commit)
+    return [ev.Omission(readable(change.path), why, served(desk, outcome.worker)) for change in changes]
 
 
 ORCHESTRATOR = replace(

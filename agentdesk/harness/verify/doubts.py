@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentdesk.harness import events as ev
+from agentdesk.harness import left_out as omissions
 from agentdesk.harness.desk import Desk
 from agentdesk.harness.evidence import ChangedTest, Finding
 from agentdesk.harness.results import Check
@@ -108,9 +109,8 @@ def of_known_failures(case: Case) -> Iterator[Finding]:
             yield Finding("unreached", text)
 
 
-def left_out(desk: Desk) -> Iterator[Finding]:
-    if paths := desk.clone.undeliverable():
-        yield Finding("undeliverable", f"Edits in submodules and LFS files are not on the branch: {names(paths)}.")
+def left_out(desk: Desk) -> list[Finding]:
+    return omissions.findings(desk, [*omissions.in_log(desk), *omissions.in_workspace(desk)])
 
 
 def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:
@@ -157,6 +157,11 @@ def advice(finding: Finding, judged: ev.Judged) -> str:
         case "test_change" if hidden := [t for t in judged.changed_tests if not t.allowed and not t.why]:
             listed = names([f"{test.name} ({test.how})" for test in hidden], MAX_TOLD)
             return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
+        case "undeliverable":
+            return (
+                f"{finding.text} If the work needs it, get it onto the branch: add a `!` rule to .gitignore, move it, "
+                "or edit what generates it. If not, delete it or undo the edit."
+            )
         case "nothing_shown":
             return f"{kinds.NOTHING_SHOWN} If a test can show it, add one. If not, just finish again."
         case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review" | "unreached":

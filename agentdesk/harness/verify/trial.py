@@ -105,5 +105,8 @@ class Trial:
         watched = [f":(literal){file}" for file in sorted(files) if not file.startswith(("/", ".."))][:MAX_WATCHED]
         if not watched:
             return ()
-        listing = self.sandbox.run(["git", "diff", "--name-only", "HEAD", "--", *watched], timeout=COMMAND_S)
-        return tuple(name for name in listing.output.splitlines() if name in files)
+        # A file that was committed with other line endings than its attributes ask for always differs in those.
+        diff = ["git", "diff", "--numstat", "--ignore-cr-at-eol", "HEAD", "--", *watched]
+        lines = self.sandbox.run(diff, timeout=COMMAND_S).output.splitlines()
+        names = (line.split("\t")[-1] for line in lines if not line.startswith("0\t0\t"))
+        return tuple(name for name in names if name in files)

@@ -8,19 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.filters import ATTRIBUTES, fill_large_files
-from agentdesk.harness.workspace.git import GITLINK, SYMLINK, Git, GitError, join, readable, split
+from agentdesk.harness.workspace.authorship import CACHES
+from agentdesk.harness.workspace.filters import ATTRIBUTES, fill_large_files, filtered, require_filters
+from agentdesk.harness.workspace.git import GITLINK, Git, GitError, join, readable, split
 from agentdesk.harness.workspace.source import is_url, personal_excludes
 from agentdesk.harness.workspace.store import FETCH, Store, object_format
 
 BRANCH = "work"
-# These outrank every .gitattributes, so a file and its blob always hold the same bytes.
-EXACT_BYTES = "* -text -ident -working-tree-encoding\n"
-LITTER = (
-    *("__pycache__/", "*.py[co]", "*.egg-info/", ".eggs/", ".venv", ".tox/", ".nox/", ".ipynb_checkpoints/"),
-    *(".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".coverage", "node_modules", ".nyc_output/"),
-    *(".eslintcache", ".gradle/", ".DS_Store", "Thumbs.db", ".*.swp", "nohup.out"),
-)
+LINE_ENDING_SETTINGS = ("core.autocrlf", "core.eol")
+USER_ATTRIBUTES = "info/user-attributes"
 
 
 @dataclass(frozen=True)
@@ -42,20 +38,19 @@ def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, in
     git = _init(store, work, base)
     git.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
     shutil.copy2(work / ".git/index", index_of(indexes, inside))
-    touched: set[str] = set()
+    touched = {change.path for change in store.changes(base, commit)} if commit != base else set()
+    special = {path: e for path, e in store.entries(base) if e.mode == GITLINK or path.endswith(ATTRIBUTES)}
+    has_attributes = any(path.endswith(ATTRIBUTES) for path in (*special, *touched)) or any(
+        (work / ".git" / name).stat().st_size for name in ("info/attributes", USER_ATTRIBUTES)
+    )
+    files = filtered(git) if has_attributes else {}
     if commit != base:
         git.run("read-tree", "--reset", base)
-        touched = {change.path for change in store.changes(base, commit)}
-    special = {
-        path: entry
-        for path, entry in store.entries(base)
-        if entry.mode in (GITLINK, SYMLINK) or path.endswith(ATTRIBUTES)
-    }
-    large = fill_large_files(store, git, base, special, touched)
-    for index in (work / ".git/index", index_of(indexes, inside)) if large else ():
-        git.run(
-            "update-index", "--skip-worktree", "-z", "--stdin", stdin=join(large), env={"GIT_INDEX_FILE": str(index)}
-        )
+    else:
+        require_filters(store, files)
+    large = fill_large_files(store, work, files, base, commit, touched)
+    _skip(git, index_of(indexes, inside), large)
+    _skip(git, work / ".git/index", [path for path in large if path not in touched])
     layout = Layout(large_files=[posixpath.join(inside, path) for path in large])
     for path, entry in special.items():
         if entry.mode == GITLINK and path not in touched and (work / path).resolve() == work.resolve() / path:
@@ -65,6 +60,30 @@ def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, in
                 layout.submodules.extend(nested.submodules)
                 layout.large_files.extend(nested.large_files)
     return layout
+
+
+def adopt_settings(store: Store, git_dir: Path) -> None:
+    """Makes a repo ignore and convert files as the user's does. It takes no setting that names a program."""
+    git, user = Git(git_dir, bare=True), store.settings
+    (git_dir / "info").mkdir()
+    (git_dir / "info/exclude").write_bytes("\n".join((*CACHES, "")).encode() + personal_excludes(user))
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/attributes"
+    attributes = {
+        "info/attributes": user.folder / user.ask("rev-parse", "--git-path", "info/attributes"),
+        USER_ATTRIBUTES: user.folder / (user.ask("config", "--path", "core.attributesFile") or default),
+    }
+    for name, file in attributes.items():
+        (git_dir / name).write_bytes(file.read_bytes() if file.is_file() else b"")
+    for key in LINE_ENDING_SETTINGS:
+        if value := user.ask("config", key):
+            git.run("config", "--", key, value)
+
+
+def _skip(git: Git, index: Path, paths: list[str]) -> None:
+    """Or git would take an LFS file's contents for an edit of its pointer."""
+    if paths:
+        env = {"GIT_INDEX_FILE": str(index)}
+        git.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=join(paths), env=env)
 
 
 def _init(store: Store, work: Path, base: str) -> Git:
@@ -79,9 +98,9 @@ def _init(store: Store, work: Path, base: str) -> Git:
     (folder / "packed-refs").write_bytes(tags)
     git.run("-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", base)
     git.run("config", "core.checkStat", "minimal")  # the files' owner may look different inside the sandbox
-    (folder / "info").mkdir()
-    (folder / "info/attributes").write_text(EXACT_BYTES)
-    (folder / "info/exclude").write_bytes("\n".join((*LITTER, "")).encode() + personal_excludes(store.settings))
+    git.run("config", "core.safecrlf", "false")  # its warnings would be in the output of every `git diff`
+    git.run("config", "core.attributesFile", f".git/{USER_ATTRIBUTES}")
+    adopt_settings(store, folder)
     return git
 
 

@@ -2,20 +2,27 @@
 
 import json
 import os
+import posixpath
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.checkout import check_out
+from agentdesk.harness.restarts import restarting
+from agentdesk.harness.workspace.authorship import CACHES, Writes, written
+from agentdesk.harness.workspace.checkout import adopt_settings, check_out
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable
 from agentdesk.harness.workspace.scrubbing import Scrubber
-from agentdesk.harness.workspace.snapshot import MOUNT, Leftovers, Snapshots, reset_objects
+from agentdesk.harness.workspace.snapshot import MOUNT, Leftovers, Snapshots, is_file, reset_objects, stamp
 from agentdesk.harness.workspace.store import Store, object_format
 
+T = TypeVar("T")
 ATTEMPTS = 3
+IN_SUBMODULE = "a commit cannot hold edits in a submodule"
+MADE_BY_SETUP = "setup or a check makes it, so it is not committed"
+IGNORED = "git ignores it"
 
 
 class Clone:
@@ -63,43 +70,66 @@ class Clone:
 
         `earlier` is what this returned in a clone of the same base, where more was run.
         """
-        with self._reading() as snapshots:
-            if not self._recall("leftovers"):
-                found, more = snapshots.leftovers(self._made["submodules"]), _leftovers(earlier)
-                facts = {
-                    "untracked": sorted(found.untracked | more.untracked),
-                    "in_submodules": sorted(found.in_submodules | more.in_submodules),
-                    "changed": more.changed | found.changed,
-                }
-                self._remember("leftovers", facts)
-            return self._recall("leftovers")
+        return self._read(lambda snapshots: self._ignore_untracked(snapshots, _leftovers(earlier)))
 
     def checkpoint(self, ref: str) -> str:
         """Commits the work tree to refs/agentdesk/<ref> in the store, and returns the commit."""
         for _ in range(ATTEMPTS):  # a command of the agent's may be changing files as they are read
             try:
-                return self._checkpoint(ref)
+                return self._read(lambda snapshots: self._checkpoint(snapshots, ref))
             except GitError as error:
                 failure = error
         raise Problem(f"Cannot commit the work: {failure}. The files are still in {self.work}.")
 
-    def undeliverable(self) -> list[str]:
-        """Submodules and Git LFS files with edits, which no checkpoint holds."""
-        names = [path for path, stamp in self._made["large_files"].items() if _stamp(self.work / path) != stamp]
-        if submodules := self._made["submodules"]:
-            with self._reading() as snapshots:
-                known = _leftovers(self._recall("leftovers")).in_submodules
-                names += [folder for folder in submodules if snapshots.edits_in(folder) - known]
-        return sorted(map(readable, names))
+    def left_out(self, writes: Writes) -> dict[str, str]:
+        """The agent's edits that no checkpoint holds: each path, with the reason."""
+        reasons = self._read(lambda snapshots: self._left_out(snapshots, writes))
+        return {readable(path): readable(why) for path, why in sorted(reasons.items())}
 
-    def _checkpoint(self, ref: str) -> str:
-        with self._reading() as snapshots:
-            tree = snapshots.tree(_leftovers(self._recall("leftovers")))
-            if tree != self._stored_tree:
-                with snapshots.pack(tree, self._stored_tree).open("rb") as pack:
-                    self.store.git.run("unpack-objects", "-q", stdin=pack)
-                self._stored_tree = tree
-            return self.store.record(ref, tree, (self.base, snapshots.start))
+    def _ignore_untracked(self, snapshots: Snapshots, more: Leftovers) -> dict[str, Any]:
+        if not self._recall("leftovers"):
+            found = snapshots.leftovers(self._made["submodules"])
+            facts = {
+                "untracked": sorted(found.untracked | more.untracked),
+                "in_submodules": sorted(found.in_submodules | more.in_submodules),
+                "ignored": sorted(found.ignored | more.ignored),
+                "changed": more.changed | found.changed,
+            }
+            self._remember("leftovers", facts)
+        return self._recall("leftovers")
+
+    def _left_out(self, snapshots: Snapshots, writes: Writes) -> dict[str, str]:
+        leftovers, submodules = _leftovers(self._recall("leftovers")), self._made["submodules"]
+        snapshots.stage(leftovers)
+        large = [path for path, known in self._made["large_files"].items() if stamp(self.work / path) != known]
+        edited = {folder for folder in submodules if snapshots.edits_in(folder) - leftovers.in_submodules}
+        edited |= {folder for folder in submodules for path in large if path.startswith(f"{folder}/")}
+        tracked = {path for folder in ("", *submodules) for path in snapshots.files(folder)}
+        # A file that the agent edited by name counts even in a cache or among installed packages.
+        files = {*snapshots.unstaged(CACHES), *filter(self._changed_since_setup, list(writes.edited))} - tracked
+        of_setup = tuple(path for path in leftovers.ignored if path.endswith("/"))
+        reasons = {
+            path: MADE_BY_SETUP if path in leftovers.untracked or path in leftovers.ignored else IGNORED
+            for path in written(files, tracked, writes, leftovers.untracked, of_setup)
+            if self._changed_since_setup(path) and not any(path.startswith(f"{folder}/") for folder in edited)
+        }
+        return reasons | snapshots.withheld | dict.fromkeys(edited, IN_SUBMODULE)
+
+    def _changed_since_setup(self, path: str) -> bool:
+        """False for a path that leads through a link or out of the workspace: git knows no file by that name."""
+        mark, file = self._own / "leftovers.json", self.work.resolve() / path
+        if posixpath.normpath(path) != path or path.startswith(("/", ".git/")) or not is_file(file):
+            return False
+        since = mark.stat().st_mtime_ns if mark.exists() else 0
+        return file.parent.resolve() == file.parent and file.lstat().st_ctime_ns >= since
+
+    def _checkpoint(self, snapshots: Snapshots, ref: str) -> str:
+        tree = snapshots.tree(_leftovers(self._recall("leftovers")))
+        if tree != self._stored_tree:
+            with snapshots.pack(tree, self._stored_tree).open("rb") as pack:
+                self.store.git.run("unpack-objects", "-q", stdin=pack)
+            self._stored_tree = tree
+        return self.store.record(ref, tree, (self.base, snapshots.start))
 
     def _make(self) -> None:
         for leftover in (self._own, self.work):
@@ -111,19 +141,21 @@ class Clone:
             layout = check_out(self.store, self.work, self.base, self._start, self._git_dir)
         except (GitError, OSError) as error:
             raise Problem(f"Cannot check out {self._start[:12]} in {self.work}: {error}.") from None
-        shutil.copytree(self.work / ".git/info", self._git_dir / "info")
-        large_files = {path: _stamp(self.work / path) for path in layout.large_files}
+        adopt_settings(self.store, self._git_dir)
+        large_files = {path: stamp(self.work / path) for path in layout.large_files}
         self._remember("made", {"start": self._start, "submodules": layout.submodules, "large_files": large_files})
 
-    @contextmanager
-    def _reading(self) -> Iterator[Snapshots]:
-        with self._locked():
+    def _read(self, look: Callable[[Snapshots], T]) -> T:
+        def attempt() -> T:
             self._snapshots = self._snapshots or self._launch()
             try:
-                yield self._snapshots
+                return look(self._snapshots)
             except Exception:
                 self._stop()  # the sandbox may be what broke
                 raise
+
+        with self._locked():
+            return restarting(attempt)
 
     def _launch(self) -> Snapshots:
         from agentdesk.harness.sandbox import Mount, Sandbox, Walls  # the web process never needs it
@@ -140,7 +172,9 @@ class Clone:
             jailed=self._jailed,
         )
         sandbox = self._stack.enter_context(Sandbox(walls))
-        return Snapshots(sandbox, self.work, self._git_dir, self._made["start"], Scrubber(self.store, self.base))
+        made, in_submodules = self._made, tuple(f"{folder}/" for folder in self._made["submodules"])
+        large = {path: known for path, known in made["large_files"].items() if not path.startswith(in_submodules)}
+        return Snapshots(sandbox, self.work, self._git_dir, made["start"], Scrubber(self.store, self.base), large)
 
     def _stop(self) -> None:
         self._snapshots = None
@@ -167,12 +201,5 @@ class Clone:
 def _leftovers(kept: Mapping[str, Any] | None) -> Leftovers:
     if not kept:
         return Leftovers()
-    return Leftovers(frozenset(kept["untracked"]), kept["changed"], frozenset(kept["in_submodules"]))
-
-
-def _stamp(file: Path) -> list[int]:
-    try:
-        status = file.lstat()
-    except OSError:
-        return []
-    return [status.st_size, status.st_mtime_ns]
+    untracked, in_submodules = frozenset(kept["untracked"]), frozenset(kept["in_submodules"])
+    return Leftovers(untracked, kept["changed"], in_submodules, frozenset(kept.get("ignored", ())))

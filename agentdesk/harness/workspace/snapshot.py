@@ -6,15 +6,18 @@ depends on an earlier one, and a crash leaves nothing to repair.
 
 import os
 import posixpath
+import re
 import shutil
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentdesk.harness.workspace.checkout import index_of
-from agentdesk.harness.workspace.git import GITLINK, NO_USER_SETTINGS, TIMEOUT, GitError, join, reason, split
+from agentdesk.harness.workspace import lfs
+from agentdesk.harness.workspace.checkout import USER_ATTRIBUTES, index_of
+from agentdesk.harness.workspace.filters import CHECK_FILTER, LFS, filters_in
+from agentdesk.harness.workspace.git import GITLINK, NO_USER_SETTINGS, SYMLINK, TIMEOUT, GitError, join, reason, split
 from agentdesk.harness.workspace.scrubbing import Scrubber
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ ABSENT = "000000"
 TOOL_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
 # Names must come back exactly, and a command's output is cleaned and cut, so they travel in files.
 THROUGH_FILES = 'cd "$GIT_WORK_TREE" && exec git "$@" <"$GIT_DIR/input" >"$GIT_DIR/output"'
+BASE_INDEX = "base"
+REFUSES_A_FILE = re.compile(r"Permission denied|BOM|encod")  # unlike a full disk or a sandbox that died
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Leftovers:
     untracked: frozenset[str] = frozenset()
     changed: dict[str, str] = field(default_factory=dict)  # path -> git's raw diff record
     in_submodules: frozenset[str] = frozenset()
+    ignored: frozenset[str] = frozenset()  # a folder stands for all that is in it
 
 
 @dataclass(frozen=True)
@@ -44,23 +50,42 @@ class Snapshots:
     git_dir: Path
     start: str
     scrubber: Scrubber
+    large_files: Mapping[str, list[int]]  # each with its stamp when it was checked out
+    pointers: dict[str, str] = field(default_factory=dict)  # for each blob that was put in LFS, its pointer's
+    withheld: dict[str, str] = field(default_factory=dict)  # changes that are not staged, each with the reason
 
     def tree(self, leftovers: Leftovers) -> str:
-        self._stage_tracked()
-        if leftovers.changed:
-            same = {path: record for path, record in self._staged().items() if leftovers.changed.get(path) == record}
-            self._put_back(same)
-        untracked = self._untracked()
-        made_by_tools = self._tool_folders(untracked)
-        self._add(path for path in untracked if path not in leftovers.untracked and not path.startswith(made_by_tools))
+        self.stage(leftovers)
         if self.scrubber.store.mask.forms or self.scrubber.store.mask.files:
             self._scrub()
         return self._git("write-tree").decode().strip()
 
+    def stage(self, leftovers: Leftovers) -> None:
+        self._stage_tracked()
+        if leftovers.changed:
+            same = {path: record for path, record in self._staged().items() if leftovers.changed.get(path) == record}
+            self._put_back(same)
+        untracked = self._untracked("--exclude-standard")
+        made_by_tools = self._tool_folders(untracked)
+        self._add(path for path in untracked if path not in leftovers.untracked and not path.startswith(made_by_tools))
+        self._apply_filters()
+
     def leftovers(self, submodules: Iterable[str]) -> Leftovers:
         self._stage_tracked()
         edits = frozenset(path for folder in submodules for path in self.edits_in(folder))
-        return Leftovers(frozenset(self._untracked()), self._staged(), edits)
+        ignored = split(self._git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+        return Leftovers(frozenset(self._untracked("--exclude-standard")), self._staged(), edits, frozenset(ignored))
+
+    def files(self, submodule: str = "") -> list[str]:
+        """What is staged, or what a submodule held when it was checked out."""
+        index = index_of(self.git_dir, submodule).name if submodule else "staged"
+        return [posixpath.join(submodule, path) for path in split(self._git("ls-files", "-z", index=index))]
+
+    def unstaged(self, skipping: Iterable[str]) -> list[str]:
+        """Files that are not staged, ignored or not, except for those that tools made and those patterns."""
+        paths = self._untracked(*(f"--exclude={pattern}" for pattern in skipping))
+        made_by_tools = self._tool_folders(paths)
+        return [path for path in paths if not path.startswith(made_by_tools)]
 
     def pack(self, tree: str, known: str) -> Path:
         """A file with the objects that `tree` has and the tree `known` lacks. It is valid until the next call."""
@@ -74,6 +99,41 @@ class Snapshots:
         listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         self._run(*listing, index=index_of(self.git_dir, submodule).name, inside=submodule)
         return {posixpath.join(submodule, path) for path in split((self.git_dir / "output").read_bytes())}
+
+    def _apply_filters(self) -> None:
+        """Puts LFS files in LFS, and takes out what another filter should have seen first, such as git-crypt.
+
+        A filter counts if the base or the work tree has it, so an edit of .gitattributes lets nothing through.
+        """
+        changes = self._raw("diff-index", "--cached", self.scrubber.base)
+        paths = join(path for path, record in changes.items() if record.split()[1] not in (ABSENT, GITLINK, SYMLINK))
+        if not paths:
+            return
+        if not (self.git_dir / BASE_INDEX).exists():
+            self._run("read-tree", self.scrubber.base, index=BASE_INDEX)
+        now = filters_in(self._git(*CHECK_FILTER, stdin=paths))
+        before = filters_in(self._git(*CHECK_FILTER, "--cached", stdin=paths, index=BASE_INDEX))
+        refused = {
+            path: f"the git filter {name!r} applies, and no filter is run"
+            for path, name in (*now.items(), *before.items())
+            if name != LFS
+        }
+        refused |= self._put_in_lfs({path: changes[path] for path in now if path not in refused})
+        self._put_back({path: changes[path] for path in refused})
+        self.withheld.update(refused)
+
+    def _put_in_lfs(self, records: dict[str, str]) -> dict[str, str]:
+        """Returns the files that cannot go there, each with the reason."""
+        store, entries = self.scrubber.store, {path: record.split()[1::2] for path, record in records.items()}
+        new = {blob for _, blob in entries.values()} - self.pointers.keys()
+        if new and not lfs.is_installed(store.network):
+            return dict.fromkeys(records, "Git LFS is not installed")
+        for blob, data in self._contents(new):
+            if self.scrubber.content(data) == data:
+                self.pointers[blob] = self._write(lfs.clean(store.git, data))
+        kept = {path: (mode, self.pointers[blob]) for path, (mode, blob) in entries.items() if blob in self.pointers}
+        self._set(f"{mode} {pointer}\t{path}" for path, (mode, pointer) in kept.items())
+        return {path: "it holds a secret" for path in records if path not in kept}
 
     def _scrub(self) -> None:
         """Works on what is staged, which no command of the agent's can change meanwhile."""
@@ -90,26 +150,33 @@ class Snapshots:
 
     def _scrubbed(self, blobs: set[str]) -> dict[str, str]:
         """For each blob that holds a secret, one that does not."""
+        scrubbed = {}
+        for blob, data in self._contents(blobs):
+            if (safe := self.scrubber.content(data)) == data:
+                self.scrubber.clean.add(blob)
+            else:
+                scrubbed[blob] = self._write(safe)
+        return scrubbed
+
+    def _contents(self, blobs: set[str]) -> Iterator[tuple[str, bytes]]:
         if not blobs:
-            return {}
+            return
         self._run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs).encode())
-        scrubbed, batch = {}, (self.git_dir / "output").replace(self.git_dir / "batch")
+        batch = (self.git_dir / "output").replace(self.git_dir / "batch")
         with batch.open("rb") as output:
             batch.unlink()
             for blob in blobs:
-                data = output.read(int(output.readline().split()[2]))
+                yield blob, output.read(int(output.readline().split()[2]))
                 output.read(1)
-                if (safe := self.scrubber.content(data)) == data:
-                    self.scrubber.clean.add(blob)
-                else:
-                    self._run("hash-object", "-w", "--stdin", stdin=safe)
-                    scrubbed[blob] = (self.git_dir / "output").read_text().strip()
-        return scrubbed
+
+    def _write(self, data: bytes) -> str:
+        return self._git("hash-object", "-w", "--stdin", stdin=data).decode().strip()
 
     def _put_back(self, records: dict[str, str]) -> None:
         self._set(f"{record[1:7]} {record.split()[2]}\t{path}" for path, record in records.items())
 
     def _stage_tracked(self) -> None:
+        self.withheld.clear()
         for stale in self.git_dir.glob("*.lock"):
             stale.unlink()
         start = index_of(self.git_dir, "")
@@ -121,15 +188,19 @@ class Snapshots:
         gone = {path for path, record in changed.items() if record.split()[1] in (ABSENT, GITLINK)}
         self._set(f"0 {self.start}\t{path}" for path in gone)
         self._add(path for path in changed if path not in gone)
+        # Git does not look at LFS files, which the index marks as skipped.
+        large = [path for path, known in self.large_files.items() if stamp(self.work / path) != known]
+        self._set(f"0 {self.start}\t{path}" for path in large)
+        self._add(large)
 
     def _staged(self) -> dict[str, str]:
         return self._raw("diff-index", "--cached", self.start)
 
-    def _untracked(self) -> list[str]:
+    def _untracked(self, *options: str) -> list[str]:
         """Git stops at a nested repo unless the index has a file in it, so each gets a made-up one for a moment."""
         decoys: set[str] = set()
         while True:
-            paths = split(self._git("ls-files", "-z", "--others", "--exclude-standard"))
+            paths = split(self._git("ls-files", "-z", "--others", *options))
             nested = {f"{path}.agentdesk-decoy" for path in paths if path.endswith("/")} - decoys
             if not nested:
                 self._set(f"0 {self.start}\t{decoy}" for decoy in decoys)
@@ -143,8 +214,19 @@ class Snapshots:
         return tuple(f"{folder}/" for folder in marked if not self._git("ls-files", "--", f"{folder}/"))
 
     def _add(self, paths: Iterable[str]) -> None:
-        if records := join(path for path in paths if _can_be_read(self.work / path)):
-            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=records)
+        """One file that git refuses, such as for its encoding, must not cost the whole checkpoint."""
+        if not (files := [path for path in paths if is_file(self.work / path)]):
+            return
+        try:
+            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(files))
+        except GitError as error:
+            if not REFUSES_A_FILE.search(str(error)):
+                raise
+            if len(files) > 1:
+                self._add(files[: len(files) // 2])
+                self._add(files[len(files) // 2 :])
+            else:
+                self.withheld[files[0]] = f"git cannot add it: {error}"
 
     def _set(self, entries: Iterable[str]) -> None:
         if records := join(entries):
@@ -154,8 +236,8 @@ class Snapshots:
         records = split(self._git(command, "-z", "--raw", "--no-renames", "--ignore-submodules=all", *arguments))
         return dict(zip(records[1::2], records[::2], strict=True))
 
-    def _git(self, *arguments: str) -> bytes:
-        self._run(*arguments)
+    def _git(self, *arguments: str, stdin: bytes = b"", index: str = "staged") -> bytes:
+        self._run(*arguments, stdin=stdin, index=index)
         return (self.git_dir / "output").read_bytes()
 
     def _run(self, *arguments: str, stdin: bytes = b"", index: str = "staged", inside: str = "") -> None:
@@ -168,6 +250,7 @@ class Snapshots:
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": ".git/objects",
             "GIT_LITERAL_PATHSPECS": "1",
         }
+        arguments = ("-c", f"core.attributesFile={git_dir}/{USER_ATTRIBUTES}", *arguments)
         outcome = self.sandbox.run(["/bin/sh", "-c", THROUGH_FILES, "git", *arguments], timeout=TIMEOUT, env=env)
         if outcome.exit_code != 0:
             raise GitError(reason(outcome.output))
@@ -177,12 +260,21 @@ def reset_objects(git_dir: Path) -> None:
     """What matters is in the store. The rest may have been cut short by a power loss."""
     shutil.rmtree(git_dir / "objects", ignore_errors=True)
     (git_dir / "objects").mkdir()
+    (git_dir / BASE_INDEX).unlink(missing_ok=True)
 
 
-def _can_be_read(path: Path) -> bool:
-    """One pipe or unreadable file must not cost the whole checkpoint."""
+def stamp(file: Path) -> list[int]:
+    try:
+        status = file.lstat()
+    except OSError:
+        return []
+    return [status.st_size, status.st_mtime_ns]
+
+
+def is_file(path: Path) -> bool:
+    """Or a link. Git holds no pipe or socket."""
     try:
         mode = path.lstat().st_mode
-    except OSError:
+    except (OSError, ValueError):
         return False
-    return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and bool(mode & stat.S_IRUSR))
+    return stat.S_ISLNK(mode) or stat.S_ISREG(mode)

@@ -1,0 +1,104 @@
+"""What an agent wrote is on the branch, or the agent is told and then the report says so."""
+
+import pytest
+
+from night import CALC, FILES, PYTEST, done, fix, fix_calc, replies, spec
+from referee import call, calls, say
+from repos import git, make_repo, write
+from runs import actions
+
+WEB = FILES | {".gitignore": "lib/\ndist/\n*.log\nnotes.txt\n", "web/src/app.js": ""}
+PATH = "web/src/lib/format.js"
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+def left_out(result):
+    return " ".join(finding["text"] for finding in result["findings"] if finding["kind"] == "undeliverable")
+
+
+@pytest.mark.parametrize(
+    ("step", "path"),
+    [
+        (call("create_file", path=PATH, content="export {}\n"), PATH),
+        (bash("mkdir web/src/lib && cd web/src/lib && echo 'export {}' > format.js"), PATH),
+        (call("edit_file", path="made.ini", old_str="1", new_str="2"), "made.ini"),
+        (bash("echo 'a.key filter=git-crypt' > .gitattributes; echo clear > a.key"), "a.key"),
+    ],
+)
+def test_the_agent_and_then_the_user_are_told(night, step, path):
+    def script():
+        assert path in (yield calls(fix(), step, done())).prompt.rpartition("Not on the branch")[2]
+        yield done()
+
+    result = night(script(), spec(setup="echo 1 > made.ini"), WEB)
+    assert result["status"] == "needs_review" and path in left_out(result) and path not in night.changed()
+
+
+def test_the_agent_can_put_it_on_the_branch(night):
+    steps = (
+        calls(fix(), call("create_file", path=PATH, content="1"), done()),
+        bash("echo '!/web/src/lib/' >> .gitignore"),
+    )
+    result = night(replies(*steps, done()), files=WEB)
+    assert (result["status"], result["findings"], night.delivered(PATH)) == ("verified", [], "1")
+
+
+def test_build_products_raise_nothing_and_scratch_notes_no_doubt(night):
+    files = WEB | {"build.sh": "mkdir -p lib dist; date +%N | tee made.ini lib/app.js dist/all.js\n"}
+    step = bash("sh build.sh > build.log; cat lib/app.js; echo 1 > notes.txt")
+    result = night(replies(calls(fix(), step, done())), spec(setup="sh build.sh"), files)
+    assert result["status"] == "verified"
+    assert [finding["text"] for finding in result["findings"]] == [
+        "Not on the branch, because git ignores it: notes.txt."
+    ]
+
+
+def orchestrate(night, *commands, then=lambda: say("Done.")):
+    def play(role, seen):
+        is_first = len(seen.body["messages"]) == 1
+        if role == "planner":
+            tasks = [{"requirement": "checks", "task": command} for command in commands]
+            return call("assign", tasks=tasks) if is_first else done()
+        if role == "editor":
+            return bash(seen.prompt.partition("<your_part>")[2].splitlines()[1][8:]) if is_first else then()
+        return say("Done.")
+
+    return night(replies(), spec(shape="orchestrator"), aside=play)
+
+
+def test_a_workers_edit_in_a_submodule_is_reported(night, tmp_path):
+    make_repo(night.repo, FILES)
+    git(
+        night.repo, "-c", "protocol.file.allow=always", "submodule", "add", make_repo(tmp_path / "m", {"f": "1"}), "sub"
+    )
+    git(night.repo, "commit", "-m", "Add a submodule")
+    result = orchestrate(night, "echo 42 > answer.txt; echo 2 > sub/f")
+    assert result["status"] == "needs_review" and "submodule: sub." in left_out(result)
+
+
+def test_a_workers_conflicting_work_is_reported(night):
+    result = orchestrate(night, "echo 42 > answer.txt", "echo 7 > answer.txt; touch more.txt")
+    assert result["status"] == "needs_review" and "more.txt" in left_out(result)
+
+
+def test_a_cancelled_run_keeps_its_workers_edits(night):
+    def cancel():
+        actions.cancel(night.run)
+        return bash("sleep 30")
+
+    make_repo(night.repo, WEB)
+    result = orchestrate(night, "echo 42 > answer.txt; mkdir lib; echo 1 > lib/a.js", then=cancel)
+    assert (result["status"], night.delivered("answer.txt")) == ("cancelled", "42") and "lib/a.js" in left_out(result)
+
+
+def test_checks_see_line_endings_as_a_checkout_has_them_and_unnormalised_files_stay(night):
+    files = CALC | {"tests/test_calc.py": CALC["tests/test_calc.py"].replace("\n", "\r\n"), "fixture.csv": "a\n"}
+    make_repo(night.repo, files)
+    write(night.repo, {".gitattributes": "*.py text\n*.csv eol=crlf\n"})
+    git(night.repo, "add", ".gitattributes")
+    git(night.repo, "commit", "-m", "Add attributes")
+    text = spec(f"`{PYTEST}`", "`test $(wc -c < fixture.csv) -eq 3`", setup="touch tests/test_calc.py")
+    assert (night(replies(fix_calc(), done()), text)["status"], night.changed()) == ("verified", ["calc.py"])
