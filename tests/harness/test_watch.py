@@ -1,6 +1,8 @@
 import gc
 import random
+import string
 import tracemalloc
+import uuid
 
 import pytest
 
@@ -59,6 +61,47 @@ def test_timings_and_addresses_are_not_news(noise):
 @pytest.mark.parametrize("count", ["{} passed", "{} files left", "step {}/500", "{} specs", "{}"])
 def test_counts_are_news(count):
     assert not Run().play(bash("./go", count.format(n)) for n in range(100)).signals
+
+
+IDS = {
+    "uuid": lambda rng: str(uuid.UUID(int=rng.getrandbits(128))),
+    "hex": lambda rng: f"{rng.getrandbits(64):016x}",
+    "base62": lambda rng: "req_" + "".join(rng.choices(string.ascii_letters + string.digits, k=24)),
+}
+NOISE = IDS | {
+    "short": lambda rng: f"{rng.getrandbits(24):06x}",
+    "letters": lambda rng: "".join(rng.choices(string.ascii_lowercase, k=8)),
+    "port": lambda rng: f"localhost:{rng.randrange(1024, 65536)}",
+    "fraction": lambda rng: str(rng.random()),
+}
+
+
+@pytest.mark.parametrize("noise", NOISE.values(), ids=NOISE)
+@pytest.mark.parametrize(("line", "code"), [("{}", 1), ("Job {} was refused.", 1), ("ValueError: no {}", 0)])
+def test_a_failing_command_whose_output_differs_only_by_noise_is_stuck(noise, line, code):
+    for rng in map(random.Random, range(10)):
+        run = Run().play(bash("./go", line.format(noise(rng)), code) for _ in range(150))
+        assert run.alerts()[0] < run.stopped <= 22
+
+
+@pytest.mark.parametrize("noise", IDS.values(), ids=IDS)
+@pytest.mark.parametrize("between", [lambda n: read("a.py"), lambda n: edit("a.py", n)])
+def test_ids_do_not_hide_a_failure_that_comes_back_between_other_steps(noise, between):
+    rng = random.Random(1)
+    run = Run().play(rounds(75, between, lambda n: bash("./go", f"Error: job {noise(rng)} was refused", 1)))
+    assert run.alerts()[0] < run.stopped <= 40
+
+
+def test_progress_is_not_noise():
+    rng = random.Random(1)
+    honest = [
+        [lambda n: bash("./migrate", f"Job {IDS['uuid'](rng)} failed, {900 - n * 7} rows left", 1)],
+        [lambda n: bash("./next", f"Sent {IDS['uuid'](rng)}, 0 failed")],
+        [lambda n: edit("a.py", n), lambda n: bash("pytest -x", f"FAILED test_{NOISE['letters'](rng)}", 1)],
+        [lambda n: bash("./fix-next"), lambda n: bash("pytest -x", f"FAILED test_{NOISE['letters'](rng)}", 1)],
+    ]
+    for steps in honest:
+        assert not Run().play(rounds(100, *steps)).signals
 
 
 POLLS = {

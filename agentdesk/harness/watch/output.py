@@ -21,6 +21,10 @@ NOISE = re.compile(
 )
 LABELLED_TIME = re.compile(r"((?:duration(?:_ms)?|elapsed|took|time)['\"]?[ =:]{1,3})\d[\d.]*+", re.IGNORECASE)
 TIME_LABELS = ("uration", "lapsed", "took", "ime")  # a cheap test for the above
+LONG_WORD = re.compile(r"(?<![A-Za-z\d-])[A-Za-z\d-]{8,}+")
+SWITCH = re.compile(r"\d(?=-?[A-Za-z])|[A-Za-z](?=-?\d)")
+ID_SWITCHES = 3  # between letters and digits; names such as sha256sum have fewer
+ERROR = re.compile(r"(?i)(?<!0 )(?<!no )(?:error|exception|fail(?:ed|ure))\b")
 LINE_NUMBER = re.compile(r"(?<=[A-Za-z]):\d++(?::\d++)?|\bline \d++|\(\d++,\d++\)")
 TELLING = re.compile(
     r"fail|error|assert|exception|panic|expect|actual|receiv|passed|passing|not ok|[✗✕×●]|\d(?:/| of )\d"
@@ -49,6 +53,18 @@ def steady(text: str) -> str:
     return text
 
 
+def without_ids(text: str) -> str:
+    """Without the words that look generated. If such a word is all that was printed, it is the result, and stays."""
+    text = ends(text)
+    if len(text.split(maxsplit=1)) < 2:
+        return text
+    return LONG_WORD.sub(lambda word: "#" if len(SWITCH.findall(word[0])) >= ID_SWITCHES else word[0], text)
+
+
+def reports_error(text: str) -> bool:
+    return bool(ERROR.search(text[-500:]))
+
+
 def failure_lines(text: str) -> list[str]:
     """Those that say what failed, and not the source and debugging prints around them, which edits change."""
     lines = [line[:MAX_LINE] for line in ends(text).splitlines() if line.strip() and not NOTE.fullmatch(line)]
@@ -57,7 +73,7 @@ def failure_lines(text: str) -> list[str]:
 
 def signature(lines: list[str]) -> str:
     """Edits move line numbers, timings change a banner's width, and parallel tests report in any order."""
-    text = LINE_NUMBER.sub("", steady("\n".join(lines)))
+    text = LINE_NUMBER.sub("", steady(without_ids("\n".join(lines))))
     return digest(*sorted(line.strip("=_- ") for line in text.splitlines()))
 
 

@@ -33,6 +33,10 @@ def version(path: str, content: str) -> str:
     return output.digest(path, content)
 
 
+def command_key(command: str, text: str, exit_code: int | None) -> str:
+    return output.digest(shell.SLEEP.sub("sleep", command), text, str(exit_code))
+
+
 def reduce(arguments: ev.Json, result: ev.Returned, known: Sequence[str]) -> Step:
     if edits := result.edits:  # by where it leads, so that an edit which undoes another is nothing new
         return Step(version(edits[-1].path, edits[-1].after), result, files=tuple(edit.path for edit in edits))
@@ -47,7 +51,7 @@ def reduce_command(arguments: ev.Json, result: ev.Returned, known: Sequence[str]
     command = str(arguments.get("command", ""))
     if result.name == "bash" and arguments.get("background"):  # the result is only a job's number
         return Step(output.digest("start", command), result)
-    key = output.digest(shell.SLEEP.sub("sleep", command), output.steady(result.text), str(result.exit_code))
+    key = command_key(command, output.steady(result.text), result.exit_code)
     if result.name == "job" and result.running:
         return Step(key, result, waiting=True)
     if result.exit_code:

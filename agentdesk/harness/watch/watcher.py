@@ -6,6 +6,7 @@ from agentdesk.harness import events as ev
 
 from .failures import Failures
 from .late import Lateness
+from .noise import Reruns
 from .recent import Recent
 from .repeats import Echoes, Repeats
 from .signal import Loop, Signal
@@ -29,6 +30,7 @@ class Watch:
 
     def restart(self) -> None:
         self.repeats, self.echoes, self.failures, self.talk = Repeats(), Echoes(), Failures(), Talk()
+        self.reruns = Reruns()
         self.warnings.restart(self.turn)
         self.lateness.restart()
 
@@ -77,7 +79,7 @@ class Watch:
         self.warnings.returned(result, self.turn)
         if result.name in TALK:
             return
-        step = reduce(self.arguments(result), result, self.lateness.known)
+        step = self.reruns.without_noise(reduce(self.arguments(result), result, self.lateness.known))
         for detector in (self.repeats, self.echoes, self.failures):
             detector.add(step, self.turn)
         self.warnings.edited(step)
