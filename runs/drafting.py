@@ -18,7 +18,7 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.usage import Usage
 from agentdesk.harness.workspace import propose
 
-from . import actions, hosts, provider
+from . import actions, hosts, provider, secrets
 from .models import Charge, Draft, Project
 
 Stage = Draft.Stage
@@ -76,7 +76,7 @@ def perform(pk: int) -> None:
 
 
 def question(project: Project, task: Task) -> Request:
-    system, text, model = prompt("planner"), material(project, task), task.options.model
+    system, text, model = prompt("done_means"), material(project, task), task.options.model
     # No token is shorter than a byte, so this is a bound and not an estimate.
     most = Usage(cache_write=len((system + text).encode()) + FRAMING_TOKENS, output=MAX_TOKENS)
     if cost(task.options, model, most) > MAX_USD:
@@ -97,7 +97,8 @@ def material(project: Project, task: Task) -> str:
     for name in GUIDES:
         if name in names:
             parts.append((name, (store.read(commit, name) or b"").decode(errors="replace"), FILE_BYTES))
-    return "\n\n".join(f"<{tag}>\n{clip(text, size)}\n</{tag}>" for tag, text, size in parts)
+    mask = secrets.passed(project, task.options).mask
+    return "\n\n".join(f"<{tag}>\n{clip(mask.text(text), size)}\n</{tag}>" for tag, text, size in parts)
 
 
 def clip(text: str, size: int) -> str:

@@ -9,7 +9,7 @@ from desk import Desk
 from night import FILES, replies, spec
 from referee import Fault, Referee, say
 from repos import make_repo
-from runs import drafting
+from runs import drafting, secrets
 from runs.models import Charge, Draft, Project, Run
 
 expect.set_options(timeout=60_000)
@@ -46,6 +46,14 @@ def test_a_draft_is_one_paid_request_and_runs_nothing(ask, tmp_path):
     assert "- It is &quot;&lt;b&gt;42&quot;." in page and "Sure" not in page and "Drafted for" in page
     assert 0 < Draft.objects.get().usd == Charge.objects.get().usd <= drafting.MAX_USD
     assert not (tmp_path / "ran").exists() and not Run.objects.exists()
+
+
+def test_a_draft_asks_for_a_done_means_list_and_sends_no_secret(ask, project):
+    secrets.keep(project, "LOGIN", "the answer")
+    ask(say("- It is 42."))
+    ((_, prompt),) = ask.heard
+    assert 'Draft its "Done means"' in prompt and "Markdown list" in prompt and "write the plan" not in prompt
+    assert "Fix [masked:LOGIN]." in prompt
 
 
 @pytest.mark.parametrize(("reply", "words"), [(say("No."), "wrote no list"), (Fault(500), "Scripted fault")])
