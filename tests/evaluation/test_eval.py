@@ -4,12 +4,12 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from agentdesk.harness.results import Test as Seen
-from night import CALC, PATH, done, fix_calc
+from night import CALC, PATH, done, fix_calc, give_up, replies
 from referee import call
 from repos import git, make_repo
 from runs.evaluation.attempts import spec_for
+from runs.evaluation.names import command_for, unmet
 from runs.evaluation.repos import source_of
-from runs.evaluation.scoring import unmet
 from runs.evaluation.tasks import read_task
 from runs.models import Run
 from runs.views.evaluations import page
@@ -70,6 +70,46 @@ def test_settings_are_queued_once_worked_on_and_scored_by_tests_that_the_agent_n
     with pytest.raises(SystemExit):
         evaluate(capsys, tasks, "--setting", "good=shape: plan")
     assert "other options" in capsys.readouterr().err
+
+
+DESCRIBED = '''import unittest
+
+from calc import add
+
+
+class Sums(unittest.TestCase):
+    def test_negative(self):
+        """
+        Negative numbers add up (#12).
+
+        More words.
+        """
+        self.assertEqual(add(-2, -3), -5)
+
+    def test_zero(self):
+        self.assertEqual(add(0, 0), 0)
+'''
+
+
+def test_a_test_that_is_named_by_its_docstring_is_run_and_scored(night, tasks, capsys):
+    (night.repo / "held.py").write_text(DESCRIBED)
+    git(night.repo, "add", "held.py")
+    names = {"FAIL_TO_PASS": ["Negative numbers add up (#12)."], "PASS_TO_PASS": ["test_zero (held.Sums)"]}
+    how = {"test_patch": git(night.repo, "diff", "--cached"), "test": "python -m unittest {tests}", "check": ""}
+    tasks.write_text(json.dumps(json.loads(tasks.read_text()) | names | how))
+    wrong = call("edit_file", path="calc.py", old_str="a - b", new_str="abs(a + b)")
+    night.serve(replies(fix_calc(), give_up(), wrong, give_up()))
+    rows = evaluate(capsys, tasks, "--setting", "good", "--setting", "bad", "--foreground")
+    assert [(row["scored"], row["solved"]) for row in rows.values()] == [(1, 1), (1, 0)]
+
+
+def test_docstrings_give_way_to_modules_as_djangos_runner_names_them():
+    names = ["It works, mostly.", "test_a (auth_tests.test_forms.C)", "test_b (other.tests.C)"]
+    task = read_task(json.dumps(TASK | {"FAIL_TO_PASS": names, "PASS_TO_PASS": []}), {"test": "run {tests}"}, "")
+    patched = ["tests/auth_tests/test_forms.py", "tests/auth_tests/page.html"]
+    assert (
+        command_for(task, patched, ["tests/auth_tests/__init__.py"]) == "run auth_tests.test_forms other.tests.C.test_b"
+    )
 
 
 @pytest.mark.parametrize("line", ["[]", "{", json.dumps(TASK), json.dumps(TASK | {"FAIL_TO_PASS": "[]"})])

@@ -37,6 +37,7 @@ class Record(msgspec.Struct, frozen=True):
     frames: tuple[str, ...] = ()  # path:line, innermost first
     argv: tuple[str, ...] = ()  # runs this test alone, from `cwd` and with `env`
     env: dict[str, str] = {}
+    description: str = ""
 
 
 def from_probe(lines: Iterable[bytes]) -> Iterator[Record]:
@@ -82,13 +83,14 @@ class Tally:
         key = (name, file, record.runner, record.twin)
         if key in self.seen and SEVERITY[self.seen[key].outcome] >= SEVERITY[record.outcome]:
             return
+        description = self.brief(record.description)
         if record.outcome != "failed":
-            self.seen[key] = Test(name, record.outcome, file)
+            self.seen[key] = Test(name, record.outcome, file, description=description)
             return
         places = (self.inside(cwd, frame) for frame in record.frames if not frame.startswith("<"))
         place = next((place for place in places if place and not INSTALLED.search(place)), "")
         message = self.brief(record.message) or (UNFINISHED if record.provisional else "")
-        self.seen[key] = Test(name, "failed", file, message, place, self.rerun(cwd, record))
+        self.seen[key] = Test(name, "failed", file, message, place, self.rerun(cwd, record), description)
 
     def tests(self) -> tuple[Test, ...]:
         """Sorted by name, since parallel runners finish in any order. Namesakes get " #2", " #3" and so on."""

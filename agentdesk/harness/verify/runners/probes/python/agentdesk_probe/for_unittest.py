@@ -36,6 +36,13 @@ def attach(module: Any) -> None:
     module.BaseTestSuite.__call__ = watched_call
 
 
+def description(test: Any) -> str:
+    try:
+        return str(test.shortDescription() or "")
+    except Exception:  # a test may override it with anything
+        return ""
+
+
 class Listener:
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -113,7 +120,7 @@ class Listener:
             file = next((str(path) for path in paths if path.is_file()), "")
         if outcome == "failed":
             record.update(self.rerun(target, module, file))
-        self.report.add(name=name, file=file, outcome=outcome, **record)
+        self.report.add(name=name, file=file, outcome=outcome, description=description(test), **record)
 
     def rerun(self, target: str, module: str, file: str) -> dict[str, Any]:
         if module == "__main__":
