@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "runs.views.guards.Policy",
     "runs.views.guards.SignIn",
     "runs.views.guards.Csrf",
+    "runs.views.idempotency.Idempotency",
     "django.middleware.common.CommonMiddleware",
 ]
 TEMPLATES = [

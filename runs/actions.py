@@ -14,13 +14,12 @@ from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 
-from . import allowlist, bus, checkpoints, hosts, lease, preflight, scheduling, secrets
+from . import allowlist, bus, checkpoints, hosts, lease, limits, preflight, scheduling, secrets
 from .models import Project, Run, Spec, Status
 from .questions import FOR_PROJECT, FOR_RUN, Question
-from .report import report
+from .report import Report, report
 
 MAX_MESSAGE = 20_000
-MAX_USD = 1_000_000
 
 
 def find_project(typed: str) -> Project:
@@ -79,42 +78,63 @@ def reply(
     run: Run,
     text: str,
     question: str | None = None,
-    usd: float | None = None,
+    *,
     commit: str = "",
+    seen: int | None = None,
     before_continuing: Callable[[], None] = lambda: None,
+    **amounts: float | None,
 ) -> bool:
-    """Answers a question (by default the open one), steers a running run, or continues one that has ended.
+    """Answers a question, steers a running run, or continues one that has ended. False if it was dropped as a repeat.
 
-    `question` is the call that asked, and `usd` is added to the run's limit. With `commit`, the run first goes back
-    to that checkpoint. False if it was dropped as a repeat.
+    `question` is the call that asked: by default the open one, and if empty, none. With `commit`, the run first goes
+    back to that checkpoint, which withdraws an open question. `seen` is the run's `ending` as the user's page showed
+    it. `amounts` are added to the limits of those names.
     """
     if not text.strip() or len(text) > MAX_MESSAGE or "\0" in text:
         raise Problem(f"A reply is text of 1 to {MAX_MESSAGE:,} characters.")
-    if usd is not None and not 0 <= usd <= MAX_USD:
-        raise Problem(f"More budget is an amount from 0 to {MAX_USD:,} dollars, such as 5.")
-    text, commit = text.strip(), commit and checkpoints.find(run, commit)
+    text, commit, more = text.strip(), commit and checkpoints.find(run, commit), limits.checked(amounts)
     with transaction.atomic():
         run = Run.objects.select_for_update().get(pk=run.pk)
-        asked = find_question(run, question)
-        if not commit and is_repeat(run, asked, text, usd):
+        found = report(run)
+        asked = None if commit else find_question(found, question)
+        if not commit and is_repeat(run, asked, text, more):
             return False
+        refuse_stale(found, asked, seen, changes_run=bool(commit or more))
         if asked and asked.is_about_host:
             grant(run, asked, text)
-        fields = {"text": text, "question": asked and asked.asked.call, "usd": usd, "commit": commit}
+        fields = {"text": text, "question": asked and asked.asked.call, "commit": commit, **more}
         run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
             asked.answers.append(text)
-        gives_work = usd or commit or not asked or asked.wakes(run.status)
-        if gives_work and run.status not in (Status.RUNNING, Status.QUEUED):
+        if (more or not asked or asked.wakes(run.status)) and run.status not in (Status.RUNNING, Status.QUEUED):
             if not run.is_open:
+                limits.require_room(found, more)
                 before_continuing()
-            # A finish time that is spent would end it again at once.
-            finish_by = run.finish_by if run.is_open and run.finish_by and run.finish_by > timezone.now() else None
-            Run.objects.filter(pk=run.pk).update(
-                status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None, finish_by=finish_by
-            )
+            requeue(run)
     announce(run)
     return True
+
+
+def requeue(run: Run) -> None:
+    # A finish time that is spent would end it again at once.
+    finish_by = run.finish_by if run.is_open and run.finish_by and run.finish_by > timezone.now() else None
+    Run.objects.filter(pk=run.pk).update(
+        status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None, finish_by=finish_by
+    )
+
+
+def refuse_stale(found: Report, asked: Question | None, seen: int | None, changes_run: bool) -> None:
+    """A reply must not do something other than what the user was shown. Plain words may reach any open run."""
+    run, waiting = found.run, found.question
+    if asked and asked is not waiting and not asked.can_be_answered_late(run, is_another_open=bool(waiting)):
+        why = "That question is no longer open"
+    elif seen is not None and seen != run.ending and (changes_run or not run.is_open):
+        why = f"Run {run.pk} has {'gone on' if run.is_open else 'ended'} since you began this"
+    elif seen is not None and waiting and not asked and not changes_run:
+        why = "The agent has asked a question since you began this"
+    else:
+        return
+    raise Problem(f"{why}, so nothing was sent. See how the run stands now, then send it again if you still mean it.")
 
 
 def grant(run: Run, asked: Question, answer: str) -> None:
@@ -136,20 +156,20 @@ def allow(run: Run, host: str, for_project: bool) -> str:
     return asked.asked.host
 
 
-def find_question(run: Run, call: str | None) -> Question | None:
-    found = report(run)
+def find_question(found: Report, call: str | None) -> Question | None:
     if call and call not in found.questions:
-        raise Problem(f"Run {run.pk} has not asked that question. Reload its page.")
-    return found.questions[call] if call else found.question
+        raise Problem(f"Run {found.run.pk} has not asked that question. Reload its page.")
+    return found.question if call is None else found.questions.get(call)
 
 
-def is_repeat(run: Run, asked: Question | None, text: str, usd: float | None) -> bool:
+def is_repeat(run: Run, asked: Question | None, text: str, more: dict[str, float]) -> bool:
     """Of an answer, or of a grant that is still unread. A plain message may be said twice."""
-    if asked and not usd:
+    if asked and not more:
         return asked.answer == text
     last = run.letters.filter(pk__gt=run.last_letter).order_by("pk").last()
     sent = last.fields if last else {}
-    return bool(usd or "question" in sent) and (sent.get("text"), sent.get("usd")) == (text, usd or None)
+    granted = {limit.name: sent[limit.name] for limit in limits.LIMITS if limit.name in sent}
+    return bool(more or "question" in sent) and (sent.get("text"), granted) == (text, more)
 
 
 def cancel(run: Run) -> None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import Problem
 
-from . import actions, purse, recurring, times
+from . import actions, limits, purse, recurring, times
 from .models import Preferences, Run, Status
 
 NONE = ("", "none", "off")
@@ -36,11 +36,11 @@ def dollars(typed: str) -> float | None:
     if typed.lower() in NONE:
         return None
     try:
-        if 0.01 <= (usd := float(typed.removeprefix("$"))) <= actions.MAX_USD:
+        if 0.01 <= (usd := float(typed.removeprefix("$"))) <= limits.MAX_USD:
             return usd
     except ValueError:
         pass
-    raise Problem(f"The night's cap is an amount from 0.01 to {actions.MAX_USD:,} dollars, or none.")
+    raise Problem(f"The night's cap is an amount from 0.01 to {limits.MAX_USD:,} dollars, or none.")
 
 
 def at_once(typed: str) -> int | None:

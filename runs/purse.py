@@ -54,5 +54,4 @@ def wanted(run: Run) -> float:
     unread = run.letters.filter(pk__gt=run.last_letter).values_list("fields", flat=True)
     if granted := sum(fields.get("usd", 0) for fields in unread):
         return float(max(0, left) + granted)
-    # A run that is continued may get a fresh allowance. One with nothing left still has to be let in to end.
-    return max(left, limit) if left <= 0 or run.events.filter(kind="ended").exists() else left
+    return left if left > 0 else limit  # one with nothing left still has to be let in to end

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from agentdesk.harness import events as ev
 
 from .models import Run, Status
+from .models.runs import STALLED
 
 NO, FOR_RUN, FOR_PROJECT = "No", "Allow for this run", "Allow for this project"
 GRANTS = (NO, FOR_RUN, FOR_PROJECT)  # the answers about a host, each wider than the one before
-STALLED = (Status.BLOCKED, Status.STUCK, Status.FAILED)  # endings that a refused host may have caused
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,31 @@ class Question:
         return {answer.casefold() for answer in self.answers} != {self.asked.assumption.strip().casefold()}
 
     def holds_up(self, run: Run) -> bool:
-        if self.asked.assumption or self.answers or not run.is_open:
+        if self.asked.assumption or self.answers or not run.is_open or is_withdrawing(run):
             return False
-        later = (row.event for row in run.events.filter(kind__in=("returned", "ended"), seq__gt=self.seq).iterator(10))
-        return not any(map(self.is_closed_by, later))
+        if run.status == Status.WAITING:  # also for a plan that waits again after a cancel
+            return True
+        later = run.events.filter(kind__in=("returned", "ended", "rewound"), seq__gt=self.seq)
+        return not any(self.is_closed_by(row.event) for row in later.iterator(10))
+
+    def can_be_answered_late(self, run: Run, is_another_open: bool) -> bool:
+        """An assumption can be, at any time. Any other answer can only be corrected, while the run works on it."""
+        if run.is_open and is_cancelling(run):
+            return False
+        if self.asked.assumption or self.is_about_host:
+            return True
+        return bool(self.answers) and run.is_open and not is_another_open
 
     def is_closed_by(self, event: ev.Event) -> bool:
         if isinstance(event, ev.Returned):
             return (event.agent, event.id) == (self.asked.agent, self.asked.call)
         return event.agent == ev.MAIN
+
+
+def is_cancelling(run: Run) -> bool:
+    return run.letters.filter(pk__gt=run.last_letter).order_by("pk").values_list("kind", flat=True).last() == "cancel"
+
+
+def is_withdrawing(run: Run) -> bool:
+    """The user has cancelled the run or sent it back to a checkpoint, and it has not read that yet."""
+    return is_cancelling(run) or run.letters.filter(pk__gt=run.last_letter, fields__has_key="commit").exists()

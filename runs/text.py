@@ -6,7 +6,8 @@ import textwrap
 
 from agentdesk.harness import events as ev
 
-from .models import Preferences, Run, Status
+from . import limits
+from .models import Preferences, Run
 from .report import Report, sections
 from .times import Calendar
 
@@ -85,8 +86,7 @@ def ending_lines(report: Report, ending: ev.Ended) -> list[str]:
     if run.awaits_approval:
         blocks.append(f"To accept {sections.approval(report)}: agentdesk approve {run.pk}")
     if way := sections.way_on(report):
-        more = " --usd N" if run.status == Status.OUT_OF_BUDGET else ""
-        blocks.append(f"{way}\n  agentdesk reply {run.pk} TEXT{more}")
+        blocks.append(f"{way}\n  agentdesk reply {run.pk} TEXT{limits.options(report)}")
     blocks += map(section_text, sections.grounds(report))
     return [*(f"\n{block}" for block in blocks if block), ""]
 

@@ -1,9 +1,10 @@
-// Keeps a page live, and makes forms safe to tap twice. Requests for fragments are htmx's.
+// Keeps a page live. Requests for fragments are htmx's.
 
 const RETRY_MS = 2000;
 const SILENCE_MS = 30000; // the server speaks at least every ten seconds
 const REDRAW_MS = 5000;
 const TOAST_MS = 4000;
+const READING_MS = 60; // a character
 const OFFLINE = "Reconnecting…";
 const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
@@ -21,7 +22,7 @@ function showTimes(root = document) {
 
 function toast(text, lasting = false) {
   byId("toast").textContent = text;
-  if (!lasting) setTimeout(() => dismiss(text), TOAST_MS);
+  if (!lasting) setTimeout(() => dismiss(text), Math.max(TOAST_MS, text.length * READING_MS));
 }
 
 function dismiss(text) {
@@ -51,6 +52,7 @@ function morph(old, fresh) {
 }
 
 function apply({ parts, rows }) {
+  document.dispatchEvent(new Event("updating"));
   for (const part of parse(parts)) {
     morph(byId(part.id), part);
     htmx.process(byId(part.id));
@@ -142,18 +144,7 @@ function follow({ stream, after = "0" }) {
   open();
 }
 
-// Forms
-
-document.addEventListener("submit", (event) => {
-  if (event.defaultPrevented) return; // htmx has it
-  if (event.target.ariaBusy) event.preventDefault();
-  event.target.ariaBusy = "true";
-});
-addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
-
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) event.target.form?.querySelector(".primary")?.click();
-});
+// Buttons and responses
 
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
@@ -182,7 +173,10 @@ document.addEventListener("toast", ({ detail }) => toast(detail.text));
 document.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 204 && detail.elt.reset?.());
 document.addEventListener("htmx:afterSettle", () => showTimes());
 document.addEventListener("htmx:sendError", () => toast("No connection. Try again."));
-document.addEventListener("htmx:responseError", () => toast("That was refused. Reload the page and try again."));
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const isUnknown = xhr.status >= 500 || xhr.status === 409;
+  toast(isUnknown ? "That may not have been done. Reload the page to see." : "That was refused. Reload the page and try again.");
+});
 
 document.querySelector("[aria-invalid]")?.focus();
 showTimes();

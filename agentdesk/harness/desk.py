@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
-
 from . import events as ev
 from . import services
 from .journal import Journal, LeaseLost, Letter
@@ -188,9 +186,8 @@ class Desk:
             raise Rewinding
 
     def read(self, letter: Letter) -> None:
-        if letter.usd:
-            limits = self.state.limits
-            self.log.add(replace(limits, usd=limits.usd + letter.usd))
+        if letter.usd or letter.turns or letter.minutes or letter.tokens:
+            self.raise_limits(letter)
         if letter.commit:
             if self.is_ready:  # what is given up can be gone back to as well
                 self.checkpoint()
@@ -202,6 +199,13 @@ class Desk:
             self.log.add(ev.Told(f"The user's next message answers your question: {asked.question}"))
         if letter.kind == "message":
             self.log.add(ev.Told(letter.text, letter.id, question=letter.question))
+
+    def raise_limits(self, letter: Letter) -> None:
+        """Nothing else raises a limit. Checking the work can run past the minutes, so those count from now."""
+        now = self.state.limits
+        seconds = max(now.seconds, self.log.clock) + letter.minutes * 60 if letter.minutes else now.seconds
+        tokens = now.tokens and now.tokens + letter.tokens
+        self.log.add(ev.Granted(now.usd + letter.usd, now.turns + letter.turns, seconds, tokens))
 
     def rule_on_host(self, host: str, answer: str) -> None:
         allowed = answer.lower().startswith(("allow", "yes"))

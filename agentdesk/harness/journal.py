@@ -33,7 +33,11 @@ class Letter:
     kind: Literal["message", "cancel"]
     text: str = ""
     question: str = ""  # the call that asked what it answers
-    usd: float = 0  # more budget
+    # Each of these is added to that limit.
+    usd: float = 0
+    turns: int = 0
+    minutes: float = 0
+    tokens: int = 0
     commit: str = ""  # a checkpoint to go back to first
 
 

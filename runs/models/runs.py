@@ -30,6 +30,7 @@ class Status(models.TextChoices):
 
 OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED)
 ENDED = tuple(status for status in Status if status not in OPEN)
+STALLED = (Status.BLOCKED, Status.STUCK, Status.FAILED)  # endings that a refused host may have caused
 
 
 class Run(models.Model):
@@ -95,6 +96,15 @@ class Run(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.status in STALLED
+
+    @property
+    def ending(self) -> int:
+        """Tells each of its endings from the others. It is 0 while the run is open."""
+        return 0 if self.is_open else self.last_seq
 
     @property
     def is_in_line(self) -> bool:

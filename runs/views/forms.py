@@ -58,6 +58,14 @@ class ReplyForm(Form):
     question = forms.CharField(required=False, strip=False)
     commit = forms.CharField(required=False)
     usd = forms.FloatField(required=False, error_messages={"invalid": "Give the amount in dollars, such as 5."})
+    turns = forms.IntegerField(required=False)
+    minutes = forms.FloatField(required=False)
+    tokens = forms.IntegerField(required=False)
+    seen = forms.IntegerField(required=False)
+
+    def clean_question(self) -> str | None:
+        """An empty field says that this answers no question, and a missing one that it answers the open one."""
+        return self.cleaned_data["question"] if "question" in self.data else None
 
 
 class NotesForm(Form):

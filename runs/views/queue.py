@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from agentdesk.harness.errors import Problem
 from runs import checkpoints, planning, preferences, provider
-from runs.models import Preferences, Run
+from runs.models import OPEN, Preferences, Run
 
 from .live import number
 from .queue_forms import SettingsForm
@@ -43,9 +43,11 @@ def steer(request: HttpRequest, pk: int, step: str) -> HttpResponse:
 
 @require_POST
 def again(request: HttpRequest, pk: int) -> HttpResponse:
+    """While an earlier tap's run is open, it leads there."""
     try:
         provider.require_key()
-        return HttpResponseClientRedirect(reverse("run", args=[planning.again(find(pk), planning.Plan()).pk]))
+        run = Run.objects.filter(repeats=pk, status__in=OPEN).first() or planning.again(find(pk), planning.Plan())
+        return HttpResponseClientRedirect(reverse("run", args=[run.pk]))
     except Problem as problem:
         return acknowledge(str(problem), "")
 

@@ -11,9 +11,8 @@ from django_htmx.http import trigger_client_event
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.events import MAIN
-from runs import actions, notes, provider, upkeep
+from runs import actions, limits, notes, provider, upkeep
 from runs.models import Preferences, Run, Status
-from runs.questions import STALLED
 from runs.report import report, series
 
 from . import chart, live, outcome, search, timeline
@@ -33,6 +32,7 @@ LIVE_PARTS = tuple(
         "notes",
         "facts",
         "letters",
+        "rewinding",
     )
 )
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
@@ -48,7 +48,8 @@ def state(run: Run) -> dict[str, Any]:
     found = report(run)
     context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
     load = upkeep.load(run) if run.status == Status.RUNNING else None
-    context |= {"preferences": Preferences.load(), "load": load, "stalled": STALLED}
+    context |= {"preferences": Preferences.load(), "load": load}
+    context |= {"exhausted": limits.exhausted(found), "left": limits.usd_left(found)}
     return context | outcome.context(found)
 
 
@@ -135,12 +136,17 @@ def reply(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with form.catching():
             actions.reply(run, **form.cleaned_data, before_continuing=provider.require_key)
-    if "HX-Request" in request.headers and {"question", "usd", "commit"} & set(request.POST):
+    if "HX-Request" in request.headers and not is_reply_box(request):
         return acknowledge(next((str(errors[0]) for errors in form.errors.values()), ""), "Sent")
     if "HX-Request" in request.headers:
         context = {"run": run, "form": form if form.errors else ReplyForm()}
         return render(request, "runs/reply.html", context, status=form.status)
     return show(request, run, BAD_INPUT, form=form) if form.errors else redirect("run", pk)
+
+
+def is_reply_box(request: HttpRequest) -> bool:
+    """The reply box is drawn again. The other forms that send a reply are in live parts, and get a toast."""
+    return request.headers.get("HX-Trigger") == "reply" or set(request.POST) <= {"text", "csrfmiddlewaretoken"}
 
 
 @require_POST

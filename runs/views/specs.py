@@ -34,24 +34,26 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
     context: dict[str, object] = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
     context |= {"starters": starters.STARTERS, "draft_usd": drafting.MAX_USD}
-    context["allowlist"] = reach(str(form["project"].value()), form["text"].value() or "")
+    context |= terms(str(form["project"].value()), form["text"].value() or "")
     return render(request, "specs/spec.html", context, status=form.status)
 
 
 @require_POST
 def allowed(request: HttpRequest) -> HttpResponse:
     """For the form, as it is typed."""
-    words = reach(request.POST.get("project", ""), request.POST.get("text", ""))
-    return render(request, "specs/allowlist.html", {"allowlist": words})
+    context = terms(request.POST.get("project", ""), request.POST.get("text", ""))
+    return render(request, "specs/allowlist.html", context)
 
 
-def reach(chosen: str, text: str) -> str:
-    """Empty while the text is not a spec, since queuing it says what is wrong."""
-    project = Project.objects.filter(pk=number(chosen)).first() or Project.objects.first()
+def terms(chosen: str, text: str) -> dict[str, object]:
+    """What a run of it may spend and reach. Empty while the text is not a spec, since queuing it says what is wrong."""
+    if not (project := Project.objects.filter(pk=number(chosen)).first() or Project.objects.first()):
+        return {}
     try:
-        return str(allowlist.of(project, actions.read_spec(project, text or "A task").options)) if project else ""
+        options = actions.read_spec(project, text or "A task").options
+        return {"allowlist": str(allowlist.of(project, options)), "max_usd": options.max_usd}
     except Problem:
-        return ""
+        return {}
 
 
 def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:

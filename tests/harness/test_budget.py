@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from agentdesk.harness.errors import Problem
 from agentdesk.harness.options import read_options
 from night import done, fix, give_up, replies, spec
 from referee import call, calls, say
@@ -86,15 +87,19 @@ def test_a_request_that_a_crash_hid_is_counted(night, monkeypatch):
     assert night.work()["usd"] > night.api.usd - 0.001
 
 
-@pytest.mark.parametrize("limit", [{"max_usd": 0.1}, {"max_turns": 3}])
-def test_a_reply_continues_a_run_with_a_fresh_allowance(night, limit):
+@pytest.mark.parametrize(("name", "size"), [("usd", 0.1), ("turns", 3), ("tokens", 30_000)])
+def test_a_run_that_ran_out_goes_on_only_with_an_amount_and_no_other_limit_rises(night, name, size):
     def script():
         yield from handoff()
         yield fix()
         yield done()
 
-    assert night(script(), spec(**limit))["status"] == "out_of_budget"
-    assert night.reply("Go on.")["status"] == "verified"
+    before = night(script(), spec(**{f"max_{name}": size}))
+    assert before["status"] == "out_of_budget"
+    with pytest.raises(Problem, match=f"--{name} {size}$"):
+        night.reply("Why did you stop?")
+    after = night.reply("Go on.", **{name: 3 * size})
+    assert (after["status"], after["limits"]) == ("verified", before["limits"] | {name: 4 * size})
 
 
 def test_more_budget_reaches_a_running_run(night):

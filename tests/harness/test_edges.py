@@ -46,7 +46,7 @@ def test_a_planner_that_uses_up_the_turns_ends_out_of_budget_and_can_be_continue
         replies(calls(fix(), done())), spec(shape="plan", max_turns=2), aside=lambda *_: next(plans, say("Fine."))
     )
     assert result["status"] == "out_of_budget"
-    assert night.reply("Go on.")["status"] == "verified"
+    assert night.reply("Go on.", turns=2)["status"] == "verified"
 
 
 def test_a_planner_that_wrote_nothing_is_asked_again_when_the_run_is_continued(night):

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import actions
+from runs import actions, limits
 from runs.management.base import RunCommand, find_run
 
 
@@ -12,12 +12,15 @@ class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("text")
-        parser.add_argument("--usd", type=float, metavar="N", help="add this many dollars to its limit")
+        for limit in limits.LIMITS:
+            kind = float if limit.step == "any" else int
+            parser.add_argument(f"--{limit.name}", type=kind, metavar="N", help=f"add N {limit.unit} to its limit")
         parser.add_argument("--from", dest="commit", default="", help="first go back to this checkpoint of its own")
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
-        sent = actions.reply(run, options["text"], usd=options["usd"], commit=options["commit"])
+        amounts = {limit.name: options[limit.name] for limit in limits.LIMITS}
+        sent = actions.reply(run, options["text"], commit=options["commit"], **amounts)
         if options["json"]:
             self.print_run(run.pk, as_json=True)
         elif not sent:

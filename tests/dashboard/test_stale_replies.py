@@ -1,0 +1,90 @@
+"""A reply does what its page said, or nothing. No limit rises unless the user gives the amount."""
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import Problem
+from night import done, fix, give_up, replies
+from referee import call
+from runs import actions, checkpoints
+from runs.models import Run
+
+BOX = {"HX-Request": "true", "HX-Trigger": "reply"}
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-made-up-for-tests")
+
+
+def test_going_back_withdraws_the_open_question(night):
+    def script():
+        yield fix()
+        seen = yield call("ask", question="May I drop the table?")
+        assert seen.errors == [True] and "Yes" not in seen.result and "Yes, start over." in seen.prompt
+        yield give_up()
+
+    night(script())
+    (asked,) = night.events("asked")
+    actions.reply(night.run, "Yes, start over.", commit=checkpoints.latest(night.run)[0].commit)
+    assert night.json["question"] is None
+    with pytest.raises(Problem, match="no longer open"):
+        actions.reply(night.run, "Yes", asked.call)
+    assert night.work()["status"] == "blocked"
+
+
+def test_an_answer_after_a_cancel_is_refused_and_starts_nothing(night):
+    night(replies(call("ask", question="Well?"), fix(), done()))
+    actions.cancel(night.run)
+    with pytest.raises(Problem, match="no longer open"):
+        actions.reply(night.run, "Yes", night.events("asked")[0].call)
+    assert (night.run.status, night.run.letters.filter(kind="message").count()) == ("cancelled", 0)
+
+
+@pytest.mark.parametrize("assumption", ["", "No"])
+def test_an_answer_does_not_take_back_a_cancel_that_is_still_unread(run, log, assumption):
+    log(ev.Asked("q", "Well?", (), assumption))
+    run.letters.create(kind="cancel")
+    with pytest.raises(Problem, match="no longer open"):
+        actions.reply(run, "Yes", "q")
+
+
+@pytest.mark.parametrize(
+    ("events", "status", "shown"),
+    [
+        ([ev.Asked("q", "Delete it?")], "waiting", {"question": "", "seen": 0}),
+        (
+            [ev.Asked("p", "Tabs?"), ev.Told("No", 1, question="p"), ev.Asked("q", "Drop?")],
+            "waiting",
+            {"question": "p"},
+        ),
+        ([ev.Ended("cancelled", "You cancelled it.")], "cancelled", {"question": "", "seen": 0}),
+        ([ev.Ended("blocked", "One."), ev.Ended("blocked", "Two.")], "blocked", {"seen": 1, "usd": 5}),
+        ([ev.Ended("out_of_budget", "Spent."), ev.Continued()], "running", {"seen": 1, "usd": 5}),
+    ],
+)
+def test_a_reply_from_a_stale_page_is_refused_and_keeps_its_text(user, run, log, events, status, shown):
+    run.status = status
+    log(*events)
+    refused = user.post(f"/runs/{run.pk}/reply", {"text": "My own words", **shown}, headers=BOX)
+    assert refused.status_code == 422 and "nothing was sent" in refused.text and "My own words" in refused.text
+    assert (Run.objects.get().status, run.letters.count()) == (status, 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "option"),
+    [("$15.00", "usd 15"), ("1,000 turns", "turns 1000"), ("480 minutes", "minutes 480")],
+)
+def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, log, words, option):
+    run.status, run.reason = "out_of_budget", f"It reached its limit of {words}."
+    log(ev.Ended(run.status, run.reason))
+    name = option.split()[0]
+    page = user.get(f"/runs/{run.pk}").text
+    assert [one for one in ("usd", "turns", "minutes") if f'name="{one}"' in page] == [name]
+    assert user.post(f"/runs/{run.pk}/reply", {"text": "Why did you stop?"}).status_code == 422
+    with pytest.raises(CommandError, match=f"agentdesk reply {run.pk} TEXT --{option}$"):
+        call_command("reply", run.pk, "Why did you stop?")
+    assert not run.letters.exists()
+    call_command("reply", run.pk, "Go on.", f"--{name}", "5")
+    assert run.letters.get().fields == {"text": "Go on.", name: 5}
