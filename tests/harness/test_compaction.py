@@ -154,7 +154,7 @@ def test_any_history_compacted_anywhere_gives_a_legal_request(steps, overflowed)
             if n == written:
                 talk.apply(ev.Told("Hello.", letter=1))
             talk.apply(ev.Returned(id, "bash", "", "x" * (size + 1)))
-        if talk.quiet_replies:
+        if talk.quiet_replies or talk.cut_offs:
             talk.apply(ev.Told("Go on."))
         if compacted:
             talk.overflow = "too long" * overflowed
