@@ -29,6 +29,12 @@ def matches(user, run):
     return follow
 
 
+def test_progress_notes_are_shown_as_text_and_found(matches, log, user, run):
+    log(replied(notes="The <b>parser</b> is next."))
+    assert "The &lt;b&gt;parser&lt;/b&gt; is next." in user.get(f"/runs/{run.pk}").text
+    assert matches(q="parser") == [1]
+
+
 def test_words_match_as_text_and_never_as_a_pattern_or_as_json(matches, log):
     texts = ["100%", "a_b", "axb", 'say "hi"', "C:\\new", "one\ntwo", "ÉCOLE (.*)", "<u>", "nul\0byte", "It’s"]
     log(*map(ev.Told, texts))
