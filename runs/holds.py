@@ -9,6 +9,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from . import allowlist, purse, upkeep
 from .models import Letter, Preferences, Run, Status
+from .upkeep import full_disk
 
 FOR_THE_NIGHT = "It starts when the night window opens."
 
@@ -46,6 +47,8 @@ class Outlook:
 
     def hold(self, run: Run) -> str:
         """Every reason why it may not start. One whose worker died was let in before, and keeps its place and slice."""
+        if full_disk.is_full():  # even ending a run takes writes
+            return full_disk.MESSAGE
         if run.status == Status.RUNNING or self.only_ends(run):
             return ""
         rules = (self.by_pause, self.by_clock, by_chain, self.by_project, self.by_service, self.by_money)

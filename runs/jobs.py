@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 
 from django.conf import settings
@@ -15,17 +15,19 @@ from django.utils.module_loading import import_string
 from agentdesk.harness import events as ev
 from agentdesk.harness import job
 from agentdesk.harness.desk import Desk, Interruption
-from agentdesk.harness.journal import Tally
+from agentdesk.harness.journal import LeaseLost, Tally
 from agentdesk.harness.masking import Mask
 
 from . import bus, crashes, lease
 from .journal import Journal
-from .models import Run
+from .models import Run, Status
 from .orders import order_for
+from .upkeep import full_disk
 
 LOOK_EVERY_S = 0.25  # for a cancel
 RENEW_EVERY_S = 3
 SHORTEST_SLEEP_S = 20
+PAUSE_AGAIN_S = 1
 
 
 def work(run_id: int) -> None:
@@ -35,11 +37,38 @@ def work(run_id: int) -> None:
 
 
 def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: type[Journal] = Journal) -> None:
+    try:
+        work_until_released(held, ctrl_c, journal)
+    except full_disk.DiskFull:
+        pause_for_disk(held, journal)
+
+
+def pause_for_disk(held: lease.Lease, journal: type[Journal]) -> None:
+    """Tries until the database takes it, so that a full disk never counts as a crash of the run."""
+    while True:
+        full_disk.manage_reserve()
+        try:
+            with suppress(LeaseLost):
+                run = Run.objects.select_related("project").get(pk=held.run)
+                paused = ev.Parked("paused", full_disk.MESSAGE, clock=run.seconds)
+                if run.status == Status.RUNNING:
+                    journal(run, held).store([paused], stored_tally(run))
+            return
+        except DatabaseError:
+            connection.close()
+            time.sleep(PAUSE_AGAIN_S)
+
+
+def stored_tally(run: Run) -> Tally:
+    return Tally(**{field.name: getattr(run, field.name) for field in fields(Tally)})
+
+
+def work_until_released(held: lease.Lease, ctrl_c: Interruption, journal: type[Journal]) -> None:
     run = Run.objects.select_related("project").get(pk=held.run)
     bus.publish(run.pk)
     if run.crashes > crashes.MAX_CRASHES:  # even ending it kills the worker, so nothing of it is touched
         ended = ev.Ended("failed", crashes.reason(run), branch=run.branch, commit=run.commit, clock=run.seconds)
-        journal(run, held).append([ended], Tally(**{field.name: getattr(run, field.name) for field in fields(Tally)}))
+        journal(run, held).append([ended], stored_tally(run))
         return
     mask = Mask()
     try:
@@ -52,13 +81,15 @@ def work_under(held: lease.Lease, ctrl_c: Interruption = "shutdown", journal: ty
             job.work(desk, fail=crashes.reason(run) if run.crashes == crashes.MAX_CRASHES else "")
     except Exception as error:
         connection.close()
+        if full_disk.is_full():
+            raise full_disk.DiskFull from error
         crashes.died(os.getpid(), mask.text(repr(error), printed=True))
         raise
 
 
 @contextmanager
 def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
-    """Renews the lease, and interrupts the work when it is lost or the user cancels."""
+    """Renews the lease, and interrupts the work when it is lost, the user cancels or the disk is full."""
     done = threading.Event()
 
     def watch() -> None:
@@ -67,6 +98,8 @@ def watched(desk: Desk, held: lease.Lease) -> Iterator[None]:
             earlier, offset = offset, time.time() - time.monotonic()  # the monotonic clock stands still in sleep
             if offset - earlier > SHORTEST_SLEEP_S:
                 desk.log.add(ev.Slept(round(offset - earlier)))
+            if full_disk.is_full():
+                desk.interrupt(desk.interruption or "shutdown")
             try:
                 if abs(time.time() - renewed) > RENEW_EVERY_S:
                     if not held.renew():

@@ -1,12 +1,13 @@
 """The harness's journal, in the database."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from agentdesk.harness import events as ev
@@ -17,6 +18,7 @@ from .lease import Lease
 from .models import ENDED, Letter, Preferences, Run, Status
 from .notify import outbox
 from .report import report
+from .upkeep import full_disk
 
 RELEASED = {"lease_until": None, "owner": ""}
 PROGRESS = (ev.Replied, ev.Baselined, ev.Tried)
@@ -35,12 +37,26 @@ class Journal:
         self.run, self.lease, self.seq = run, lease, run.last_seq
         self.usd = run.usd
         self.was_answered = False
+        self.disk_was_full = False
 
     def replay(self) -> Iterator[ev.Event]:
         for kind, data in self.run.events.values_list("kind", "data").iterator():
             yield ev.decode(kind, data)
 
     def append(self, events: Sequence[ev.Event], tally: harness.Tally) -> None:
+        """A full disk may be why a command, a check or a commit failed, so from then on no outcome is stored."""
+        if not self.disk_was_full and not full_disk.is_full():
+            return self.store(events, tally)
+        kinds = {type(event) for event in events}
+        is_only_a_reply = ev.Replied in kinds and not kinds & {ev.Returned, ev.Stopped}
+        if is_only_a_reply and not self.disk_was_full:  # it is paid for
+            full_disk.manage_reserve()
+            with suppress(DatabaseError):
+                self.store(events, tally)
+        self.disk_was_full = True
+        raise full_disk.DiskFull
+
+    def store(self, events: Sequence[ev.Event], tally: harness.Tally) -> None:
         at, first = connection.ops.adapt_datetimefield_value(timezone.now()), self.seq + 1
         rows = [(self.run.pk, seq, e.kind, e.agent, at, ev.encode(e)) for seq, e in enumerate(events, first)]
         changes = {name: value for event in events for name, value in columns(event).items()}

@@ -45,11 +45,16 @@ def log_to_stderr() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
 
 
+class LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A line that cannot be written, as on a full disk, is not worth a traceback on the terminal."""
+
+
 class Child:
     def __init__(self, program: Program, logs: Path) -> None:
         self.program = program
         self.path = logs / f"{program.name}.log"
-        self.log = RotatingFileHandler(self.path, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
+        self.log = LogFile(self.path, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
         self.log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         self.process: subprocess.Popen[bytes] | None = None
         self.last_line = ""

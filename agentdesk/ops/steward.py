@@ -16,7 +16,7 @@ from typing import IO
 from django.db import connections
 
 from runs import chores, hosts
-from runs.upkeep import backup, locks, pruning, schema, usage
+from runs.upkeep import backup, full_disk, locks, pruning, schema, usage
 
 from . import awake, forks, horse
 from .child import OUTDATED
@@ -101,7 +101,10 @@ def run_errand(errand: Callable[[], None]) -> None:
     steward = multiprocessing.parent_process()
     assert steward
     horse.park_when_closed(steward.sentinel)
-    errand()
+    try:
+        errand()
+    except Exception:
+        logger.exception("A background task failed.")
 
 
 def tidy() -> None:
@@ -138,6 +141,7 @@ def work() -> None:
 def serve(is_over: Callable[[], bool]) -> None:
     errands, vigil = Errands(), awake.Vigil()
     duties = [
+        Duty(full_disk.manage_reserve),
         Duty(hosts.beat, hosts.BEAT_S),
         *map(Duty, chores.EVERY_SECOND),
         Duty(errands.notify),

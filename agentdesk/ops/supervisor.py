@@ -15,7 +15,7 @@ from django.db import connection
 
 from agentdesk.harness.errors import Problem
 from runs import address, pairing
-from runs.upkeep import locks
+from runs.upkeep import full_disk, locks
 
 from . import horse, redis_server
 from .child import FIRST_FREE_FD, OUTDATED, PYTHON, Child, Program, say
@@ -43,8 +43,16 @@ def serve(host: str, port: int, workers: int, notice: str) -> None:
             print(pairing.announce(host, listener.getsockname()[1]), flush=True)
             connection.close()
             say(f"Ctrl-C stops agentdesk. Its logs are in {logs}.\n{notice}".strip())
-        while not signals:
-            tend(children, LOOK_EVERY_S)
+        keep_running(children, signals)
+
+
+def keep_running(children: list[Child], signals: list[bool]) -> None:
+    was_full = False
+    while not signals:
+        if (is_full := full_disk.is_full()) and not was_full:
+            say(f"{full_disk.MESSAGE} The data folder is {settings.HOME}.")
+        was_full = is_full
+        tend(children, LOOK_EVERY_S)
 
 
 def programs(host: str, listener: socket.socket, workers: int, lock: int) -> Iterator[Program]:

@@ -7,13 +7,14 @@ from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
 
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.spec import MAX_CHARACTERS
 from runs.models import Run
 from runs.report import report
 from runs.text import report_text
-from runs.upkeep import locks, schema
+from runs.upkeep import full_disk, locks, schema
 
 BAD_INPUT = 2
 
@@ -33,10 +34,17 @@ class Command(BaseCommand):
             self.prepare()
             with locks.holding(locks.WORKERS, shared=True) if self.works_on_runs else nullcontext():
                 return super().execute(*args, **options)
-        except Problem as problem:
-            raise CommandError(problem, returncode=BAD_INPUT) from problem
+        except (Problem, OSError, DatabaseError) as error:
+            cause = error.__cause__ if isinstance(error, Problem) else error
+            is_of_storage = isinstance(cause, OSError | DatabaseError) and not isinstance(cause, BrokenPipeError)
+            if is_of_storage and full_disk.is_full():
+                raise CommandError(full_disk.advice()) from error
+            if isinstance(error, Problem):
+                raise CommandError(error, returncode=BAD_INPUT) from error
+            raise
 
     def prepare(self) -> None:
+        full_disk.manage_reserve()
         schema.migrate()
 
     def print_json(self, value: object) -> None:

@@ -16,6 +16,7 @@ from runs.journal import Journal
 from runs.management.base import SpecCommand
 from runs.models import Run, Status
 from runs.text import event_line
+from runs.upkeep import full_disk
 
 LOOK_EVERY_S = 0.5
 
@@ -45,11 +46,15 @@ class Command(SpecCommand):
 
 
 def in_the_foreground(outlook: Outlook, run: Run) -> str:
-    """It does not stand in the queue, so of the queue's rules only the night's cap binds it."""
+    """It does not stand in the queue, so of the queue's rules only a full disk and the night's cap bind it."""
+    if full_disk.is_full() or (run.reason == full_disk.MESSAGE and outlook.shortage):
+        return full_disk.MESSAGE
     return "" if run.status == Status.RUNNING or outlook.only_ends(run) else outlook.by_money(run)
 
 
 def refuse_without_money(outlook: Outlook, run: Run) -> str:
+    if full_disk.is_full():
+        raise Problem(full_disk.advice())
     if why := in_the_foreground(outlook, run):
         raise Problem(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
     return ""
@@ -65,6 +70,6 @@ def goes_on(run: Run) -> bool:
 
 
 class Echoing(Journal):
-    def append(self, events: Sequence[Event], tally: Tally) -> None:
-        super().append(events, tally)
+    def store(self, events: Sequence[Event], tally: Tally) -> None:
+        super().store(events, tally)
         sys.stderr.write("".join(f"{line}\n" for line in map(event_line, events) if line))

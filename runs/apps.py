@@ -1,0 +1,12 @@
+"""What every process of agentdesk sets up as it starts."""
+
+from django.apps import AppConfig
+
+
+class RunsConfig(AppConfig):
+    name = "runs"
+
+    def ready(self) -> None:
+        from .upkeep import full_disk  # it needs the models
+
+        full_disk.shorten_tracebacks()

@@ -1,0 +1,130 @@
+"""The data folder is on a real file system of its own, which a file then fills to the last byte."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from desk import Desk, until
+from night import FILES, done, fix, spec
+from referee import Referee, call
+from released.archive import signed_in
+from repos import make_repo
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs a mount namespace.")
+
+FULL = "The disk is full."
+SIZE = 560_000_000  # a little more than a run needs to start
+
+
+class SmallDisk(Desk):
+    """Its commands run in a mount namespace, where the data folder is a tmpfs."""
+
+    def __init__(self, tmp_path, holder):
+        super().__init__(tmp_path)
+        self.seen_from_outside = Path(f"/proc/{holder}/root{self.home}")
+        enter = tmp_path / "agentdesk"
+        namespace = f"{shutil.which('nsenter')} -t {holder} -U -m --preserve-credentials --wd=."
+        enter.write_text(f'#!/bin/sh\nexec {namespace} {self.program} "$@"\n')
+        enter.chmod(0o755)
+        self.program = str(enter)
+        self.repo = make_repo(tmp_path / "repo", FILES)
+        (self.folder / "task.md").write_text(spec())
+
+    def fill(self):
+        with (self.seen_from_outside / "filler").open("ab", buffering=0) as filler:
+            with suppress(OSError):
+                os.posix_fallocate(filler.fileno(), filler.tell(), shutil.disk_usage(self.seen_from_outside).free)
+            with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+                while True:
+                    filler.write(bytes(4096))
+
+    def make_room(self):
+        (self.seen_from_outside / "filler").unlink()
+
+    def workspace_has(self, name):
+        return any(self.seen_from_outside.glob(f"runs/1/*/work/{name}"))
+
+    def logs(self):
+        return "".join(path.read_text() for path in self.seen_from_outside.glob("logs/*.log"))
+
+
+@pytest.fixture
+def desk(tmp_path):
+    (tmp_path / "data").mkdir()
+    mount = f"mount -t tmpfs -o size={SIZE},mode=700 tmpfs {tmp_path / 'data'} && echo mounted && read _"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["unshare", "-Urm", "sh", "-c", mount], **pipes) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("This machine does not let a user mount a tmpfs.")
+        yield SmallDisk(tmp_path, holder.pid)
+
+
+@contextmanager
+def model(desk, script):
+    with Referee(script) as api:
+        desk.env["ANTHROPIC_BASE_URL"] = api.url
+        yield api
+    assert not api.refusals
+
+
+def test_under_serve_the_page_says_why_the_run_waits_and_it_goes_on_once_there_is_room(desk):
+    def script():
+        yield call("bash", command="touch begun; sleep 100")
+        yield fix()
+        yield done()
+
+    with model(desk, script()), desk.serve() as server, signed_in(server) as browser:
+        desk.cli("queue", "task.md", "--repo", desk.repo)
+        until(lambda: desk.workspace_has("begun"), desk.logs)
+        desk.fill()
+        page = until(lambda: 'data-status="paused"' in (text := browser.get("/runs/1").text) and text, desk.logs)
+        assert FULL in page and FULL in desk.json("show", 1)["reason"]
+        desk.make_room()
+        assert desk.wait_for(1, "verified", "needs_review", "failed")["status"] == "verified"
+    assert server.output.count(FULL) == 1
+    assert "Traceback" not in server.output + desk.logs()
+
+
+@pytest.mark.parametrize("moment", ["an edit", "the checks", "the delivery"])
+def test_a_run_in_the_foreground_waits_and_then_ends_verified(desk, moment):
+    def fill_before(now):
+        if moment == now:
+            desk.fill()
+
+    def script():
+        yield call("bash", command="true")
+        fill_before("an edit")
+        if any((yield fix()).errors):  # its outcome was unknown
+            yield fix()
+        fill_before("the checks")
+        yield done()
+
+    def reviewer(role, seen):
+        if not (desk.seen_from_outside / "reviewed").exists():
+            (desk.seen_from_outside / "reviewed").touch()
+            fill_before("the delivery")
+        return call("report", findings=[])
+
+    with model(desk, script()) as api:
+        api.aside = reviewer
+        with desk.start("run", "task.md", "--repo", desk.repo) as running:
+            until(lambda: FULL in running.output, lambda: running.output)
+            assert desk.json("show", 1)["status"] == "paused"
+            desk.make_room()
+            assert running.process.wait(60) == 0, running.output
+    assert "Traceback" not in running.output
+    assert desk.json("show", 1)["files"] == [{"path": "answer.txt", "status": "modified", "added": 1, "removed": 1}]
+
+
+def test_a_command_that_cannot_write_says_so_in_one_line(desk):
+    desk.cli("list")
+    for _ in range(2):  # the second time, the reserved space is gone too
+        desk.fill()
+        ran = desk.cli("run", "task.md", "--repo", desk.repo)
+        assert ran.returncode and "is full. Free some space" in ran.stderr and ran.stderr.count("\n") == 1, ran.stderr
