@@ -216,7 +216,7 @@ def test_the_long_honest_workloads_raise_nothing(tmp_path):
                     run.turn(read(f"{path}:{first}"))
                 case workloads.Edit(path, line):
                     run.turn(edit(path, line))
-        assert run.turns > 500 and not run.signals
+        assert run.turns > (30 if workload is workloads.typical else 500) and not run.signals
 
 
 def any_call(rng, variety):

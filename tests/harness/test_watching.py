@@ -10,6 +10,13 @@ def test_a_plain_repeat_is_nudged_then_stuck_within_twelve_turns(night):
     assert night.events("told") and result["branch"]
 
 
+def test_a_failing_command_that_prints_a_new_uuid_is_alerted_then_stuck(night):
+    command = "python3 -c 'import uuid; exit(f\"request {uuid.uuid4()} was refused\")'"
+    result = night(call("bash", command=command) for _ in range(40))
+    assert result["status"] == "stuck" and result["turns"] <= 12 and result["alerts"][0]["kind"] == "loop"
+    assert "was refused" in night.events("returned")[0].text
+
+
 def test_a_cycle_with_changing_timings_is_stuck_within_27_turns(night):
     cycle = (
         call("read_file", path="answer.txt"),
