@@ -23,18 +23,19 @@ SECRET_NAME = re.compile(r"(?i)secret|token|passw|passphrase|credential|(key|pas
 ABOUT_A_SECRET = re.compile(r"(?i)[_.-](url|uri|path|file|dir|host|name|user|type|header|prefix|algorithm|backend)$")
 # A name that ends in such a word says that its value is a secret. SECRET_NAME only suggests it, as in TOKEN_TTL.
 NAMED_SECRET = re.compile(
-    r"(?i)(secret|token|passw(or)?d|passphrase|credentials?|(?<!by)(?<!com)pass|pwd?|salt|pepper|(?<![a-z])pin"
+    r"(?i)(secret|token|passw(or)?d|passphrase|credentials?|(?<!by)(?<!com)(?<!proxy_)pass|(?<=.)pwd?|^pw|salt|pepper|(?<![a-z])pin"
     r"|([_.-]|api|access|private|secret)key)([_.-]?(\d+|base|prod(uction)?|staging|live|dev|test|local|old|new))*$"
 )
-LOOKUP_KEY = re.compile(r"(?i)(sort|primary|foreign|partition|hash|range|cache|routing|storage|project|public)_key$")
+LOOKUP_KEY = re.compile(r"(?i)(sort|primary|foreign|partition|hash|range|cache|routing|session|public)_key$")
 ACCOUNT_NAME = re.compile(r"(?i)(user|name|db|database)$")
-# Values that everyone knows, and references to other values. Masking them would hide nothing and garble much.
+# Values that everyone knows, and references to other values or to files. Masking them would only garble output.
 STOCK = re.compile(
     r"(?i)postgres(ql)?|mysql|redis|mongo|minio(admin)?|rabbitmq|root|admin|guest|user|app|localhost|local"
     r"|pass(w(or)?d)?|secret([_-]?key)?|token|key|change[_-]?(me|it|this)|example|dummy|fake|unused|todo|foo|bar|abc"
     r"|dev(elopment)?|production|staging|test(ing|test|pass(word)?)?|123(45?)?"
     r"|true|false|yes|no|on|off|none|null|nil|(en|dis)abled|required|undefined"
-    r"|(?P<same>.)(?P=same)*|\W{0,2}|\$\{\w+\}|(?-i:\$[A-Z_]+)|<[a-z _-]*>"
+    r"|(?P<same>.)(?P=same)*|\W{0,2}|n/a|\d\d?[smhd]?|[a-z-]*\.\.\."
+    r"|\$\{\w+(:?-\w?)?\}|(?-i:\$[A-Z_]+)|<[a-z _-]*>|[\w.~-]*(/[\w.-]+)+\.(json|pem|key|crt|pub|p12|p8|txt)"
 )
 PATH = re.compile(r"(~|\.{0,2})(/[A-Za-z_.-][\w.-]*)+/?")
 SETTING_VALUE = re.compile(r"(?i)passw(or)?d\d*|12345678\d*|[\d.:]{1,11}|\$\w+|<.*>|(~|\.{0,2})(/[a-z_.-][a-z\d_.-]*)+")

@@ -88,7 +88,28 @@ def test_a_secret_of_any_shape_is_masked_everywhere(night, project, monkeypatch,
 
     night(script(), spec(files=".env", **({} if source == "file" else {"env": name})))
     assert not night.script_error and night.delivered("leak.txt").strip() == f"is [masked:{name}]"
-    assert value not in everything(night) + caplog.text + repr(bodies)
+    assert f"it is [masked:{name}] or so." in "".join(published)
+    assert value not in everything(night) + "".join(published) + caplog.text + repr(bodies)
+
+
+def test_no_tool_shows_a_part_of_a_secret_that_it_cuts_through(night, project):
+    def script():
+        for width in (200, 500, 2000):
+            yield call("bash", command=f"printf 'first\\nk = %0{width - 16}d%s\\n' 0 $PAY_KEY >long.txt")
+            yield call("read_file", path="long.txt")
+            yield call("search", pattern="k = 0")
+            seen = yield call("edit_file", path="long.txt", old_str="first\nk = 1", new_str="k")
+            assert "closest block" in seen.result
+        yield give_up()
+
+    night(script(), spec(env="PAY_KEY"))
+    assert not night.script_error and "[masked:PAY_KEY]…" in everything(night).replace("\\u2026", "…")
+    assert PAY[:6] not in everything(night)
+
+
+def test_a_failed_setup_quotes_no_part_of_a_secret(night, project):
+    assert night(replies(), spec(env="PAY_KEY", setup="printf %0295d%s 0 $PAY_KEY; false"))["status"] == "failed"
+    assert "0[mask" in night.run.reason and PAY[:5] not in everything(night)
 
 
 def test_a_secret_too_short_to_mask_is_refused_by_name(night, project, monkeypatch):
@@ -123,6 +144,7 @@ def test_a_short_secret_from_an_earlier_version_is_refused_only_where_it_would_b
 def test_an_ordinary_dotenv_is_neither_refused_nor_masked(night, project):
     text = (
         "DEBUG=true\nPORT=8000\nSECRET_KEY=dev\nUSE_TOKEN=0\nSORT_KEY=id\nMAX_TOKENS=4096\nAUTH_MODE=session\n"
+        "BCRYPT_SALT=10\nACCESS_TOKEN=15m\nPWD=/app\nSSL_KEY=certs/dev.key\nPROXY_PASS=http://localhost:8000\n"
         "REDIS_PASSWORD=\nMYSQL_ROOT_PASSWORD=root\nDB_USER=bakery\nDB_PASSWORD=bakery\n# password: ask Ann\n"
     )
     (night.repo / ".env").write_text(text)

@@ -17,6 +17,11 @@ def clean(data: bytes | str) -> str:
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
+def clip(line: str, width: int) -> str:
+    """The start of a line. The ellipsis also tells the mask where a secret may have been split."""
+    return line if len(line) <= width else line[:width] + "…"
+
+
 def cut(text: str, limit: int, note: str = "") -> str:
     """At most `limit` characters: head, tail, and between them a marker that ends with `note`."""
     if len(text) <= limit:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from agentdesk.harness.sandbox import clean
+from agentdesk.harness.sandbox.text import clean, clip
 from agentdesk.harness.tool import Mistake, Unmatched
 
 MAX_PLACES = 10
@@ -175,10 +175,12 @@ def not_found(data: bytes, old: str, what: str = "old_str") -> str:
     if start is None:
         return f"{what} is not in the file, and nothing is close to it. Read the file again."
     block = lines[start : start + min(len(wanted), MAX_BLOCK)]
-    shown = "\n".join(f"{number}\t{line[:500]}" for number, line in enumerate(block, start + 1))
+    shown = "\n".join(f"{number}\t{clip(line, 500)}" for number, line in enumerate(block, start + 1))
     pairs = enumerate(zip(block, wanted, strict=False), start + 1)
     hints = [
-        f"\nLine {n} is {here[:200]!r}\nbut you sent {sent[:200]!r}" for n, (here, sent) in pairs if sent not in here
+        f"\nLine {n} is {clip(here, 200)!r}\nbut you sent {clip(sent, 200)!r}"
+        for n, (here, sent) in pairs
+        if sent not in here
     ]
     return clean(f"{what} is not in the file. The closest block:\n{shown}{''.join(hints[:1])}")
 

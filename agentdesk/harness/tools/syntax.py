@@ -14,6 +14,8 @@ from functools import partial
 
 import yaml
 
+from agentdesk.harness.sandbox.text import clip
+
 MAX_BYTES = 500_000
 DEFINITION = re.compile(rb"\n( {0,4}|\t)(?:def|async def|class) ")
 
@@ -94,7 +96,7 @@ def in_grammar(language: str, data: bytes) -> Fault | None:
     # A token that the parser had to make up is a node with no text.
     for node in root.find_all(any=[{"kind": "ERROR"}, {"regex": r"\A\z"}]):
         if node.kind() == "ERROR":
-            return Fault(node.range().start.line + 1, f"cannot parse {node.text()[:60]!r}")
+            return Fault(node.range().start.line + 1, f"cannot parse {clip(node.text(), 60)!r}")
         if not node.is_named():
             return Fault(node.range().start.line + 1, f"missing {node.kind()!r}")
     return None

@@ -26,7 +26,8 @@ def run_setup(desk: Desk, sandbox: Sandbox) -> Check:
     command = desk.options.setup
     outcome = sandbox.run(["bash", "-eo", "pipefail", "-c", command], timeout=longest_step(desk))
     desk.safe_point()
-    return Check(command, outcome.exit_code or 0, outcome.seconds, outcome.explained, outcome.stopped == "timeout")
+    output = desk.order.secrets.mask.text(outcome.explained, printed=True)  # before a message quotes a part of it
+    return Check(command, outcome.exit_code or 0, outcome.seconds, output, outcome.stopped == "timeout")
 
 
 def run(desk: Desk, sandbox: Sandbox, command: str, seconds: float) -> Check:
