@@ -5,7 +5,8 @@ from functools import cached_property
 from .desk import Desk
 from .errors import Problem
 from .workspace import history, landing
-from .workspace.delivery import HEADS
+from .workspace.delivery import HEADS, undelivered
+from .workspace.git import GitError
 from .workspace.history import Landed
 
 
@@ -44,9 +45,11 @@ class Branch:
         return [commit for ref, commit in tips.items() if ref not in others]
 
     def is_wanted(self, commit: str) -> bool:
-        """False if the remote has dropped this earlier commit without merging it."""
-        if self.store.checkout or commit == self.landed.commit:
+        """False if this earlier commit was dropped without being merged, as when its branch was discarded."""
+        if commit == self.landed.commit:
             return True
+        if repo := self.store.checkout:
+            return bool(repo.ask("for-each-ref", "--count=1", "--contains", commit))
         return history.is_reachable(self.store, commit, self.remote_tips)
 
     def parent(self) -> str:
@@ -64,10 +67,14 @@ class Branch:
 
     def deliver(self, commit: str) -> str:
         """Returns the name that the branch got. The branch of a pull request moves only when the user says so."""
-        if not self.store.checkout:
-            history.require_published(self.store, self.base, self.remote_tips)
+        store = self.store
+        try:
+            if not store.checkout:
+                history.require_published(store, self.base, self.remote_tips)
+        except GitError as error:
+            raise undelivered(store.git, store.source, store.keep(commit), self.name, self.previous, error) from None
         is_proposed = self.name in self.desk.order.pull_request_branches
-        return self.store.deliver(commit, self.name, "" if is_proposed else self.previous)
+        return store.deliver(commit, self.name, "" if is_proposed else self.previous)
 
     def notes(self, commit: str, name: str) -> list[str]:
         """What someone who merges the delivered branch by hand must know."""

@@ -42,6 +42,6 @@ def send(run: Run, before_continuing: Callable[[], None] = lambda: None) -> None
     with transaction.atomic():
         run = Run.objects.select_for_update().get(pk=run.pk)
         if drafts := list(run.comments.all()):
-            actions.reply(run, as_reply(drafts), before_continuing=before_continuing)
+            actions.reply(run, as_reply(drafts), question="", before_continuing=before_continuing)
             run.comments.all().delete()
     actions.announce(run)  # only now can others see it

@@ -44,6 +44,10 @@ def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
             if parent.decisions.filter(ended=parent.ended, kind__in=("discard", "hand_back"), stage="done").exists():
                 raise Clash(f"{text} That run's work was turned down.")
             raise Problem(f"{text} Merge that run first.")
+    joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", f"{run.base}..{commit}")
+    for copy in (line.split()[-1] for line in joins.splitlines()):
+        if not history.holds(store.git, tip, copy):
+            raise Clash(f"`{branch}` does not hold {copy[:10]}, your copy of the earlier work, which this builds on.")
     earlier = [one.commit for one in endings(run) if one.commit not in (commit, run.base)]
     return history.last_landed(store, tip, start, [one for one in earlier if store.git.commit(one)])
 

@@ -140,6 +140,28 @@ def test_an_ending_that_the_remote_dropped_is_not_the_parent_of_the_next(night, 
     assert tip(remote, f"{night.run.branch}^") == night.run.base
 
 
+def test_discarded_work_is_not_in_the_history_of_the_next_ending(night):
+    night(corrected())
+    cli("discard", night.id)
+    night.reply("Remove new.txt")
+    assert tip(night.repo, f"{night.run.branch}^") == night.run.base
+
+
+def test_a_squash_that_was_taken_back_does_not_return_with_the_correction(night):
+    night(corrected())
+    merge(night.repo, night.run.branch, "squash")
+    night.reply("Remove new.txt")
+    git(night.repo, "reset", "-q", "--hard", "HEAD^")
+    assert "does not hold" in refusal("accept", night.id)
+
+
+def test_an_unreachable_remote_still_gives_the_command_that_gets_the_work(night, remote):
+    run_on_url(night, remote, corrected())
+    remote.rename(night.folder / "away")
+    assert night.reply("Remove new.txt")["status"] == "needs_review"
+    assert "git fetch" in night.run.reason
+
+
 def test_the_users_own_commit_on_the_branch_is_never_left_out(night, remote, pull_request):
     night(corrected())
     branch, repo = night.run.branch, night.repo

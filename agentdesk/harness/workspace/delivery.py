@@ -23,11 +23,15 @@ def deliver(store: Git, source: str, commit: str, branch: str, previous: str) ->
             raise GitError(f"{branch!r} cannot be the name of a branch")
         return (push if is_url(source) else _fetch_into)(store, source, commit, branch, previous)
     except GitError as error:
-        fresh = f"{branch}-{commit[:7]}" if previous else branch  # git would not move the earlier delivery's
-        rescue = shlex.join(["git", "fetch", str(store.folder), f"refs/kept/{commit}:{HEADS}{fresh}"])
-        raise Problem(
-            f"Cannot put the branch in {shown(source)}: {error}. The work is safe: run `{rescue}` in your checkout."
-        ) from None
+        raise undelivered(store, source, commit, branch, previous, error) from None
+
+
+def undelivered(store: Git, source: str, commit: str, branch: str, previous: str, error: GitError) -> Problem:
+    fresh = f"{branch}-{commit[:7]}" if previous else branch  # git would not move the earlier delivery's
+    rescue = shlex.join(["git", "fetch", str(store.folder), f"refs/kept/{commit}:{HEADS}{fresh}"])
+    return Problem(
+        f"Cannot put the branch in {shown(source)}: {error}. The work is safe: run `{rescue}` in your checkout."
+    )
 
 
 def push(store: Git, url: str, commit: str, branch: str, previous: str) -> str:

@@ -9,7 +9,6 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import lfs, worktree
 from agentdesk.harness.workspace.delivery import HEADS, ONLY_OBJECTS, ONLY_THIS, branches, copy, in_use, push_to
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable, split
-from agentdesk.harness.workspace.history import merge as merge
 from agentdesk.harness.workspace.source import a_few, shown
 from agentdesk.harness.workspace.store import FETCH, Store
 

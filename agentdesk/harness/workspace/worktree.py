@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace.git import Git, GitError, join, readable, split
+from agentdesk.harness.workspace.git import Git, join, readable, split
 from agentdesk.harness.workspace.store import Change, Store
 
 OUR_LOCK = b"agentdesk is merging. If it was stopped, accept the run again.\n"
@@ -32,7 +32,7 @@ def fast_forward(store: Store, tree: Git, tip: str, commit: str) -> None:
                 env |= {"GIT_REFLOG_ACTION": "agentdesk: accept"}
                 # As its input, git shares the lock on the record. If git outlives us, the next merge waits for it.
                 tree.run("merge", "--quiet", *CAREFUL, commit, env=env, stdin=record)
-        except GitError:
+        except BaseException:
             _recover(store, record)
             raise
         record.truncate(0)
@@ -70,12 +70,12 @@ def _index(tree: Git) -> Iterator[dict[str, str]]:
     own = Path(tree.text("rev-parse", "--absolute-git-dir"))
     index, lock, copy = own / "index", own / "index.lock", own / "agentdesk-index"
     try:
-        with lock.open("xb") as file:
-            file.write(OUR_LOCK)
+        lock.touch(exist_ok=False)
     except FileExistsError:
         if lock.read_bytes() != OUR_LOCK:
             raise Problem(f"Another git holds {readable(str(lock))}. Let it finish, and accept again.") from None
     try:
+        lock.write_bytes(OUR_LOCK)
         (own / "agentdesk-index.lock").unlink(missing_ok=True)
         shutil.copy2(index, copy)
         yield {"GIT_INDEX_FILE": str(copy)}
