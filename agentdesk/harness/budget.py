@@ -80,6 +80,8 @@ def by_dollars(agent: Agent) -> tuple[float, float]:
     review = 0 if agent.role.name == "reviewer" else for_review(desk)
     if agent.id != ev.MAIN and review:
         left, review = left - review - handoff(desk, ev.MAIN), 0
+    elif not state.tally.turns:  # there is nothing to review yet, and a small budget must buy a first turn of work
+        review = 0
     worst, likely = prompt_costs(desk, agent.id, agent.model)
     work, words = left - max(worst, likely + handoff(desk, agent.id) + review), left - worst
     if not rates.output:

@@ -120,6 +120,16 @@ def test_progress_notes_are_streamed_and_stored_but_are_not_the_answer(night, mo
     assert reply.text == "Editing."
 
 
+def test_a_secret_in_a_progress_note_is_neither_streamed_nor_stored(night, monkeypatch):
+    streamed, value = [], "correct-horse-battery"
+    monkeypatch.setattr("runs.bus.publish", lambda pk, text="": streamed.append(text))
+    monkeypatch.setenv("DB_PASSWORD", value)
+    night.expects_refusals = True  # masked thinking no longer fits its signature, and is then left out
+    result = night(replies(fix().but(note=f"It is {value} here."), done()), spec(env="DB_PASSWORD"))
+    assert "".join(streamed) == "It is [masked:DB_PASSWORD] here."
+    assert result["status"] == "verified" and not night.run.events.filter(data__contains=value)
+
+
 def test_a_long_write_that_breaks_off_is_booked_for_what_it_had_sent(night, monkeypatch):
     monkeypatch.setattr("agentdesk.harness.model.retry.FIRST_WAIT_S", 0.01)
     write = call("create_file", path="big.txt", content="x" * 50_000).but(breaks="drop")
