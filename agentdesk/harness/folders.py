@@ -8,7 +8,9 @@ from pathlib import Path
 
 def size(*folders: Path) -> int:
     """Bytes on disk. It follows no link, and counts once what is named twice."""
-    listing = subprocess.run(["du", "-skc", "--", *folders], capture_output=True, check=False).stdout
+    named = {folder.parent.resolve() / folder.name for folder in folders}
+    outermost = [folder for folder in named if named.isdisjoint(folder.parents)]  # the du of macOS would count twice
+    listing = subprocess.run(["du", "-skc", "--", *outermost], capture_output=True, check=False).stdout
     return 1024 * int(listing.splitlines()[-1].split()[0]) if listing else 0
 
 

@@ -1,6 +1,7 @@
 """The jail on Linux."""
 
 import os
+import shlex
 import shutil
 import stat
 from collections.abc import Iterator
@@ -21,9 +22,11 @@ INSTALL = {
     "zypper": "sudo zypper install bubblewrap",
     "apk": "sudo apk add bubblewrap",
 }
-# Kernel settings that stop an ordinary user from making namespaces: the value that does, and one that does not.
+SETTINGS = Path("/proc/sys")
+APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"  # on by default since Ubuntu 24.04
+APPARMOR_FILE = "/etc/apparmor.d/agentdesk-bwrap"
+# Other kernel settings that stop an ordinary user from making namespaces: the value that does, and one that does not.
 SWITCHES = {
-    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
     "user.max_user_namespaces": ("0", "15000"),
 }
@@ -31,12 +34,8 @@ SWITCHES = {
 
 def command(layout: Layout, view: View, scratch: Path, executor: Path) -> list[str]:
     """What goes before the executor's command line. The folder `executor` appears inside as EXECUTOR."""
-    bwrap = shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
-    if not bwrap:
-        install = next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL["apt-get"])
-        raise Problem(f"The sandbox needs bubblewrap, which is not installed. Run: {install}")
     uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (STAND_IN_ID, STAND_IN_ID)
-    argv = [bwrap, "--unshare-all", "--unshare-user", "--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL"]
+    argv = [_program(), "--unshare-all", "--unshare-user", "--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL"]
     argv += ["--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"]
     # /dev is held in memory that belongs to no process, so what is written there goes to disk, where it is counted.
     (shared := scratch.resolve() / "shm").mkdir(mode=0o700, exist_ok=True)
@@ -57,13 +56,31 @@ def command(layout: Layout, view: View, scratch: Path, executor: Path) -> list[s
 def advice() -> str:
     """What to try when bubblewrap is there and fails."""
     for name, (blocking, working) in SWITCHES.items():
-        with suppress(OSError):
-            if Path("/proc/sys", *name.split(".")).read_text().strip() == blocking:
-                return f"Allow user namespaces with: sudo sysctl -w {name}={working}"
+        if _setting(name) == blocking:
+            return f"Allow user namespaces with: sudo sysctl -w {name}={working}"
+    if _setting(APPARMOR) == "1":
+        profile = f'abi <abi/4.0>, profile agentdesk-bwrap "{real(_program())}" flags=(unconfined) {{ userns, }}'
+        return (
+            "AppArmor denies it user namespaces. Allow them for bubblewrap alone with: "
+            f"echo {shlex.quote(profile)} | sudo tee {APPARMOR_FILE} && sudo apparmor_parser -r {APPARMOR_FILE}"
+        )
     return (
         "It needs user namespaces; start a container with: "
         "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
     )
+
+
+def _program() -> str:
+    if found := shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath):
+        return found
+    install = next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL["apt-get"])
+    raise Problem(f"The sandbox needs bubblewrap, which is not installed. Run: {install}")
+
+
+def _setting(name: str) -> str:
+    with suppress(OSError):
+        return SETTINGS.joinpath(*name.split(".")).read_text().strip()
+    return ""
 
 
 def _places(layout: Layout) -> Iterator[str]:

@@ -8,12 +8,12 @@ from pathlib import Path
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.restarts import WHEN_KILLED
 
-from . import bubblewrap, seatbelt
+from . import bubblewrap, darwin, seatbelt
 from .environment import base_environment, base_files, through_proxy, users_proxy
 from .limits import kernel_limits
 from .mirrors import find_mirrors
 from .network import Network
-from .process import Process
+from .process import MARK, Process
 from .proxy import Proxy
 from .view import PYTHON, View, survey
 from .walls import MACOS, Layout, Walls
@@ -35,6 +35,8 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
     mirrors = find_mirrors()
     view = survey(walls, mirrors.paths)
     env = base_environment(walls, layout) | view.env | mirrors.env
+    if MACOS:
+        env |= darwin.temp_settings(layout.tmp.outside, env, cleanup)
     if network:
         for host in mirrors.hosts:
             network.allow(host)
@@ -45,6 +47,9 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
         process = _start_seatbelt(layout, view, network, env, cleanup)
     else:
         process = _start_bubblewrap(walls, layout, view, network, env, cleanup)
+    if MACOS or not walls.jailed:
+        env[MARK] = process.mark
+        cleanup.callback(process.kill_marked)
     try:
         logs = f"{layout.tmp.inside}/agentdesk-logs"
         limits = list(kernel_limits(walls).items())
@@ -95,12 +100,13 @@ def _start_bubblewrap(
 def _start_seatbelt(
     layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
 ) -> Process:
-    ports = []
+    ports, closed = [], None
     if network:
-        listener = socket.create_server(("127.0.0.1", 0))
+        listener = darwin.proxy_listener()
         ports = [listener.getsockname()[1], *network.loopback_ports()]
+        closed = darwin.closed_ports(ports[0])
         env |= _serve(network, listener, {}, cleanup)
-    return _spawn([*seatbelt.command(layout, view, EXECUTOR, ports), *INTERPRETER, str(EXECUTOR)], cleanup)
+    return _spawn([*seatbelt.command(layout, view, EXECUTOR, ports, closed), *INTERPRETER, str(EXECUTOR)], cleanup)
 
 
 def _serve(

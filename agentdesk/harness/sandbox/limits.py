@@ -10,7 +10,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import chain
 
 import psutil
 
@@ -90,27 +89,22 @@ class Watchdog:
         self.process = process
         self.root = psutil.Process(process.identity[0])
         self.own = {child.pid for child in self.root.children()}  # the executor, where a jail is its parent
-        self.seen: set[psutil.Process] = set()
         self.spared: set[int] = set()
         self.closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def close(self) -> None:
-        """With no namespace, as on macOS, commands outlive a killed executor. Those that were seen end here."""
         self.closed.set()
         self.process.called.set()
-        for process in self.seen:
-            with suppress(psutil.Error):  # psutil checks that the pid has not been reused
-                process.kill()
 
     def commands(self) -> Commands:
         found = defaultdict(list)
         with suppress(psutil.Error):
-            for child in self.root.children(recursive=True):
+            orphans = self.process.marked() if MACOS else []  # there they fall to launchd, and not to the executor
+            for child in {*self.root.children(recursive=True), *orphans}:
                 with suppress(psutil.Error, OSError):
                     if child.pid not in self.own and child.status() != psutil.STATUS_ZOMBIE:
                         found[label_of(child.pid)].append(child)
-        self.seen = {*chain(*found.values()), *filter(psutil.Process.is_running, self.seen.difference(*found.values()))}
         return found
 
     def _watch(self) -> None:

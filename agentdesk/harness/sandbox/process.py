@@ -1,6 +1,7 @@
 """The executor's process as its owner sees it: launching, calling and killing it."""
 
 import os
+import secrets
 import selectors
 import signal
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -21,6 +23,7 @@ from .text import clean
 GRACE_SECONDS = 60  # an executor that is this late with an answer counts as dead
 LONGEST_WAIT = 1e8  # sockets take no infinite timeout
 CLOCK_TICK = 0.01
+MARK = "AGENTDESK_SANDBOX"  # a variable by which commands are known where no namespace holds them
 
 
 class Process:
@@ -28,6 +31,7 @@ class Process:
         self._control, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
         self._lost = False  # the jail holds the control socket for a moment after it is killed
+        self.mark = secrets.token_hex(8)
         self.called = threading.Event()  # set when a command may have started
         launched: Future[tuple[int, float]] = Future()
         self._keeper = threading.Thread(target=self._keep, args=(argv, theirs, launched), daemon=True)
@@ -122,6 +126,20 @@ class Process:
         talk.setblocking(False)
         return talk
 
+    def marked(self) -> list[psutil.Process]:
+        """The commands that inherited this sandbox's mark, also those that have lost their parent."""
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.create_time() >= self.identity[1] and process.environ().get(MARK) == self.mark:
+                    found.append(process)
+        return found
+
+    def kill_marked(self) -> None:
+        """With no namespace, commands outlive an executor that is killed, and on macOS a daemon outlives any."""
+        _kill_all(self.marked)
+
     def close(self) -> str:
         """Ends everything inside, and returns the last line that the jail or the executor printed."""
         if self._errors.closed:
@@ -151,11 +169,16 @@ def kill_sandbox(pid: int, started: float) -> None:
             return
         root.suspend()  # it goes last, so that orphans still fall to it and can be found
         try:
-            deadline = time.monotonic() + KILL_SECONDS
-            while [child for child in root.children(recursive=True) if _kill(child)] and time.monotonic() < deadline:
-                time.sleep(0.001)
+            _kill_all(lambda: root.children(recursive=True))
         finally:
             root.kill()
+
+
+def _kill_all(find: Callable[[], list[psutil.Process]]) -> None:
+    """Repeats, since they may be forking."""
+    deadline = time.monotonic() + KILL_SECONDS
+    while [process for process in find() if _kill(process)] and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _kill(process: psutil.Process) -> bool:

@@ -14,10 +14,10 @@ from .walls import MACOS, Walls
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store")
 MACOS_SYSTEM = ("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library")
-MACOS_TOOLS = ("/Applications/Xcode.app", "/var/select", "/var/db/timezone", "/var/db/dyld")
+MACOS_TOOLS = (*map(str, Path("/Applications").glob("Xcode*.app")), "/var/select", "/var/db/timezone", "/var/db/dyld")
 DISTRIBUTION_BINS = {Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin")}  # link only within the system
 # Folders that hold much besides tools. Neither they nor their parents are ever shown whole.
-CROWDED = ("/tmp", "/var/tmp", "/var/lib", "/run/user", "/home", "/mnt", "/media", "/srv")
+CROWDED = ("/tmp", "/var/tmp", "/var/lib", "/run/user", "/home", "/mnt", "/media", "/srv", "/Users", "/Volumes")
 CROWDED_IN_HOME = (".local/share", ".local/state", ".cargo", ".config", ".cache", "Library", "Documents", "Downloads")
 FORBIDDEN = ("/proc", "/sys", "/dev")
 FORBIDDEN_IN_HOME = (".ssh", ".gnupg", ".aws")
@@ -69,7 +69,7 @@ def survey(walls: Walls, named: Iterable[Path] = ()) -> View:
     # The executor runs on our own interpreter, wherever that is.
     surveyor.show(PYTHON, despite_hiding=True)
     for prefix in {sys.base_prefix, sys.base_exec_prefix}:
-        for part in ("lib", sys.platlibdir, "Python"):
+        for part in ("lib", sys.platlibdir, "Python", "Resources"):
             surveyor.show(Path(prefix, part), despite_hiding=True)
     for folder in path_folders(walls.path):
         # What the agent can write must have no say in what it is shown.

@@ -26,7 +26,7 @@ class Job:
     def spawn(self, argv: list[str], env: dict[str, str], output: int, talk: int | None) -> None:
         os.environ["PATH"] = env["PATH"]  # posix_spawnp searches ours, not the child's
         if LINUX:
-            with suppress(ValueError):
+            with suppress(ValueError, OSError):
                 resource.setrlimit(RLIMIT_LOCKS, (self.label, resource.getrlimit(RLIMIT_LOCKS)[1]))
         outputs = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
         if talk is not None:
