@@ -63,11 +63,20 @@ function keep(text, form) {
   say("That question is closed. Your text is in the reply box.");
 }
 
-// A plain form is sent once, however often it is tapped.
+// A plain form keeps its key until a response has led on from it, even if going back loads its page anew.
+const SENT = "sent-form-key";
+if (performance.getEntriesByType("navigation")[0]?.redirectCount) sessionStorage.removeItem(SENT);
+
 document.addEventListener("submit", (event) => {
   if (event.defaultPrevented) return; // htmx has it
-  if (event.target.ariaBusy) event.preventDefault();
-  event.target.ariaBusy = "true";
+  const form = event.target;
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+  if (!form.elements.csrfmiddlewaretoken) return;
+  const value = sessionStorage.getItem(SENT) ?? form.elements.csrfmiddlewaretoken.value;
+  sessionStorage.setItem(SENT, value);
+  form.elements.idempotency_key?.remove();
+  form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "idempotency_key", value }));
 });
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
 

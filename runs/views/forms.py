@@ -1,5 +1,6 @@
 """What the user types. A refused form comes back as it was typed, with one line that says why."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,10 +16,30 @@ from runs.models import Project
 
 BAD_INPUT = 422
 MAX_SETTING = 20_000
+CHANGED = "This was changed elsewhere since you opened it. Send it again to replace that, or open the page anew."
 VERBATIM = {"autocapitalize": "off", "autocomplete": "off", "spellcheck": "false", "class": "mono"}
 
 
 class Form(forms.Form):
+    """A form that edits something stored is refused if that has changed since its page was drawn."""
+
+    unguarded: tuple[str, ...] = ()  # fields that merge their changes, or that stand for nothing stored
+
+    def __init__(self, *args: Any, stored: dict[str, Any] | None = None, **options: Any) -> None:
+        """`stored` is needed only if `initial` differs from it."""
+        super().__init__(*args, **options)
+        self.stored = self.initial if stored is None else stored
+
+    @property
+    def version(self) -> str:
+        values = [str(self.stored.get(name)) for name in self.fields if name not in self.unguarded]
+        return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.is_bound and self.data.get("version", self.version) != self.version:
+            self.add_error(None, CHANGED)
+
     @contextmanager
     def catching(self, field: str | None = None) -> Iterator[None]:
         try:
@@ -69,6 +90,7 @@ class ReplyForm(Form):
 
 
 class NotesForm(Form):
+    unguarded = ("notes", "notes_shown", "hosts", "hosts_shown")
     notes = Text(
         {"rows": 3, "placeholder": "What every run should know about this project."},
         label="Project notes",
@@ -87,6 +109,7 @@ class NotesForm(Form):
 
 
 class SpecForm(Form):
+    unguarded = ("project",)
     project = forms.ModelChoiceField(Project.objects.all(), empty_label=None)
     text = Text(
         {"rows": 4, "placeholder": "Fix the crash on an empty date."},

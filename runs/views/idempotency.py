@@ -2,7 +2,7 @@
 
 Two requests are copies if one device sent the same fields to the same address under the same key. A request from htmx
 carries its key in a header (see static/forms.js). A plain form's key is its CSRF token, which Django masks anew for
-each page, so a form needs no field of its own.
+each page, so a form needs no field of its own. The script carries that key over to a page that was loaded anew.
 """
 
 import json
@@ -21,6 +21,7 @@ from . import errors
 from .guards import PUBLIC, device_secret
 
 KEY_HEADER, REPLAYED_HEADER = "Idempotency-Key", "Idempotent-Replayed"
+KEY_FIELDS = ("idempotency_key", "csrfmiddlewaretoken")
 KEPT = timedelta(days=30)
 PATIENCE = timedelta(seconds=30)  # for the first copy to finish
 POLL_S = 0.05
@@ -33,10 +34,12 @@ class Idempotency(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
         if request.method != "POST" or request.path.startswith(PUBLIC):
             return None
-        if not (key := request.headers.get(KEY_HEADER) or request.POST.get("csrfmiddlewaretoken")):
+        fields = dict(request.POST.lists())
+        keys = [request.headers.get(KEY_HEADER), *(fields.pop(name, [""])[0] for name in KEY_FIELDS)]
+        if not (key := next(filter(None, keys), None)):
             return None
         target = digest(device_secret(request), request.path)
-        name = digest(target, key, sorted(request.POST.lists()), files(request))
+        name = digest(target, key, sorted(fields.items()), files(request))
         Submission.objects.filter(created__lt=timezone.now() - KEPT).delete()
         while True:
             first, is_new = Submission.objects.get_or_create(digest=name, defaults={"target": target})

@@ -69,7 +69,7 @@ def proposal(request: HttpRequest, pk: int) -> HttpResponse:
     except Problem as problem:
         return show(request, project, ProjectForm(initial=values), problem=problem)
     proposed = {"setup": found.setup or values["setup"], "checks": "\n".join(found.checks) or values["checks"]}
-    return show(request, project, ProjectForm(initial=values | proposed), proposal=found)
+    return show(request, project, ProjectForm(initial=values | proposed, stored=values), proposal=found)
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:

@@ -98,3 +98,26 @@ def test_enter_in_a_field_starts_no_run(phone, desk):
     phone.get_by_label("Repeat").press("Enter")
     expect(phone.get_by_text("Saved.")).to_be_visible()
     assert (desk.json("repeat"), desk.json("list")) == ([], [])
+
+
+def test_a_task_is_queued_once_when_the_user_goes_back_and_sends_it_again(phone, desk):
+    desk.json("repeat", "-", "--repo", desk.repo, "--cron", "0 2 * * mon", input=spec())  # makes the project
+
+    def queue():
+        phone.goto(f"{desk.url}/specs/new")
+        phone.get_by_label("Task").fill("Fix the answer.")
+        phone.get_by_role("button", name="Queue").tap()
+
+    def lose(route):
+        if route.request.method != "POST":
+            return route.continue_()
+        assert route.fetch(max_redirects=0).status == 302
+        return route.abort()
+
+    phone.route("**/specs/new", lose)
+    with phone.expect_event("framenavigated", lambda frame: frame.url.startswith("chrome-error")):
+        queue()
+    phone.unroute("**/specs/new")
+    for run in (1, 2):  # the second is meant, since the first has been answered
+        queue()
+        expect(phone).to_have_url(f"{desk.url}/runs/{run}")

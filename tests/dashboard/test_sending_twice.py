@@ -118,3 +118,23 @@ def test_a_response_is_kept_from_other_devices_and_a_sign_in_link_is_not_stored(
 def test_run_again_leads_to_the_run_that_it_already_queued(user, run, task):
     assert len({user.post(f"/runs/{run.pk}/again")["HX-Redirect"] for _ in "12"}) == 1
     assert Run.objects.count() == 2
+
+
+@pytest.mark.parametrize("page", ["settings", "spec", "project", "hours"])
+def test_a_form_that_edits_what_has_since_changed_is_refused_and_keeps_its_text(user, run, page):
+    path, fields, name, newer, older = {
+        "settings": ("/settings", SETTINGS, "night_usd", "5", "512.25"),
+        "spec": (f"/specs/{run.spec_id}", {"text": spec(), "save": ""}, "cron", "0 3 * * sun", "7 2 * * tue"),
+        "project": (f"/projects/{run.project_id}", {"name": "repo"}, "options", "max_usd: 1", "max_usd: 512.25"),
+        "hours": ("/settings/notifications", {"quiet_from": "22:00"}, "morning", "06:10", "08:25"),
+    }[page]
+
+    def version(response):
+        return {"version": re.search(r'name="version" value="(\w+)"', response.text)[1]}
+
+    fields = fields | version(user.get(path))
+    assert user.post(path, fields | {name: newer}).status_code == 302
+    refused = user.post(path, fields | {name: older})
+    assert refused.status_code == 422 and "changed elsewhere" in refused.text and older in refused.text
+    assert older not in user.get(path).text
+    assert user.post(path, fields | version(refused) | {name: older}).status_code == 302
