@@ -106,8 +106,9 @@ def test_queuing_in_bed(phone, tmp_path):
         phone.get_by_role("link", name="New task").tap()
         expect(phone.locator("#id_project option:checked")).to_have_text("pears")
         phone.get_by_label("Task").fill("the answer is off by one")
-        for template in ("Add tests", "Fix a bug"):
+        for template, kind in (("Add tests", "tests"), ("Fix a bug", "")):
             phone.get_by_role("button", name=template).tap()
+            expect(phone.get_by_label("Kind")).to_have_value(kind)
         phone.get_by_role("button", name="Draft it").tap()
         expect(phone.get_by_text("Drafted for")).to_be_visible()
         assert serious(phone) == []

@@ -10,7 +10,7 @@ from agentdesk.harness.errors import Problem
 from agentdesk.harness.spec import parse
 from agentdesk.harness.verify import checks, verdict
 from night import CALC, PYTEST, done, fix, fix_calc, give_up, replies, spec
-from referee import call
+from referee import call, say
 from runs import actions, jobs
 from runs.models import Run
 
@@ -106,3 +106,20 @@ def test_the_harness_refuses_to_run_a_command_that_was_not_approved():
 def test_commands_are_found_at_any_depth_of_any_tools_arguments():
     arguments = {"command": "a", "steps": [{"then": {"command": ["b", "c"]}}], "text": "d"}
     assert list(commands_in(arguments)) == ["a", "b c"]
+
+
+def test_a_background_command_waits(night):
+    result = night(replies(call("bash", command="touch marker", background=True)), SPEC)
+    assert result["status"] == "waiting" and not (night.workspace / "marker").exists()
+
+
+def test_a_sub_agents_command_is_refused(night):
+    def helper(role, seen):
+        return say(seen.prompt[-1000:]) if len(seen.body["messages"]) > 1 else call("bash", command="touch marker")
+
+    def script():
+        assert "needs the user's approval" in (yield call("delegate", task="Mark it.", can_edit=True)).result
+        yield give_up()
+
+    assert night(script(), SPEC, aside=helper)["status"] == "blocked"
+    assert not (night.workspace / "marker").exists()
