@@ -31,7 +31,8 @@ SQLITE: dict[str, Any] = {
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",  # a deferred write fails at once if another came first
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # Without fullfsync, macOS leaves a commit in the drive's cache.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON",
     },
 }
 DATABASES = {"default": environ.Env.db_url_config(url) if (url := os.environ.get("DATABASE_URL")) else SQLITE}

@@ -7,6 +7,7 @@ from typing import TypeVar
 from . import events as ev
 from .desk import Desk
 from .errors import Problem
+from .restarts import SandboxDied, restarting
 
 AT_ONCE = 5
 T = TypeVar("T")
@@ -38,6 +39,19 @@ def run(desk: Desk, id: str) -> ev.Stopped:
         return stopped
     finally:
         desk.state.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
+
+
+def through_restarts(desk: Desk, work: Callable[[], R]) -> R:
+    """Calls `work`, which goes on from wherever the log stands, again after each death of a sandbox."""
+
+    def attempt() -> R:
+        try:
+            return work()
+        except SandboxDied:
+            desk.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
+            raise
+
+    return restarting(attempt, progress=lambda: (desk.state.tally.turns, bool(desk.state.baseline)))
 
 
 def side_by_side(desk: Desk, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:

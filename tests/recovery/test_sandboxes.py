@@ -9,7 +9,7 @@ import pytest
 from agentdesk.harness.sandbox import bubblewrap
 from agentdesk.harness.sandbox.process import Process
 from night import done, fix, replies, spec
-from referee import call
+from referee import call, say
 
 SERVICE = {"setup": "mkdir ~/db; sleep 600 & echo $! >~/db/pid"}
 SERVING = "kill -0 $(cat ~/db/pid)"
@@ -102,6 +102,25 @@ def test_a_death_between_calls_puts_none_in_doubt(night):
     night(script(), spec(**SERVICE))
     assert_undisturbed(night)
     assert [result.exit_code for result in night.events("returned")[:2]] == [0, 0]
+
+
+def test_a_worker_gets_a_new_sandbox_with_what_setup_started(night, kill):
+    kill("echo once", after_s=0.5)
+    kill("mkdir ~/db", 2)
+    steps = {
+        "planner": [call("assign", tasks=[{"requirement": "checks", "task": "Fix it."}]), done()],
+        "editor": [
+            call("bash", command="echo once >>log; sleep 60"),
+            call("bash", command=f"{SERVING} && echo 42 >answer.txt"),
+        ],
+    }
+
+    def play(role, _):
+        return steps[role].pop(0) if steps.get(role) else say("Done.")
+
+    night(replies(), spec(shape="orchestrator", **SERVICE), aside=play)
+    assert "outcome is unknown" in night.events("returned")[0].text
+    assert (night.run.status, night.delivered("log")) == ("verified", "once")
 
 
 def test_a_check_that_always_takes_its_sandbox_down_fails_the_run_clearly(night, kill):

@@ -126,7 +126,7 @@ class Git:
                 raise GitError(f"no answer within {timeout:g} seconds") from None
             finally:
                 if process.returncode is None:
-                    with suppress(ProcessLookupError):
+                    with suppress(ProcessLookupError, PermissionError):  # macOS, for a group of zombies
                         (os.killpg if self.as_user else os.kill)(process.pid, signal.SIGKILL)
         if process.returncode not in fine:
             raise GitError(reason(errors))
