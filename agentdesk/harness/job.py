@@ -62,12 +62,20 @@ def conclude(agent: Agent, fail: str) -> ev.Ended | ev.Parked:
     for id in agent.desk.state.assigned:
         if not isinstance(agent.desk.state.talks[id].last, ev.Stopped):
             agent.desk.log.add(replace(stopped, agent=id))
+    stopped = replace(stopped, findings=gather_work(agent.desk))
     policy.refuse_open_calls(agent, "The run was stopped before this call returned.")
-    merge_unfinished(agent.desk)
-    if not agent.desk.is_ready:  # otherwise the ending looks for them, with those of the workspace
-        stopped = replace(stopped, findings=tuple(left_out.findings(agent.desk, left_out.in_log(agent.desk))))
     agent.save(stopped)
     return deliver(agent.desk, stopped)
+
+
+def gather_work(desk: Desk) -> tuple[ev.Finding, ...]:
+    """Merges what workers had done when the run was stopped, and names what stays off the branch."""
+    try:
+        merge_unfinished(desk)
+        # With a workspace, the ending names these together with the workspace's own.
+        return () if desk.is_ready else tuple(left_out.findings(desk, left_out.in_log(desk)))
+    except Problem as problem:
+        return (ev.Finding(left_out.KIND, f"Some of the work may not be on the branch: {problem}"),)
 
 
 def take_over(agent: Agent) -> None:

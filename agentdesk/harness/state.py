@@ -80,7 +80,8 @@ class State:
                     if block["type"] == "tool_use" and isinstance(command := block["input"].get("command"), str):
                         self.writes.add_command(command)
             case ev.Returned():
-                self.writes.edited.update(edit.path for edit in event.edits)
+                for edit in event.edits:
+                    self.writes.add_edit(edit.path, edit.before, edit.after)
             case ev.LeftOut():
                 self.omissions += event.omissions
             case ev.Merged():

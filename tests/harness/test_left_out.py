@@ -46,6 +46,21 @@ def test_the_agent_can_put_it_on_the_branch(night):
     assert (result["status"], result["findings"], night.delivered(PATH)) == ("verified", [], "1")
 
 
+def test_edits_that_are_undone_raise_nothing(night):
+    def edit(old, new):
+        return call("edit_file", path="lib/made.js", old_str=old, new_str=new)
+
+    step = calls(fix(), bash("sed -i s/1/2/ made.ini; sed -i s/2/1/ made.ini"), edit("1", "2"), edit("2", "1"), done())
+    result = night(replies(step), spec(setup="mkdir lib; echo 1 | tee made.ini lib/made.js"), WEB)
+    assert (result["status"], result["findings"]) == ("verified", [])
+
+
+def test_a_file_that_is_lost_when_the_workspace_is_made_again_is_reported(night):
+    steps = calls(fix(), call("create_file", path=PATH, content="1"), call("ask", question="Go on?")), done(), done()
+    assert night(replies(*steps), spec(setup="sleep 60 &"), WEB)["status"] == "waiting"
+    assert PATH in left_out(night.reply("Yes")) and not (night.workspace / PATH).exists()
+
+
 def test_build_products_raise_nothing_and_scratch_notes_no_doubt(night):
     files = WEB | {"build.sh": "mkdir -p lib dist; date +%N | tee made.ini lib/app.js dist/all.js\n"}
     step = bash("sh build.sh > build.log; cat lib/app.js; echo 1 > notes.txt")

@@ -45,6 +45,16 @@ class Writes:
 
     edited: set[str] = field(default_factory=set)  # the agent typed the text or the change
     targets: set[str] = field(default_factory=set)  # the text may have come from a program
+    originals: dict[str, str] = field(default_factory=dict)  # of files that a command did not write to first
+
+    def add_edit(self, path: str, before: str, after: str) -> None:
+        """`before` and `after` are digests. An edit that restores the first content takes the others back."""
+        if path not in self.edited and path not in self.targets:
+            self.originals.setdefault(path, before)
+        if after and self.originals.get(path) == after:
+            self.edited.discard(path)
+        else:
+            self.edited.add(path)
 
     def add_command(self, command: str) -> None:
         self.edited.update(PATCHED.findall(command))
@@ -105,7 +115,7 @@ def _named(names: Collection[str], files: Collection[str], tracked: Collection[s
     """A name is tried from the top folder, and from any other only if it fits no file that is on the branch."""
     found: set[str] = set()
     ours, theirs = _by_name(files), _by_name(tracked)
-    for name in names if files else ():
+    for name in list(names) if files else ():  # other agents' threads may add to them
         glob = re.sub(r"^(?:\.\./|\*/)+", "", posixpath.normpath(VARIABLE.sub("*", name))).replace("[", "[[]")
         last = posixpath.basename(name)
         is_plain = not re.search(r"[*?$]", last)

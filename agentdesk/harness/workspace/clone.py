@@ -14,8 +14,9 @@ from agentdesk.harness.restarts import restarting
 from agentdesk.harness.workspace.authorship import CACHES, Writes, written
 from agentdesk.harness.workspace.checkout import adopt_settings, check_out
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable
+from agentdesk.harness.workspace.sandboxed_git import MOUNT, SandboxedGit
 from agentdesk.harness.workspace.scrubbing import Scrubber
-from agentdesk.harness.workspace.snapshot import MOUNT, Leftovers, Snapshots, is_file, reset_objects, stamp
+from agentdesk.harness.workspace.snapshot import Leftovers, Snapshots, is_file, reset_objects, stamp
 from agentdesk.harness.workspace.store import Store, object_format
 
 T = TypeVar("T")
@@ -107,6 +108,7 @@ class Clone:
         tracked = {path for folder in ("", *submodules) for path in snapshots.files(folder)}
         # A file that the agent edited by name counts even in a cache or among installed packages.
         files = {*snapshots.unstaged(CACHES), *filter(self._changed_since_setup, list(writes.edited))} - tracked
+        files -= snapshots.as_setup_left_them()
         of_setup = tuple(path for path in leftovers.ignored if path.endswith("/"))
         reasons = {
             path: MADE_BY_SETUP if path in leftovers.untracked or path in leftovers.ignored else IGNORED
@@ -174,7 +176,8 @@ class Clone:
         sandbox = self._stack.enter_context(Sandbox(walls))
         made, in_submodules = self._made, tuple(f"{folder}/" for folder in self._made["submodules"])
         large = {path: known for path, known in made["large_files"].items() if not path.startswith(in_submodules)}
-        return Snapshots(sandbox, self.work, self._git_dir, made["start"], Scrubber(self.store, self.base), large)
+        git = SandboxedGit(sandbox, self._git_dir)
+        return Snapshots(git, self.work, made["start"], Scrubber(self.store, self.base), large)
 
     def _stop(self) -> None:
         self._snapshots = None

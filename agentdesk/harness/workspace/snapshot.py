@@ -9,27 +9,23 @@ import posixpath
 import re
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.harness.workspace import lfs
-from agentdesk.harness.workspace.checkout import USER_ATTRIBUTES, index_of
+from agentdesk.harness.workspace.checkout import index_of
 from agentdesk.harness.workspace.filters import CHECK_FILTER, LFS, filters_in
-from agentdesk.harness.workspace.git import GITLINK, NO_USER_SETTINGS, SYMLINK, TIMEOUT, GitError, join, reason, split
+from agentdesk.harness.workspace.git import GITLINK, SYMLINK, GitError, join, split
+from agentdesk.harness.workspace.sandboxed_git import SandboxedGit
 from agentdesk.harness.workspace.scrubbing import Scrubber
 
-if TYPE_CHECKING:
-    from agentdesk.harness.sandbox import Sandbox
-
-MOUNT = "checkpoints"
 ABSENT = "000000"
 # A folder with one of these was made by a tool, whatever it is called: a virtual environment, a build cache.
 TOOL_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
-# Names must come back exactly, and a command's output is cleaned and cut, so they travel in files.
-THROUGH_FILES = 'cd "$GIT_WORK_TREE" && exec git "$@" <"$GIT_DIR/input" >"$GIT_DIR/output"'
-BASE_INDEX = "base"
+BASE_INDEX, SETUP_INDEX = "base", "setup"
+MAX_HASHED = 1_000_000  # bytes, of a file that setup made
 REFUSES_A_FILE = re.compile(r"Permission denied|BOM|encod")  # unlike a full disk or a sandbox that died
 
 
@@ -45,9 +41,8 @@ class Leftovers:
 
 @dataclass(frozen=True)
 class Snapshots:
-    sandbox: "Sandbox"
+    git: SandboxedGit
     work: Path
-    git_dir: Path
     start: str
     scrubber: Scrubber
     large_files: Mapping[str, list[int]]  # each with its stamp when it was checked out
@@ -58,13 +53,13 @@ class Snapshots:
         self.stage(leftovers)
         if self.scrubber.store.mask.forms or self.scrubber.store.mask.files:
             self._scrub()
-        return self._git("write-tree").decode().strip()
+        return self.git.output("write-tree").decode().strip()
 
     def stage(self, leftovers: Leftovers) -> None:
         self._stage_tracked()
         if leftovers.changed:
             same = {path: record for path, record in self._staged().items() if leftovers.changed.get(path) == record}
-            self._put_back(same)
+            self.git.put_back(same)
         untracked = self._untracked("--exclude-standard")
         made_by_tools = self._tool_folders(untracked)
         self._add(path for path in untracked if path not in leftovers.untracked and not path.startswith(made_by_tools))
@@ -73,13 +68,24 @@ class Snapshots:
     def leftovers(self, submodules: Iterable[str]) -> Leftovers:
         self._stage_tracked()
         edits = frozenset(path for folder in submodules for path in self.edits_in(folder))
-        ignored = split(self._git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-        return Leftovers(frozenset(self._untracked("--exclude-standard")), self._staged(), edits, frozenset(ignored))
+        ignored = split(self.git.output("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+        untracked = self._untracked("--exclude-standard")
+        made_by_tools = self._tool_folders(untracked)
+        files = (path for path in (*untracked, *ignored) if not path.startswith(made_by_tools))
+        small = join(path for path in files if is_file(self.work / path) and stamp(self.work / path) < [MAX_HASHED])
+        with suppress(GitError):  # without their hashes, files that were only touched count as changed
+            self.git.run("update-index", "--add", "--info-only", "-z", "--stdin", stdin=small, index=SETUP_INDEX)
+        return Leftovers(frozenset(untracked), self._staged(), edits, frozenset(ignored))
+
+    def as_setup_left_them(self) -> set[str]:
+        """Untracked files that hold what they held after setup."""
+        known = split(self.git.output("ls-files", "-z", index=SETUP_INDEX))
+        return set(known) - set(split(self.git.output("ls-files", "-z", "--modified", index=SETUP_INDEX)))
 
     def files(self, submodule: str = "") -> list[str]:
         """What is staged, or what a submodule held when it was checked out."""
-        index = index_of(self.git_dir, submodule).name if submodule else "staged"
-        return [posixpath.join(submodule, path) for path in split(self._git("ls-files", "-z", index=index))]
+        index = index_of(self.git.folder, submodule).name if submodule else "staged"
+        return [posixpath.join(submodule, path) for path in split(self.git.output("ls-files", "-z", index=index))]
 
     def unstaged(self, skipping: Iterable[str]) -> list[str]:
         """Files that are not staged, ignored or not, except for those that tools made and those patterns."""
@@ -89,37 +95,39 @@ class Snapshots:
 
     def pack(self, tree: str, known: str) -> Path:
         """A file with the objects that `tree` has and the tree `known` lacks. It is valid until the next call."""
-        self._run("pack-objects", "--quiet", "--revs", "--window=0", "--stdout", stdin=f"{tree}\n^{known}\n".encode())
-        return self.git_dir / "output"
+        self.git.run(
+            "pack-objects", "--quiet", "--revs", "--window=0", "--stdout", stdin=f"{tree}\n^{known}\n".encode()
+        )
+        return self.git.folder / "output"
 
     def edits_in(self, submodule: str) -> set[str]:
         """Compared with our index of it: the submodule's own .git is the agent's to write, and is never read."""
         if not (self.work / submodule).is_dir() or (self.work / submodule).is_symlink():
             return {submodule}
         listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        self._run(*listing, index=index_of(self.git_dir, submodule).name, inside=submodule)
-        return {posixpath.join(submodule, path) for path in split((self.git_dir / "output").read_bytes())}
+        self.git.run(*listing, index=index_of(self.git.folder, submodule).name, inside=submodule)
+        return {posixpath.join(submodule, path) for path in split((self.git.folder / "output").read_bytes())}
 
     def _apply_filters(self) -> None:
         """Puts LFS files in LFS, and takes out what another filter should have seen first, such as git-crypt.
 
         A filter counts if the base or the work tree has it, so an edit of .gitattributes lets nothing through.
         """
-        changes = self._raw("diff-index", "--cached", self.scrubber.base)
+        changes = self.git.diff("diff-index", "--cached", self.scrubber.base)
         paths = join(path for path, record in changes.items() if record.split()[1] not in (ABSENT, GITLINK, SYMLINK))
         if not paths:
             return
-        if not (self.git_dir / BASE_INDEX).exists():
-            self._run("read-tree", self.scrubber.base, index=BASE_INDEX)
-        now = filters_in(self._git(*CHECK_FILTER, stdin=paths))
-        before = filters_in(self._git(*CHECK_FILTER, "--cached", stdin=paths, index=BASE_INDEX))
+        if not (self.git.folder / BASE_INDEX).exists():
+            self.git.run("read-tree", self.scrubber.base, index=BASE_INDEX)
+        now = filters_in(self.git.output(*CHECK_FILTER, stdin=paths))
+        before = filters_in(self.git.output(*CHECK_FILTER, "--cached", stdin=paths, index=BASE_INDEX))
         refused = {
             path: f"the git filter {name!r} applies, and no filter is run"
             for path, name in (*now.items(), *before.items())
             if name != LFS
         }
         refused |= self._put_in_lfs({path: changes[path] for path in now if path not in refused})
-        self._put_back({path: changes[path] for path in refused})
+        self.git.put_back({path: changes[path] for path in refused})
         self.withheld.update(refused)
 
     def _put_in_lfs(self, records: dict[str, str]) -> dict[str, str]:
@@ -128,17 +136,17 @@ class Snapshots:
         new = {blob for _, blob in entries.values()} - self.pointers.keys()
         if new and not lfs.is_installed(store.network):
             return dict.fromkeys(records, "Git LFS is not installed")
-        for blob, data in self._contents(new):
+        for blob, data in self.git.contents(new):
             if self.scrubber.content(data) == data:
-                self.pointers[blob] = self._write(lfs.clean(store.git, data))
+                self.pointers[blob] = self.git.write_blob(lfs.clean(store.git, data))
         kept = {path: (mode, self.pointers[blob]) for path, (mode, blob) in entries.items() if blob in self.pointers}
-        self._set(f"{mode} {pointer}\t{path}" for path, (mode, pointer) in kept.items())
+        self.git.set_entries(f"{mode} {pointer}\t{path}" for path, (mode, pointer) in kept.items())
         return {path: "it holds a secret" for path in records if path not in kept}
 
     def _scrub(self) -> None:
         """Works on what is staged, which no command of the agent's can change meanwhile."""
         scrubber, staged = self.scrubber, self._staged()
-        self._put_back({path: staged.pop(path) for path in scrubber.store.mask.files if path in staged})
+        self.git.put_back({path: staged.pop(path) for path in scrubber.store.mask.files if path in staged})
         entries = {path: record.split()[1::2] for path, record in staged.items()}
         entries = {path: entry for path, entry in entries.items() if entry[0] not in (ABSENT, GITLINK)}
         scrubbed = self._scrubbed({blob for _, blob in entries.values()} - scrubber.clean)
@@ -146,79 +154,62 @@ class Snapshots:
         for path, (mode, blob) in entries.items():
             if (name := scrubber.name(path)) != path or blob in scrubbed:
                 lines += [f"0 {blob}\t{path}", f"{mode} {scrubbed.get(blob, blob)}\t{name}"]
-        self._set(lines)
+        self.git.set_entries(lines)
 
     def _scrubbed(self, blobs: set[str]) -> dict[str, str]:
         """For each blob that holds a secret, one that does not."""
         scrubbed = {}
-        for blob, data in self._contents(blobs):
+        for blob, data in self.git.contents(blobs):
             if (safe := self.scrubber.content(data)) == data:
                 self.scrubber.clean.add(blob)
             else:
-                scrubbed[blob] = self._write(safe)
+                scrubbed[blob] = self.git.write_blob(safe)
         return scrubbed
-
-    def _contents(self, blobs: set[str]) -> Iterator[tuple[str, bytes]]:
-        if not blobs:
-            return
-        self._run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs).encode())
-        batch = (self.git_dir / "output").replace(self.git_dir / "batch")
-        with batch.open("rb") as output:
-            batch.unlink()
-            for blob in blobs:
-                yield blob, output.read(int(output.readline().split()[2]))
-                output.read(1)
-
-    def _write(self, data: bytes) -> str:
-        return self._git("hash-object", "-w", "--stdin", stdin=data).decode().strip()
-
-    def _put_back(self, records: dict[str, str]) -> None:
-        self._set(f"{record[1:7]} {record.split()[2]}\t{path}" for path, record in records.items())
 
     def _stage_tracked(self) -> None:
         self.withheld.clear()
-        for stale in self.git_dir.glob("*.lock"):
+        for stale in self.git.folder.glob("*.lock"):
             stale.unlink()
-        start = index_of(self.git_dir, "")
-        self._run("update-index", "-q", "--ignore-submodules", "--refresh", index=start.name)
-        (self.git_dir / "staged").unlink(missing_ok=True)
-        os.link(start, self.git_dir / "staged")  # git replaces an index and never writes into it
-        changed = self._raw("diff-files")
+        start = index_of(self.git.folder, "")
+        self.git.run("update-index", "-q", "--ignore-submodules", "--refresh", index=start.name)
+        (self.git.folder / "staged").unlink(missing_ok=True)
+        os.link(start, self.git.folder / "staged")  # git replaces an index and never writes into it
+        changed = self.git.diff("diff-files")
         # A file that became a nested repo shows as a gitlink. Its files are found among the untracked.
         gone = {path for path, record in changed.items() if record.split()[1] in (ABSENT, GITLINK)}
-        self._set(f"0 {self.start}\t{path}" for path in gone)
+        self.git.set_entries(f"0 {self.start}\t{path}" for path in gone)
         self._add(path for path in changed if path not in gone)
         # Git does not look at LFS files, which the index marks as skipped.
         large = [path for path, known in self.large_files.items() if stamp(self.work / path) != known]
-        self._set(f"0 {self.start}\t{path}" for path in large)
+        self.git.set_entries(f"0 {self.start}\t{path}" for path in large)
         self._add(large)
 
     def _staged(self) -> dict[str, str]:
-        return self._raw("diff-index", "--cached", self.start)
+        return self.git.diff("diff-index", "--cached", self.start)
 
     def _untracked(self, *options: str) -> list[str]:
         """Git stops at a nested repo unless the index has a file in it, so each gets a made-up one for a moment."""
         decoys: set[str] = set()
         while True:
-            paths = split(self._git("ls-files", "-z", "--others", *options))
+            paths = split(self.git.output("ls-files", "-z", "--others", *options))
             nested = {f"{path}.agentdesk-decoy" for path in paths if path.endswith("/")} - decoys
             if not nested:
-                self._set(f"0 {self.start}\t{decoy}" for decoy in decoys)
+                self.git.set_entries(f"0 {self.start}\t{decoy}" for decoy in decoys)
                 return paths
-            self._set(f"100644 {self.start}\t{decoy}" for decoy in nested)
+            self.git.set_entries(f"100644 {self.start}\t{decoy}" for decoy in nested)
             decoys |= nested
 
     def _tool_folders(self, untracked: Collection[str]) -> tuple[str, ...]:
         """Only folders with nothing tracked count, so that a stray mark cannot hide work."""
         marked = {folder for folder, name in map(posixpath.split, untracked) if folder and name in TOOL_MARKS}
-        return tuple(f"{folder}/" for folder in marked if not self._git("ls-files", "--", f"{folder}/"))
+        return tuple(f"{folder}/" for folder in marked if not self.git.output("ls-files", "--", f"{folder}/"))
 
     def _add(self, paths: Iterable[str]) -> None:
         """One file that git refuses, such as for its encoding, must not cost the whole checkpoint."""
         if not (files := [path for path in paths if is_file(self.work / path)]):
             return
         try:
-            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(files))
+            self.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(files))
         except GitError as error:
             if not REFUSES_A_FILE.search(str(error)):
                 raise
@@ -227,33 +218,6 @@ class Snapshots:
                 self._add(files[len(files) // 2 :])
             else:
                 self.withheld[files[0]] = f"git cannot add it: {error}"
-
-    def _set(self, entries: Iterable[str]) -> None:
-        if records := join(entries):
-            self._run("update-index", "-z", "--index-info", stdin=records)
-
-    def _raw(self, command: str, *arguments: str) -> dict[str, str]:
-        records = split(self._git(command, "-z", "--raw", "--no-renames", "--ignore-submodules=all", *arguments))
-        return dict(zip(records[1::2], records[::2], strict=True))
-
-    def _git(self, *arguments: str, stdin: bytes = b"", index: str = "staged") -> bytes:
-        self._run(*arguments, stdin=stdin, index=index)
-        return (self.git_dir / "output").read_bytes()
-
-    def _run(self, *arguments: str, stdin: bytes = b"", index: str = "staged", inside: str = "") -> None:
-        (self.git_dir / "input").write_bytes(stdin)
-        git_dir = self.sandbox.place(MOUNT)
-        env = NO_USER_SETTINGS | {
-            "GIT_DIR": str(git_dir),
-            "GIT_INDEX_FILE": f"{git_dir}/{index}",
-            "GIT_WORK_TREE": f"{self.sandbox.workspace}/{inside}",
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": ".git/objects",
-            "GIT_LITERAL_PATHSPECS": "1",
-        }
-        arguments = ("-c", f"core.attributesFile={git_dir}/{USER_ATTRIBUTES}", *arguments)
-        outcome = self.sandbox.run(["/bin/sh", "-c", THROUGH_FILES, "git", *arguments], timeout=TIMEOUT, env=env)
-        if outcome.exit_code != 0:
-            raise GitError(reason(outcome.output))
 
 
 def reset_objects(git_dir: Path) -> None:
