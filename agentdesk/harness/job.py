@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from . import budget, checkpoints, left_out, policy, roles, shapes
 from . import events as ev
 from .agent import Agent
+from .assigning import through_restarts
 from .desk import Cancelled, Desk, Park, Rewinding
 from .ending import deliver
 from .errors import Problem
 from .journal import LeaseLost
 from .loop import drive
 from .preparation import arrive, prepare
-from .restarts import restarting
 from .sandbox import kill_sandbox
 from .shapes.orchestrator import merge_unfinished
 
@@ -104,12 +104,10 @@ def proceed(agent: Agent) -> ev.Stopped:
     reopen(agent)
     if isinstance(stopped := agent.talk.last, ev.Stopped):  # only its delivery was cut short
         return stopped
-    return restarting(lambda: go_on(desk), progress=lambda: (desk.state.tally.turns, bool(desk.state.baseline)))
+    return through_restarts(desk, lambda: go_on(desk))
 
 
 def go_on(desk: Desk) -> ev.Stopped:
-    """From wherever the log stands, so it is also what follows the death of a sandbox."""
-    desk.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
     while True:
         with suppress(Rewinding):
             desk.read_inbox()
