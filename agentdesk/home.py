@@ -16,6 +16,7 @@ def data_folder() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / "private").mkdir(mode=0o700, exist_ok=True)
+        kept_secret(folder / "private" / "secret-key")  # the first write, which fails if the disk is full
     except OSError as error:
         raise SystemExit(f"Cannot use {folder} as the data folder: {error.strerror}. Set AGENTDESK_HOME.") from error
     return folder

@@ -17,6 +17,7 @@ from agentdesk.harness.workspace import readable, without_credentials
 from runs import text as terminal
 from runs.models import Preferences, Run, Status
 from runs.report.sections import ruling
+from runs.upkeep import full_disk
 
 from . import hunks, prose
 
@@ -39,6 +40,13 @@ def assets() -> dict[str, bytes]:
 @cache
 def asset(name: str) -> str:
     return f"{reverse('static', args=[name])}?v={zlib.crc32(assets()[name]):x}"
+
+
+@register.filter
+def disk_wait(run: Run) -> str:
+    """Why a run that is stored as running has stopped. On a full disk, even its pause may not be recorded."""
+    has_stopped = run.status == Status.RUNNING and run.host == settings.HOST and full_disk.is_full()
+    return full_disk.MESSAGE if has_stopped else ""
 
 
 @register.simple_tag

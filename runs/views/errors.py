@@ -3,6 +3,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from runs.upkeep import full_disk
+
 
 def notice(request: HttpRequest, status: int, title: str, text: str, command: str = "") -> HttpResponse:
     return render(request, "notice.html", {"title": title, "text": text, "command": command}, status=status)
@@ -41,4 +43,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def broken(request: HttpRequest) -> HttpResponse:
+    if full_disk.is_full():
+        return notice(request, 507, "The disk is full", full_disk.advice())
     return notice(request, 500, "Something went wrong", "Runs carry on. The error is in the web server's log.")

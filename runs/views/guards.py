@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from runs import address, pairing
 from runs.models import Device
+from runs.upkeep import full_disk
 
 from . import errors
 
@@ -81,7 +82,7 @@ class SignIn:
         if not device:
             return errors.signed_out(request)
         response = self.handler(request)
-        if timezone.now() - device.seen > SEEN_EVERY and not response.streaming:
+        if timezone.now() - device.seen > SEEN_EVERY and not response.streaming and not full_disk.is_full():
             Device.objects.filter(pk=device.pk).update(seen=timezone.now())
             remember(response, device_secret(request))
         return response

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -73,7 +74,8 @@ def model(desk, script):
     assert not api.refusals
 
 
-def test_under_serve_the_page_says_why_the_run_waits_and_it_goes_on_once_there_is_room(desk):
+@pytest.mark.parametrize("has_reserve", [True, False])
+def test_under_serve_the_page_says_why_the_run_waits_and_it_goes_on_once_there_is_room(desk, has_reserve):
     def script():
         yield call("bash", command="touch begun; sleep 100")
         yield fix()
@@ -82,9 +84,15 @@ def test_under_serve_the_page_says_why_the_run_waits_and_it_goes_on_once_there_i
     with model(desk, script()), desk.serve() as server, signed_in(server) as browser:
         desk.cli("queue", "task.md", "--repo", desk.repo)
         until(lambda: desk.workspace_has("begun"), desk.logs)
+        if not has_reserve:  # as when another program takes that space too, so that the database cannot grow
+            os.link(desk.seen_from_outside / "reserve", desk.seen_from_outside / "taken")
         desk.fill()
-        page = until(lambda: 'data-status="paused"' in (text := browser.get("/runs/1").text) and text, desk.logs)
-        assert FULL in page and FULL in desk.json("show", 1)["reason"]
+        if has_reserve:
+            assert FULL in desk.wait_for(1, "paused")["reason"]
+        else:
+            time.sleep(5)  # for every process to meet it
+        page = browser.get("/runs/1").text
+        assert FULL in page and "Paused</span>" in page and "Running</span>" not in page
         desk.make_room()
         assert desk.wait_for(1, "verified", "needs_review", "failed")["status"] == "verified"
     assert server.output.count(FULL) == 1
@@ -120,6 +128,11 @@ def test_a_run_in_the_foreground_waits_and_then_ends_verified(desk, moment):
             assert running.process.wait(60) == 0, running.output
     assert "Traceback" not in running.output
     assert desk.json("show", 1)["files"] == [{"path": "answer.txt", "status": "modified", "added": 1, "removed": 1}]
+
+
+def test_a_new_data_folder_on_a_full_disk_is_refused_in_one_line(desk):
+    desk.fill()
+    assert desk.cli("list").stderr.endswith("No space left on device. Set AGENTDESK_HOME.\n")
 
 
 def test_a_command_that_cannot_write_says_so_in_one_line(desk):
