@@ -82,6 +82,11 @@ class State:
             case ev.Returned():
                 for edit in event.edits:
                     self.writes.add_edit(edit.path, edit.before, edit.after)
+            case ev.SetUp():
+                self.writes.add_routine(event.result.command)
+            case ev.Baselined():
+                for check in event.checks:
+                    self.writes.add_routine(check.command)
             case ev.LeftOut():
                 self.omissions += event.omissions
             case ev.Merged():

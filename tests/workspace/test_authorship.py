@@ -6,7 +6,8 @@ TRACKED = ["package.json", "index.js", "web/package.json", "web/vite.config.js",
 
 
 def is_own(path, command):
-    (writes := Writes()).add_command(command)
+    (writes := Writes()).add_routine("make && cp app.example app.ini")
+    writes.add_command(command)
     return written([path], TRACKED, writes, ["build/made.ini"], ("web/src/made/",)) == {path}
 
 
@@ -23,6 +24,7 @@ def is_own(path, command):
         ("build/deploy.sh", "cat > build/deploy.sh <<EOF\nx\nEOF"),
         ("config.ini", "sed -i 's/a/b/;s/c/d/' config.ini && make"),
         ("build/made.ini", "echo x > build/made.ini"),
+        ("app.ini", "cp app.example app.ini; echo x > app.ini"),
         ("dist/made.js", "echo x >> dist/made.js"),
         ("lib/format.js", "echo x > /workspace/lib/format.js"),
         ("lib/format.js", 'echo x > "$PWD/lib/format.js"'),
@@ -42,6 +44,7 @@ def test_what_the_agent_wrote(path, command):
         ("lib/main.js", "cat > notes.md <<EOF\necho > lib/main.js\nEOF"),
         ("lib/index.js", "sed -i s/a/b/ *.js; sed -n 1p a | grep -i x lib/index.js"),
         ("build/made.ini", "make"),
+        ("app.ini", "cp app.example app.ini && npm test"),
         ("web/lib/bundle.js", "npm run build"),
         ("dist/bundle.js", "cat web/src/*.js > dist/bundle.js"),
         ("test.log", "npm test > test.log"),

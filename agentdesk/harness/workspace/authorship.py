@@ -26,9 +26,10 @@ OUTPUT = (
 PRODUCTS = GitIgnoreSpec.from_lines((*CACHES, *OUTPUT))
 MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "Gemfile", "Makefile")
 
-WORD = re.compile(r"[^\s'\"`;&|<>(),=]+")
 REDIRECT = re.compile(r"(?<![-=])>[>|]?\s*([^\s;&|<>()]+)")
 HERE_DOCUMENT = re.compile(r"(<<-?\s*['\"\\]?(\w+)[^\n]*\n).*?^\s*\2$", re.DOTALL | re.MULTILINE)
+STEP = re.compile(r"(?:'[^']*'|\"[^\"]*\"|(?!&&|\|\|)[^;\n])+")
+ARGUMENT = re.compile(r"'([^']*)'|\"([^\"]*)\"|([^\s|<>]+)|[|<>].*")
 EDITS_IN_PLACE = re.compile(r"\b(?:sed|perl)\s(?:[^;&|]*\s)?(?:-[a-zA-Z]{0,3}i|--in-place)")
 TYPES_TEXT = re.compile(r"<<|\b(?:echo|printf)\s.*>>(?!.*\.log)")
 COPIES = re.compile(r"(?:^|\s)(?:cp|mv|ln|tee|touch)\s(.*)")
@@ -46,6 +47,11 @@ class Writes:
     edited: set[str] = field(default_factory=set)  # the agent typed the text or the change
     targets: set[str] = field(default_factory=set)  # the text may have come from a program
     originals: dict[str, str] = field(default_factory=dict)  # of files that a command did not write to first
+    routine: set[str] = field(default_factory=set)  # the steps of setup and the checks
+
+    def add_routine(self, command: str) -> None:
+        """An agent that repeats a step of this command writes nothing of its own."""
+        self.routine.update(_steps(command))
 
     def add_edit(self, path: str, before: str, after: str) -> None:
         """`before` and `after` are digests. An edit that restores the first content takes the others back."""
@@ -60,17 +66,25 @@ class Writes:
         self.edited.update(PATCHED.findall(command))
         if SCRIPT.search(command) and WRITES.search(command):
             self.targets.update(QUOTED_NAME.findall(command))
-        for line in HERE_DOCUMENT.sub(r"\1", command).replace("\\\n", " ").splitlines():
-            if in_place := EDITS_IN_PLACE.search(line):
-                unquoted = re.sub(r"'[^']*[;&|][^']*'|\"[^\"]*[;&|][^\"]*\"", "", line[in_place.end() :])
-                self.edited.update(WORD.findall(re.split(r"[;&|]", unquoted)[0]))
-            for step in re.split(r"&&|\|\||;", line):
-                (self.edited if TYPES_TEXT.search(step) else self.targets).update(_targets(step))
+        for step in set(_steps(command)) - self.routine:
+            if in_place := EDITS_IN_PLACE.search(step):
+                self.edited.update(_arguments(step[in_place.end() :]))
+            (self.edited if TYPES_TEXT.search(step) else self.targets).update(_targets(step))
+
+
+def _steps(command: str) -> list[str]:
+    """The pipelines of a command, without the text of its here-documents."""
+    return [step.strip("&| \t") for step in STEP.findall(HERE_DOCUMENT.sub(r"\1", command).replace("\\\n", " "))]
+
+
+def _arguments(text: str) -> list[str]:
+    """Without their quotes, and up to the first pipe or redirection."""
+    return [word for parts in ARGUMENT.findall(text) if (word := "".join(parts))]
 
 
 def _targets(step: str) -> Iterator[str]:
     yield from (re.sub("['\"]", "", name) for name in REDIRECT.findall(step))
-    if (copy := COPIES.search(step)) and (words := WORD.findall(re.split(r"[<>|]", copy[1])[0])):
+    if (copy := COPIES.search(step)) and (words := _arguments(copy[1])):
         yield from (words[-1], f"{words[-1]}/*") if "/" in words[-1].strip("./") else words[-1:]
         yield from (f"{words[-1]}/{posixpath.basename(word)}" for word in words[:-1])
 
