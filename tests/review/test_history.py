@@ -2,11 +2,15 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
 from django.template.loader import render_to_string
 
+from agentdesk.harness.errors import Problem
+from agentdesk.harness.workspace import Store
+from agentdesk.harness.workspace.relay import Relay
 from deciding import add_file, cli, refusal, tip
 from night import FILES, done, fix, give_up, replies, spec
 from referee import call
@@ -22,6 +26,15 @@ if verb != "list":
     log.write_text(json.dumps({{"words": sys.argv[2:], "body": sys.stdin.read()}}))
 if log.exists():
     print("https://example.com/pull/1")
+"""
+# A filter kills this program and then git, which has a process group of its own.
+DYING_MERGE = """
+import os, sys
+from pathlib import Path
+from agentdesk.harness.workspace import Store, landing
+store = Store(Path(sys.argv[1]), sys.argv[2])
+store.checkout.run("config", "filter.crash.smudge", f"kill -KILL {os.getpid()} 0")
+landing.advance(store, "main", *sys.argv[3:])
 """
 
 
@@ -138,6 +151,30 @@ def test_an_ending_that_the_remote_dropped_is_not_the_parent_of_the_next(night, 
     git(remote, "branch", "-D", night.run.branch)
     night.reply("Remove new.txt")
     assert tip(remote, f"{night.run.branch}^") == night.run.base
+
+
+def test_checkpoints_for_other_hosts_do_not_keep_a_dropped_commit(night, remote, tmp_path):
+    leak = commit(night.repo, {"password.txt": "hunter2"})
+    git(night.repo, "push", "-q", "origin", "main")
+    store = Store(tmp_path / "store", remote.as_uri())
+    relay, work = Relay(store, "1", "host"), store.squash(store.fetch().commit, leak, "Work")
+    relay.push(leak, work)
+    git(night.repo, "push", "-qf", "origin", "main^:main")
+    with pytest.raises(Problem, match="publish it again"):
+        relay.push(leak, work)
+    assert git(remote, "for-each-ref", "--contains", leak) == ""
+
+
+def test_accept_finishes_after_git_was_killed_while_writing(night):
+    night(replies(fix(), sh("mkdir many; for n in $(seq 100 199); do echo $n > many/$n; done"), done()))
+    write(night.repo, {".git/info/attributes": "many/150 filter=crash\n"})
+    store = night.run.project.store
+    arguments = [store.folder, night.repo, night.run.base, night.run.commit]
+    subprocess.run([sys.executable, "-c", DYING_MERGE, *arguments], check=False, start_new_session=True)
+    assert (night.repo / "many/149").exists() and (night.repo / ".git/index.lock").exists()
+    git(night.repo, "config", "--unset", "filter.crash.smudge")
+    assert "Merged into" in cli("accept", night.id)
+    assert (tip(night.repo), git(night.repo, "status", "--short")) == (night.run.commit, "")
 
 
 def test_discarded_work_is_not_in_the_history_of_the_next_ending(night):
