@@ -37,7 +37,7 @@ class Form(forms.Form):
 
     def full_clean(self) -> None:
         super().full_clean()
-        if self.is_bound and self.data.get("version", self.version) != self.version:
+        if self.is_bound and self.stored and self.data.get("version", self.version) != self.version:
             self.add_error(None, CHANGED)
 
     @contextmanager
