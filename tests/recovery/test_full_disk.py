@@ -10,12 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from django.test import RequestFactory
 
+from agentdesk.harness.workspace import Store
+from agentdesk.harness.workspace.git import GitError
 from desk import Desk, until
-from night import FILES, done, fix, spec
+from night import FILES, done, fix, replies, spec
 from referee import Referee, call
 from released.archive import signed_in
 from repos import make_repo
+from runs import lease
+from runs.upkeep import room
+from runs.views import run as run_views
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs a mount namespace.")
 
@@ -141,3 +147,23 @@ def test_a_command_that_cannot_write_says_so_in_one_line(desk):
         desk.fill()
         ran = desk.cli("run", "task.md", "--repo", desk.repo)
         assert ran.returncode and "is full. Free some space" in ran.stderr and ran.stderr.count("\n") == 1, ran.stderr
+
+
+def test_a_run_whose_pause_could_not_be_stored_is_not_shown_as_running(night, monkeypatch):
+    lease.claim(night.queue().pk, lease.due())
+    request = RequestFactory().get("/")
+    assert "Running</span>" in run_views.page(request, night.id).text
+    monkeypatch.setattr(room, "free_disk", lambda: 0)
+    page = run_views.page(request, night.id).text
+    assert FULL in page and "Paused</span>" in page and "Running</span>" not in page
+
+
+def test_git_failing_for_want_of_space_does_not_end_the_run(night, monkeypatch):
+    def fail(*_, **__):
+        full.setattr(room, "free_disk", lambda: 0)
+        raise GitError("unable to write loose object file")
+
+    with monkeypatch.context() as full:
+        full.setattr(Store, "deliver", fail)
+        assert night(replies(fix(), done()))["status"] == "paused"
+    assert night.work()["status"] == "verified" and night.delivered("answer.txt") == "42"
