@@ -4,8 +4,6 @@ import math
 import time
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from . import events as ev
 from .agent import Agent
 from .assigning import AT_ONCE
@@ -197,14 +195,3 @@ def had_last_turn(agent: Agent) -> bool:
 def out_of_budget(agent: Agent) -> ev.Stopped:
     limit = next(iter(allowance(agent).short or nearly_spent(agent.desk)), "usd")
     return ev.Stopped("out_of_budget", f"It reached its limit of {describe(agent, limit)}.", agent.talk.last_words)
-
-
-def renew(agent: Agent, was_spent: bool, but: str = "") -> None:
-    """For a run that the user continues: each limit that is at its end starts afresh."""
-    desk = agent.desk
-    spent, sizes = used(desk), first_limits(desk)
-    # Before its first context only a planner has spent anything, and that starts again from nothing.
-    ended = allowance(agent).short if agent.talk.opened else [name for name in sizes if sizes[name] and was_spent]
-    fresh = {name: spent[name] + (sizes[name] or 0) for name in ended if name != but and not is_imposed(desk, name)}
-    if fresh:
-        agent.add(replace(desk.state.limits, **fresh))

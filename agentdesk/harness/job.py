@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from . import budget, checkpoints, left_out, policy, roles, shapes
+from . import checkpoints, left_out, policy, roles, shapes
 from . import events as ev
 from .agent import Agent
 from .assigning import through_restarts
@@ -91,12 +91,9 @@ def take_over(agent: Agent) -> None:
 def reopen(agent: Agent) -> None:
     desk = agent.desk
     if desk.state.ended:
-        cap, last = desk.state.limits.usd, agent.talk.last
-        was_spent = isinstance(last, ev.Stopped) and last.status == "out_of_budget"
         agent.add(ev.Continued())
         with suppress(Rewinding):
             desk.read_inbox()
-        budget.renew(agent, was_spent, but="usd" if desk.state.limits.usd != cap else "")  # the user's amount stands
 
 
 def proceed(agent: Agent) -> ev.Stopped:

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
-from night import done, fix, give_up, replies
+from night import done, fix, give_up, replies, spec
 from referee import call
 from runs import actions, checkpoints
 from runs.models import Run
@@ -88,3 +88,11 @@ def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, l
     assert not run.letters.exists()
     call_command("reply", run.pk, "Go on.", f"--{name}", "5")
     assert run.letters.get().fields == {"text": "Go on.", name: 5}
+
+
+def test_a_reply_that_just_misses_the_ending_raises_no_limit(night):
+    before = night(replies(fix(), give_up(), done()), spec(max_turns=2))
+    night.run.letters.create(kind="message", fields={"text": "Go on."})
+    Run.objects.update(status="queued", ended=None)
+    after = night.work()
+    assert (after["status"], after["limits"], after["turns"]) == ("out_of_budget", before["limits"], 2)
