@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 
+from django.db.models import F
+
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.workspace import history
 from agentdesk.harness.workspace.history import Landed
 from runs.models import Run
+from runs.models.review import Decision
 
 MAX_OUTPUT = 4000
 
@@ -41,7 +44,8 @@ def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
         start = history.last_landed(store, tip, landed(parent, branch, tip, run.base), [run.base])
         if start.commit != run.base:
             text = f"It builds on run {parent.pk}, which is not in `{branch}`."
-            if parent.decisions.filter(ended=parent.ended, kind__in=("discard", "hand_back"), stage="done").exists():
+            made = parent.decisions.filter(ended=F("run__ended"), stage=Decision.Stage.DONE)
+            if made.filter(kind__in=(Decision.Kind.DISCARD, Decision.Kind.HAND_BACK)).exists():
                 raise Clash(f"{text} That run's work was turned down.")
             raise Problem(f"{text} Merge that run first.")
     joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", f"{run.base}..{commit}")
