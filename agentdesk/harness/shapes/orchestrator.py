@@ -12,7 +12,6 @@ from agentdesk.harness.desk import Desk
 from agentdesk.harness.errors import Problem
 from agentdesk.harness.preparation import prepare
 from agentdesk.harness.prompts import prompt
-from agentdesk.harness.restarts import restarting
 from agentdesk.harness.sandbox import cut
 from agentdesk.harness.tool import Mistake, Result, tool
 from agentdesk.harness.tools.ask import ask
@@ -56,7 +55,7 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
         workers, start = mine or hire(agent, tasks), state.checkpoint or desk.base
         done = assigning.side_by_side(
             desk,
-            lambda id: restarting(lambda: work(Bench(desk, id, start), id)),
+            lambda id: assigning.through_restarts(desk, lambda: work(Bench(desk, id, start), id)),
             workers,
             1 if desk.services else AT_ONCE,
         )
