@@ -99,9 +99,10 @@ def merge_unfinished(desk: Desk) -> None:
     """For a run that is stopped while workers are at work: what they have done so far goes on its branch."""
     state = desk.state
     workers = {id: given.parent for id, given in state.assigned.items() if given.role == "worker"}
-    for call in dict.fromkeys(call for call in workers.values() if call not in state.merges):
-        start = state.checkpoint or desk.base
-        merge_all(desk, call, start, [interrupted(Bench(desk, id, start), id) for id in workers if workers[id] == call])
+    for call in state.talks[ev.MAIN].open_calls:
+        if call in workers.values() and call not in state.merges:
+            start, mine = state.checkpoint or desk.base, [id for id in workers if workers[id] == call]
+            merge_all(desk, call, start, [interrupted(Bench(desk, id, start), id) for id in mine])
 
 
 def interrupted(bench: Bench, id: str) -> Outcome:
