@@ -12,6 +12,7 @@ from .options import Options, combine, read_options
 
 MAX_CHARACTERS = 200_000
 TITLE_WIDTH = 80
+SENTENCES = re.compile(r".{30,}[.?!](?= [A-Z])")  # a shorter start, such as "Hello.", would not name the task
 INVISIBLE = re.compile(r"\ufeff|\x1b\[[\d;]*m")  # a byte order mark, and the colours of pasted terminal output
 FRONT_MATTER = re.compile(r"\A(\s*)---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 
@@ -58,5 +59,8 @@ def split(source: str) -> tuple[dict[str, Any], str]:
 
 
 def shorten(title: str) -> str:
+    """Cuts a long title after its last whole sentence that fits, or else after a word."""
+    if len(title) > TITLE_WIDTH and (sentences := SENTENCES.match(title[: TITLE_WIDTH + 2])):
+        title = sentences[0]
     short = textwrap.shorten(title, TITLE_WIDTH, placeholder="…")
     return title[: TITLE_WIDTH - 1] + "…" if short == "…" else short  # some languages have no spaces to cut at

@@ -45,6 +45,24 @@ def test_a_sentence_is_a_spec_and_takes_the_projects_checks():
 
 
 @pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        (
+            "Some valid tokens fail to load with an error about base64. Find the cause, fix it and add a test.",
+            "Some valid tokens fail to load with an error about base64.",
+        ),
+        ("Some valid tokens fail to load in the CLI. Fix it.", "Some valid tokens fail to load in the CLI. Fix it."),
+        (
+            "Hello. Some valid tokens fail to load in old versions, e.g. in 2.1 and in every one before it.",
+            "Hello. Some valid tokens fail to load in old versions, e.g. in 2.1 and in every…",
+        ),
+    ],
+)
+def test_a_long_title_ends_with_a_whole_sentence_where_it_can(task, title):
+    assert parse(task).title == title
+
+
+@pytest.mark.parametrize(
     ("old", "new"),
     [
         ("---\nmax", "\ufeff---\nmax"),
