@@ -59,7 +59,7 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
 
 
 def unverified(run: Run) -> str:
-    return f" The run ended `{run.status}`, so its work is not verified." * (run.status != "verified")
+    return f" The run ended as “{run.get_status_display()}”, so its work is not verified." * (run.status != "verified")
 
 
 def merged(run: Run, branch: str, tip: str, commit: str) -> str:

@@ -210,7 +210,7 @@ def test_accept_says_when_work_is_unfinished_or_has_nowhere_to_go(night):
     night.repo.rename(away := night.folder / "away")
     assert all("no longer at" in refusal(verb, night.id) for verb in ("accept", "discard", "again"))
     away.rename(night.repo)
-    assert "not verified" in cli("accept", night.id)
+    assert "ended as “Blocked”, so its work is not verified" in cli("accept", night.id)
     git(night.repo, "checkout", "--detach")
     night(replies(fix(), done()))
     assert "detached HEAD" in refusal("accept", night.id)
