@@ -8,13 +8,13 @@ from typing import Any
 
 import environ
 
-from .home import data_folder, kept_secret, redis_socket
+from agentdesk.paths import data_folder, kept_secret, redis_socket
 
 HOME = data_folder()
 MODEL = os.environ.get("AGENTDESK_MODEL") or "claude-opus-5-6"
 MODEL_BASE_URL = os.environ.get("ANTHROPIC_BASE_URL", "")
 DEMO = os.environ.get("AGENTDESK_DEMO") == "1"
-MODEL_FACTORY = "agentdesk.demo.model.ScriptedModel" if DEMO else "runs.provider.connect"
+MODEL_FACTORY = "agentdesk.demo.model.ScriptedModel" if DEMO else "runs.projects.provider.connect"
 REDIS_SOCKET = None if os.environ.get("REDIS_URL") else redis_socket(HOME)  # set when `serve` starts Redis itself
 REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{REDIS_SOCKET}"
 
@@ -67,7 +67,7 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [ASSETS / "templates"],
         "OPTIONS": {
-            "builtins": ["runs.templatetags.desk"],
+            "builtins": ["runs.templatetags.common"],
             "context_processors": ["django.template.context_processors.request"],
         },
     }

@@ -7,6 +7,6 @@ class RunsConfig(AppConfig):
     name = "runs"
 
     def ready(self) -> None:
-        from .upkeep import full_disk  # it needs the models
+        from .maintenance import full_disk  # it needs the models
 
         full_disk.shorten_tracebacks()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentdesk.harness.folders import remove
+from agentdesk.harness.sandbox.folders import remove
 from agentdesk.ops.signals import on_stop
 
 MODEL = "scripted-demo"

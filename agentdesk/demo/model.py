@@ -6,8 +6,8 @@ import threading
 import uuid
 from collections.abc import Callable
 
+from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import Completion, Json, Limits, ModelError, Request
-from agentdesk.harness.usage import Usage
 
 from . import sample, script
 

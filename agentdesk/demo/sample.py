@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
 TITLE = "Split a bill without losing a cent"
 CHECK = "python3 -m unittest"
@@ -71,5 +71,5 @@ def make_repo(folder: Path) -> Path:
         for arguments in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Split bills"]):
             subprocess.run([*git, *arguments], cwd=folder, env=env, check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        raise Problem("git could not make the sample repo. `agentdesk doctor` says why.") from error
+        raise UserError("git could not make the sample repo. `agentdesk doctor` says why.") from error
     return folder

@@ -6,13 +6,14 @@ Nothing else holds a place in the loop, so replaying the log is all that resumin
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from . import budget, checkpoints, compaction, policy, request, rules
 from . import events as ev
-from .acting import act
-from .agent import Agent
-from .context import COMPACTION
-from .opening import open_context
-from .warming import kept_warm
+from .agent import Agent, budget, gateway, model_call, permissions
+from .agent.cache_warming import kept_warm
+from .agent.tool_calls import act
+from .context import compaction
+from .context.opening import open_context
+from .session import checkpoints
+from .state.conversation import COMPACTION
 
 MAX_FAILED_CALLS = 20  # in a row
 MAX_QUIET_REPLIES = 3
@@ -25,70 +26,72 @@ UNREAD = "Not finished: the user has written since. Read that, and call `finish`
 
 def drive(agent: Agent) -> ev.Stopped:
     with kept_warm(agent):
-        while not isinstance(last := agent.talk.last, ev.Stopped):
+        while not isinstance(last := agent.conversation.last, ev.Stopped):
             TRANSITIONS[type(last)](agent)
     return last
 
 
 def context(agent: Agent) -> None:
-    desk = agent.desk
-    desk.safe_point()
+    ctx = agent.ctx
+    ctx.safe_point()
     if agent.id == ev.MAIN:
-        desk.read_inbox()
-        rules.heed_attempts(agent)
+        ctx.read_inbox()
+        permissions.heed_attempts(agent)
     agent.role.between(agent)
-    if isinstance(agent.talk.last, ev.Stopped):
+    if isinstance(agent.conversation.last, ev.Stopped):
         return None
-    if not agent.talk.opened or isinstance(agent.talk.last, ev.Summarised):
+    if not agent.conversation.opened or isinstance(agent.conversation.last, ev.ContextCompacted):
         return open_context(agent)
-    if agent.model in agent.talk.refused_by:  # the user has continued a run that a refusal ended
-        return agent.add(ev.Summarised("", "", agent.talk.tokens, by_choice=True))
-    with desk.log.lock:  # no other agent is promised the same money
+    if agent.model in agent.conversation.refused_by:  # the user has continued a run that a refusal ended
+        return agent.add(ev.ContextCompacted("", "", agent.conversation.tokens, by_choice=True))
+    with ctx.log.lock:  # no other agent is promised the same money
         allowed = budget.allowance(agent)
-        if not (allowed.tight and desk.state.in_flight):
+        if not (allowed.tight and ctx.state.in_flight):
             return proceed(agent, allowed)
-    return desk.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
+    return ctx.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
 
 
 def proceed(agent: Agent, allowed: budget.Allowance) -> None:
-    talk = agent.talk
-    if talk.overflow or (compaction.is_due(agent) and not allowed.short):
+    conversation = agent.conversation
+    if conversation.overflow or (compaction.is_due(agent) and not allowed.short):
         return compaction.begin(agent, 0 if allowed.short else allowed.max_tokens)
     if not budget.had_last_turn(agent) and allowed.max_tokens:
         budget.warn(agent, allowed.short)
         if max_tokens := budget.allowance(agent).max_tokens:  # the warning is paid for too
-            return request.reserve(agent, agent.opened.role, max_tokens)
+            return model_call.reserve(agent, agent.opened.role, max_tokens)
     return agent.add(budget.out_of_budget(agent))
 
 
 def model(agent: Agent) -> None:
-    is_summary = agent.desk.state.in_flight[agent.id].role == COMPACTION
-    with checkpoints.meanwhile(agent.desk) if "bash" in agent.role.tools else nullcontext():
-        (compaction.summarise if is_summary else request.send)(agent)
+    is_summary = agent.ctx.state.in_flight[agent.id].role == COMPACTION
+    with checkpoints.meanwhile(agent.ctx) if "bash" in agent.role.tools else nullcontext():
+        (compaction.summarise if is_summary else model_call.send)(agent)
 
 
 def evaluate(agent: Agent) -> None:
-    talk = agent.talk
-    assert talk.reply
-    if talk.reply.stop_reason == "refusal":
-        fall_back(agent, talk.reply)
-    elif reason := heed_watch(agent):
-        agent.add(ev.Stopped("stuck", reason, talk.last_words))
-    elif talk.failed_calls >= MAX_FAILED_CALLS:
-        agent.add(ev.Stopped("stuck", f"{talk.failed_calls} tool calls in a row failed.", talk.last_words))
-    elif talk.overflow or not (talk.cut_offs or talk.quiet_replies):
+    conversation = agent.conversation
+    assert conversation.reply
+    if conversation.reply.stop_reason == "refusal":
+        fall_back(agent, conversation.reply)
+    elif reason := apply_signals(agent):
+        agent.add(ev.Stopped("stuck", reason, conversation.last_words))
+    elif conversation.failed_calls >= MAX_FAILED_CALLS:
+        agent.add(
+            ev.Stopped("stuck", f"{conversation.failed_calls} tool calls in a row failed.", conversation.last_words)
+        )
+    elif conversation.overflow or not (conversation.cut_offs or conversation.quiet_replies):
         agent.add(ev.Continued())
-    elif talk.cut_offs:
-        go_on_after_cut_off(agent, talk.reply)
-    elif agent.role.has_finish and talk.quiet_replies < MAX_QUIET_REPLIES:
+    elif conversation.cut_offs:
+        go_on_after_cut_off(agent, conversation.reply)
+    elif agent.role.has_finish and conversation.quiet_replies < MAX_QUIET_REPLIES:
         agent.tell(NUDGE)
         agent.add(ev.Continued())
     else:
-        agent.add(ev.Finished("done", talk.reply.text))
+        agent.add(ev.Finished("done", conversation.reply.text))
 
 
-def go_on_after_cut_off(agent: Agent, reply: ev.Replied) -> None:
-    if agent.talk.cut_offs < MAX_CUT_OFFS:
+def go_on_after_cut_off(agent: Agent, reply: ev.ModelResponse) -> None:
+    if agent.conversation.cut_offs < MAX_CUT_OFFS:
         agent.tell(CUT_OFF)
         agent.add(ev.Continued())
     else:
@@ -96,49 +99,49 @@ def go_on_after_cut_off(agent: Agent, reply: ev.Replied) -> None:
             f"{MAX_CUT_OFFS} replies in a row were cut off, the last after {reply.usage.output:,} tokens. "
             "Lower `effort`, or raise `max_output_tokens` and the budget."
         )
-        agent.add(ev.Stopped("stuck", reason, agent.talk.last_words))
+        agent.add(ev.Stopped("stuck", reason, agent.conversation.last_words))
 
 
-def fall_back(agent: Agent, reply: ev.Replied) -> None:
+def fall_back(agent: Agent, reply: ev.ModelResponse) -> None:
     """A model keeps refusing a conversation that it has refused once, so only another model can go on with it."""
     refusal = f"{reply.model} refused to go on ({reply.detail or 'no reason given'})"
-    if agent.model in agent.talk.refused_by:
+    if agent.model in agent.conversation.refused_by:
         advice = "Set `fallback_model` to another model and run it again, or reply to go on in a fresh context."
-        agent.add(ev.Stopped("blocked", f"{refusal}. {advice}", agent.talk.last_words))
+        agent.add(ev.Stopped("blocked", f"{refusal}. {advice}", agent.conversation.last_words))
     else:
         agent.alert("fallback", f"{refusal}, so {agent.model} takes over.", f"refusal {reply.model}")
         agent.add(ev.Continued())
 
 
-def heed_watch(agent: Agent) -> str:
+def apply_signals(agent: Agent) -> str:
     """Passes on what the watch has seen. Returns the reason to stop, if there is one."""
-    signals = agent.desk.state.watches[agent.id].signals()
+    signals = agent.ctx.state.monitors[agent.id].signals()
     for signal in signals:
         if signal.text:
-            agent.add(ev.Alerted(signal.topic, signal.text, signal.evidence, signal.key))
+            agent.add(ev.Alert(signal.topic, signal.text, signal.evidence, signal.key))
         if signal.nudge:
-            agent.add(ev.Told(signal.nudge, topic=signal.key))
+            agent.add(ev.Message(signal.nudge, topic=signal.key))
     return next((signal.text for signal in signals if signal.stop), "")
 
 
 def conclude(agent: Agent) -> None:
-    finished = agent.talk.last
+    finished = agent.conversation.last
     assert isinstance(finished, ev.Finished)
-    if not agent.talk.unread:
+    if not agent.conversation.unread:
         return agent.role.conclude(agent, finished)
-    with agent.desk.log.lock:
-        policy.refuse_open_calls(agent, UNREAD)
+    with agent.ctx.log.lock:
+        gateway.refuse_open_calls(agent, UNREAD)
         return agent.add(ev.Continued())
 
 
 TRANSITIONS: dict[type, Callable[[Agent], None]] = {
     type(None): context,
-    ev.Opened: context,
-    ev.Requested: model,
+    ev.ContextOpened: context,
+    ev.ModelRequest: model,
     ev.RequestFailed: context,
-    ev.Summarised: open_context,
-    ev.Replied: act,
-    ev.Acted: evaluate,
+    ev.ContextCompacted: open_context,
+    ev.ModelResponse: act,
+    ev.ToolCallsDone: evaluate,
     ev.Finished: conclude,
     ev.Continued: context,
 }

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from . import briefing
 from . import events as ev
 from .agent import Agent, Role
+from .agent.tool import Tool
+from .context import briefing
 from .prompts import prompt
-from .tool import Tool
 from .tools.ask import ask
 from .tools.bash import bash, job
 from .tools.create_file import create_file
@@ -37,7 +37,7 @@ def hand_back(agent: Agent, finished: ev.Finished) -> None:
 
 def close_review(agent: Agent, finished: ev.Finished) -> None:
     """A `report` that works ends the review, so one that was tried held findings that are lost."""
-    if any(step.startswith("report ") for step in agent.talk.steps):
+    if any(step.startswith("report ") for step in agent.conversation.steps):
         agent.add(ev.Stopped("stuck", "Its report could not be read.", finished.summary))
     else:
         hand_back(agent, finished)

@@ -40,7 +40,7 @@ def obstacle() -> str:
     return f"{INHIBIT[0]} failed: {said or ran.returncode}" if ran.returncode else ""
 
 
-class Vigil:
+class SleepInhibitor:
     """The inhibitor runs `cat` on a pipe from this process, so it lets go even after kill -9."""
 
     def __init__(self) -> None:

@@ -12,9 +12,9 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from agentdesk.harness import sandbox
-from agentdesk.harness.errors import Problem
-from runs import provider
-from runs.upkeep import room, schema
+from agentdesk.harness.errors import UserError
+from runs.maintenance import capacity, schema
+from runs.projects import provider
 
 from . import awake, redis_server
 
@@ -43,7 +43,7 @@ def examine() -> Iterator[Finding]:
     for name, check in checks.items():
         try:
             yield Finding(name, True, check())
-        except Problem as problem:
+        except UserError as problem:
             yield Finding(name, False, str(problem))
         except OSError as error:
             yield Finding(name, False, f"It could not be checked: {error}. Mend the other problems, then try again.")
@@ -51,7 +51,7 @@ def examine() -> Iterator[Finding]:
 
 def python() -> str:
     if platform.system() not in ("Linux", "Darwin"):
-        raise Problem(f"{platform.system()} has no sandbox. Run agentdesk on Linux or macOS.")
+        raise UserError(f"{platform.system()} has no sandbox. Run agentdesk on Linux or macOS.")
     return f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
 
 
@@ -59,7 +59,7 @@ def version_of(program: str, fix: str) -> tuple[int, ...]:
     try:
         ran = subprocess.run([program, "--version"], capture_output=True, check=True, timeout=ANSWER_S)
     except (OSError, subprocess.SubprocessError) as error:
-        raise Problem(f"{program} is missing or does not run. {fix}") from error
+        raise UserError(f"{program} is missing or does not run. {fix}") from error
     found = re.search(rb"\d+(\.\d+)+", ran.stdout)
     return tuple(map(int, found[0].split(b"."))) if found else (0,)
 
@@ -71,7 +71,7 @@ def dotted(version: tuple[int, ...]) -> str:
 def git() -> str:
     fix = f"Install git {dotted(OLDEST_GIT)} or later with your package manager."
     if (version := version_of("git", fix)) < OLDEST_GIT:
-        raise Problem(f"git {dotted(version)} is too old. {fix}")
+        raise UserError(f"git {dotted(version)} is too old. {fix}")
     return f"git {dotted(version)}"
 
 
@@ -80,12 +80,12 @@ def data_folder() -> str:
     try:
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
-        raise Problem(f"Cannot write in {home}: {error.strerror}. Mend that, {elsewhere}.") from error
+        raise UserError(f"Cannot write in {home}: {error.strerror}. Mend that, {elsewhere}.") from error
     if (private := home / "private").stat().st_mode & 0o077:
-        raise Problem(f"Other users can look into {private}. Run: chmod 700 '{private}'")
-    if short := room.shortage():
-        raise Problem(f"{short} Make room: `agentdesk prune --days 0` removes the clones of ended runs.")
-    return f"{home}, with {room.free_disk() / 1e9:.1f} GB free"
+        raise UserError(f"Other users can look into {private}. Run: chmod 700 '{private}'")
+    if short := capacity.shortage():
+        raise UserError(f"{short} Make room: `agentdesk prune --days 0` removes the clones of ended runs.")
+    return f"{home}, with {capacity.free_disk() / 1e9:.1f} GB free"
 
 
 def database() -> str:
@@ -100,12 +100,12 @@ def database() -> str:
             (verdict,) = cursor.execute("PRAGMA quick_check(1)").fetchone()
     except DatabaseError as error:
         verdict = str(error)
-    except Problem as problem:
+    except UserError as problem:
         if not isinstance(problem.__cause__, DatabaseError):
             raise
         verdict = str(problem.__cause__)
     if verdict != "ok":
-        raise Problem(f"The database cannot be used: {' '.join(verdict.split())}. {fix}")
+        raise UserError(f"The database cannot be used: {' '.join(verdict.split())}. {fix}")
     return f"SQLite {sqlite3.sqlite_version}"
 
 

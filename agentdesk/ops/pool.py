@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from multiprocessing.process import BaseProcess
 
-from . import forks, horse, steward
+from . import forks, horse, scheduler
 from .child import OUTDATED
 
 logger = logging.getLogger(__name__)
@@ -17,12 +17,12 @@ STOP_S = horse.PARK_S + 1
 
 def keep(workers: Sequence[Callable[[], None]], is_over: Callable[[], bool]) -> bool:
     """Keeps these running, and a steward unless the data folder has another. True if an upgrade ended it."""
-    works = [*workers, steward.work]
+    works = [*workers, scheduler.work]
     running: dict[int, BaseProcess] = {}
     try:
         while not is_over():
             for place, work in enumerate(works):
-                if place not in running and (work is not steward.work or steward.is_wanted()):
+                if place not in running and (work is not scheduler.work or scheduler.is_wanted()):
                     running[place] = forks.start(work)
             time.sleep(LOOK_EVERY_S)
             dead = {place: process for place, process in running.items() if not process.is_alive()}
@@ -31,7 +31,7 @@ def keep(workers: Sequence[Callable[[], None]], is_over: Callable[[], bool]) -> 
             for place, process in dead.items():
                 del running[place]
                 if process.exitcode:
-                    name = "Steward" if works[place] is steward.work else "Worker"
+                    name = "Steward" if works[place] is scheduler.work else "Worker"
                     logger.error("%s %s exited with %s. Starting another.", name, process.pid, process.exitcode)
             if dead and not is_over():
                 time.sleep(RESTART_S)

@@ -5,7 +5,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
 
 def find_binary() -> str:
@@ -22,8 +22,8 @@ def find_binary() -> str:
         raise missing() from error
 
 
-def missing() -> Problem:
-    return Problem("There is no Redis for this platform. Install valkey-server or redis-server, or set REDIS_URL.")
+def missing() -> UserError:
+    return UserError("There is no Redis for this platform. Install valkey-server or redis-server, or set REDIS_URL.")
 
 
 def claim_folder(folder: Path) -> None:
@@ -31,7 +31,7 @@ def claim_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
-        raise Problem(f"{folder} is not a folder of your own, so Redis cannot listen there. Remove it.")
+        raise UserError(f"{folder} is not a folder of your own, so Redis cannot listen there. Remove it.")
     folder.chmod(0o700)
 
 
@@ -57,10 +57,10 @@ def require_answer() -> None:
     try:
         bus.connection().ping()
     except ValueError as error:  # its text may quote the password
-        raise Problem("REDIS_URL is not an address. Write it like redis://host:6379/0.") from error
+        raise UserError("REDIS_URL is not an address. Write it like redis://host:6379/0.") from error
     except RedisError as error:
         if settings.REDIS_SOCKET:
-            raise Problem("Redis is not running. Start `agentdesk serve` first, or set REDIS_URL.") from error
-        raise Problem(
+            raise UserError("Redis is not running. Start `agentdesk serve` first, or set REDIS_URL.") from error
+        raise UserError(
             f"The Redis at REDIS_URL does not answer: {str(error).rstrip('.')}. Start it, or unset REDIS_URL."
         ) from error

@@ -12,10 +12,10 @@ from pathlib import Path
 import platformdirs
 from django.conf import settings
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox import environment, mirrors
 from agentdesk.harness.workspace.git import USER_VARIABLE
-from runs.upkeep.backup import SERVICE_SCRIPT
+from runs.maintenance.backup import SERVICE_SCRIPT
 
 from .child import PYTHON
 
@@ -106,4 +106,4 @@ def write(path: Path, content: bytes) -> None:
             draft.write(content)
         Path(draft.name).replace(path)
     except OSError as error:
-        raise Problem(f"Cannot write {path}: {error.strerror}.") from error
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error

@@ -13,9 +13,9 @@ import psutil
 from django.conf import settings
 from django.db import connection
 
-from agentdesk.harness.errors import Problem
-from runs import address, pairing
-from runs.upkeep import full_disk, locks
+from agentdesk.harness.errors import UserError
+from runs.access import address, pairing
+from runs.maintenance import full_disk, locks
 
 from . import horse, redis_server
 from .child import FIRST_FREE_FD, OUTDATED, PYTHON, Child, Program, say
@@ -125,8 +125,8 @@ def listen(host: str, port: int) -> socket.socket:
             return socket.socket(fileno=inheritable_copy(listener.fileno()))
     except (OSError, TypeError) as error:  # TypeError is for a name that cannot be encoded
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            raise Problem(f"Port {port} is already in use. Choose another with --port.") from error
-        raise Problem(f"Cannot listen on {host!r}, port {port}: {error}. Check --host and --port.") from error
+            raise UserError(f"Port {port} is already in use. Choose another with --port.") from error
+        raise UserError(f"Cannot listen on {host!r}, port {port}: {error}. Check --host and --port.") from error
 
 
 def inheritable_copy(fd: int) -> int:
@@ -139,7 +139,7 @@ def locked(name: str, patience_s: float) -> Iterator[int]:
         fd = inheritable_copy(file.fileno())
     try:
         if not locks.take(fd, patience_s):
-            raise Problem(f"agentdesk is already serving {settings.HOME}. `agentdesk pair` prints a link to it.")
+            raise UserError(f"agentdesk is already serving {settings.HOME}. `agentdesk pair` prints a link to it.")
         yield fd
     finally:
         os.close(fd)

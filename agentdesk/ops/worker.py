@@ -26,9 +26,9 @@ from rq.serializers import JSONSerializer
 from rq.worker import WorkerStatus
 
 from agentdesk.harness.model import price
-from runs import crashes, scheduling
-from runs.upkeep import schema
-from runs.worker import ALIVE_KEY, ALIVE_S, BEAT_S, beat
+from runs.maintenance import schema
+from runs.queue import crashes, dispatch
+from runs.queue.heartbeats import ALIVE_KEY, ALIVE_S, BEAT_S, beat
 
 from . import forks, horse, pool, redis_server
 from .child import OUTDATED, log_to_stderr, say
@@ -36,7 +36,7 @@ from .signals import on_stop
 
 logger = logging.getLogger(__name__)
 
-PRELOADED = ("runs.jobs", "agentdesk.harness.model.client")
+PRELOADED = ("runs.execution.jobs", "agentdesk.harness.model.client")
 WORKER_TTL_S = 30  # RQ derives its socket timeout from this
 LOOK_EVERY_S = 15  # the steward looks every second; this is for when it cannot
 RECONNECT_S = 0.5
@@ -165,7 +165,7 @@ class Worker(rq.Worker):
 
 def make_worker(name: str | None = None) -> Worker:
     worker = django_rq.get_worker(
-        scheduling.QUEUE,
+        dispatch.QUEUE,
         name=name,
         worker_class=Worker,
         serializer=JSONSerializer,
@@ -178,7 +178,7 @@ def make_worker(name: str | None = None) -> Worker:
 
 def look_for_runs() -> None:
     try:
-        scheduling.dispatch()
+        dispatch.dispatch()
     except DatabaseError as error:
         logger.error("Cannot look for runs: %s", error)
         connections.close_all()

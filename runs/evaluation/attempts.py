@@ -10,7 +10,7 @@ import yaml
 from django.conf import settings
 from django.db import transaction
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.git import locked
 from runs import actions
 from runs.models import Project
@@ -39,7 +39,7 @@ def ensure(evaluation: str, setting: str, options: Mapping[str, Any], task: Task
     with locked(folder.with_suffix(".flock")):
         if known := Attempt.objects.filter(**key).first():
             if known.fingerprint != given:
-                raise Problem(f"It was queued under {setting} with other options or text. Choose another --name.")
+                raise UserError(f"It was queued under {setting} with other options or text. Choose another --name.")
             return known
         repos.stripped(repos.fetch(task, beside), folder)
         # A project of its own, since the runs of one project share notes and branches.

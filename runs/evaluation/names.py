@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from agentdesk.harness.results import Test
+from agentdesk.harness.events.results import Test
 
 from .tasks import Task
 

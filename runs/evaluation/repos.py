@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.folders import remove
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.workspace import is_url, locate
 from agentdesk.harness.workspace.git import Git, GitError, locked, split
 from agentdesk.harness.workspace.source import shown
@@ -51,7 +51,7 @@ def fetch(task: Task, beside: Path) -> Origin:
                     "fetch", "--no-tags", "--update-shallow", "--", source, f"{wanted or task.base_commit}:{ref}"
                 )
             except GitError as error:
-                raise Problem(f"Cannot fetch {task.base_commit} from {shown(source)}: {error}.") from error
+                raise UserError(f"Cannot fetch {task.base_commit} from {shown(source)}: {error}.") from error
     patch = task.test_patch.encode()
     patch += b"\n" * (not patch.endswith(b"\n"))
     return Origin(cache, cache.commit(ref), patch, touched(cache, ref, patch))
@@ -66,7 +66,7 @@ def touched(cache: Git, base: str, patch: bytes) -> list[str]:
         try:
             cache.run("apply", "--cached", stdin=patch, env=env)
         except GitError as error:
-            raise Problem(f"Its test_patch does not apply to its base_commit: {error}.") from error
+            raise UserError(f"Its test_patch does not apply to its base_commit: {error}.") from error
         return split(cache.run("diff-index", "--cached", "--name-only", "--no-renames", "-z", base, env=env))
 
 

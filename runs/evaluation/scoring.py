@@ -9,16 +9,16 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.desk import Desk
-from agentdesk.harness.folders import remove
-from agentdesk.harness.rehearsal import Scratchpad
-from agentdesk.harness.restarts import restarting
+from agentdesk.harness.sandbox.folders import remove
+from agentdesk.harness.session.dry_run import MemoryEventStore
+from agentdesk.harness.session.restarts import restarting
+from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.verify import checks
-from agentdesk.harness.verify.trial import Trial
+from agentdesk.harness.verify.clean_checkout import CleanCheckout
 from agentdesk.harness.workspace.git import locked
+from runs.execution.run_config import config_for
 from runs.models import Run
 from runs.models.evaluation import Attempt
-from runs.orders import order_for
 
 from . import repos
 from .names import command_for, unmet
@@ -45,12 +45,12 @@ def score(attempt: Attempt, task: Task, beside: Path) -> None:
 
 def try_out(run: Run, task: Task, origin: repos.Origin) -> str:
     """Why the task is not solved, if it is not."""
-    order = replace(order_for(run), folder=settings.HOME / "evaluation" / "scoring" / str(run.pk), deadline=None)
-    desk = Desk(order, Scratchpad(), import_string(settings.MODEL_FACTORY))
-    desk.log.save(ev.Based(run.base, "main", 0, ()))
-    with locked(order.folder.with_suffix(".flock")), desk.resources:
-        desk.resources.callback(remove, order.folder)
-        trial = desk.resources.enter_context(closing(Trial(desk, "proof", run.commit)))
+    config = replace(config_for(run), folder=settings.HOME / "evaluation" / "scoring" / str(run.pk), deadline=None)
+    ctx = RunContext(config, MemoryEventStore(), import_string(settings.MODEL_FACTORY))
+    ctx.log.save(ev.BaseResolved(run.base, "main", 0, ()))
+    with locked(config.folder.with_suffix(".flock")), ctx.resources:
+        ctx.resources.callback(remove, config.folder)
+        trial = ctx.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
         sandbox = trial.sandbox
         if trial.broken_setup:
             return f"Setup failed: {last_line(trial.broken_setup.output)}"
@@ -59,8 +59,8 @@ def try_out(run: Run, task: Task, origin: repos.Origin) -> str:
             applied = sandbox.run(["bash", "-c", APPLY, "apply", patch, *origin.test_paths], timeout=APPLY_S)
             if applied.exit_code:
                 return f"The test patch did not apply: {last_line(applied.output)}"
-        command = command_for(task, origin.test_paths, order.store.files(run.commit))
-        check = checks.run(desk, sandbox, command, checks.longest_step(desk))
+        command = command_for(task, origin.test_paths, config.store.files(run.commit))
+        check = checks.run(ctx, sandbox, command, checks.longest_step(ctx))
     if not check.tests:
         return f"No test was seen to run: {last_line(check.output)}"
     wrong = unmet(task, check.tests)

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.options import read_options
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.spec.options import read_options
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 DEFAULT_TEST = "python -m pytest -q {files}"
@@ -41,13 +41,13 @@ def read_tasks(file: Path, defaults: Mapping[str, str]) -> list[Task]:
                     continue
                 task = read_task(line, defaults, f"Line {number} of {file}")
                 if tasks.setdefault(task.instance_id, task) is not task:
-                    raise Problem(f"Line {number} of {file} repeats the instance_id {task.instance_id}. Keep one.")
+                    raise UserError(f"Line {number} of {file} repeats the instance_id {task.instance_id}. Keep one.")
     except OSError as error:
-        raise Problem(f"Cannot read the tasks {file}: {error.strerror}.") from error
+        raise UserError(f"Cannot read the tasks {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise Problem(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
+        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
     if not tasks:
-        raise Problem(f"{file} holds no task. Give one JSON object a line.")
+        raise UserError(f"{file} holds no task. Give one JSON object a line.")
     return list(tasks.values())
 
 
@@ -57,7 +57,7 @@ def read_task(line: str, defaults: Mapping[str, str], where: str) -> Task:
         given |= {key: msgspec.json.decode(given[key]) for key in TEST_LISTS if isinstance(given.get(key), str)}
         return msgspec.convert({**defaults, **given}, Task)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise Problem(f"{where} is not a task: {error}. Give one JSON object a line, as SWE-bench does.") from error
+        raise UserError(f"{where} is not a task: {error}. Give one JSON object a line, as SWE-bench does.") from error
 
 
 def read_settings(typed: Sequence[str]) -> dict[str, dict[str, Any]]:
@@ -68,13 +68,13 @@ def read_settings(typed: Sequence[str]) -> dict[str, dict[str, Any]]:
         found[checked(name)] = f"{found.get(name, '')}{text}\n"
     settings = {name: read_options(text) for name, text in found.items()}
     if any("base" in options for options in settings.values()):
-        raise Problem("A setting cannot choose `base`. Each task starts from its base_commit.")
+        raise UserError("A setting cannot choose `base`. Each task starts from its base_commit.")
     return settings
 
 
 def checked(name: str) -> str:
     if not NAME.fullmatch(name):
-        raise Problem(f"{name!r} cannot name an evaluation or a setting. Use letters, digits, dots and dashes.")
+        raise UserError(f"{name!r} cannot name an evaluation or a setting. Use letters, digits, dots and dashes.")
     return name
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.spec import MAX_CHARACTERS
+from runs.maintenance import full_disk, locks, schema
 from runs.models import Run
 from runs.report import report
-from runs.text import report_text
-from runs.upkeep import full_disk, locks, schema
+from runs.report.terminal import report_text
 
 BAD_INPUT = 2
 
@@ -34,12 +34,12 @@ class Command(BaseCommand):
             self.prepare()
             with locks.holding(locks.WORKERS, shared=True) if self.works_on_runs else nullcontext():
                 return super().execute(*args, **options)
-        except (Problem, OSError, DatabaseError) as error:
-            cause = error.__cause__ if isinstance(error, Problem) else error
+        except (UserError, OSError, DatabaseError) as error:
+            cause = error.__cause__ if isinstance(error, UserError) else error
             is_of_storage = isinstance(cause, OSError | DatabaseError) and not isinstance(cause, BrokenPipeError)
             if is_of_storage and full_disk.is_full():
                 raise CommandError(full_disk.advice()) from error
-            if isinstance(error, Problem):
+            if isinstance(error, UserError):
                 raise CommandError(error, returncode=BAD_INPUT) from error
             raise
 
@@ -58,7 +58,7 @@ class Command(BaseCommand):
 def find_run(number: int) -> Run:
     if run := Run.objects.select_related("project").filter(pk=number).first():
         return run
-    raise Problem(f"There is no run {number}. `agentdesk list` shows them all.")
+    raise UserError(f"There is no run {number}. `agentdesk list` shows them all.")
 
 
 class RunCommand(Command):
@@ -89,6 +89,6 @@ def read_spec_file(name: str) -> str:
         with open(0 if name == "-" else name, encoding="utf-8-sig") as file:  # noqa: PTH123
             return file.read(MAX_CHARACTERS + 1)
     except OSError as error:
-        raise Problem(f"Cannot read the spec {name}: {error.strerror}.") from error
+        raise UserError(f"Cannot read the spec {name}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise Problem(f"The spec {name} is not UTF-8 text. Save it as UTF-8.") from error
+        raise UserError(f"The spec {name} is not UTF-8 text. Save it as UTF-8.") from error

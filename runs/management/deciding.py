@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from runs.management.base import RunCommand, find_run
 from runs.models import Run
 from runs.models.review import Decision
@@ -46,5 +46,5 @@ class DecisionCommand(RunCommand):
             else:  # a steward has it
                 time.sleep(POLL_S)
         if not made:
-            raise Problem(f"Run {run.pk} was decided anew meanwhile. See its page.")
+            raise UserError(f"Run {run.pk} was decided anew meanwhile. See its page.")
         return made

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import planning
+from runs.actions import planning
 from runs.models import Preferences
-from runs.text import queue_line
+from runs.report.terminal import queue_line
 
 from .base import Command, find_run
 

@@ -20,7 +20,7 @@ class Project(models.Model):
     options = models.JSONField(default=dict)  # defaults for a spec's front matter
     checks = models.JSONField(default=list)  # for specs that name none
     hosts = models.JSONField(default=list)  # what the sandbox may reach
-    mcp = models.JSONField(default=list)  # servers; see runs/mcp.py
+    mcp = models.JSONField(default=list)  # servers; see runs/projects/mcp.py
     notes = models.TextField(default="")  # that each run starts from
     at_once = models.PositiveIntegerField(null=True)  # the most runs that may be running
     created = models.DateTimeField(auto_now_add=True)

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 from django.db import models
 
 from agentdesk.harness import events as ev
-from runs.times import Calendar
 
 from .runs import Run
+from .times import Calendar
 
 
 class Preferences(models.Model):
@@ -97,6 +97,6 @@ class Preflight(models.Model):
         return "Ready for tonight" if self.stage == self.Stage.DONE else "Not checked yet"
 
     @cached_property
-    def baseline(self) -> ev.Baselined | None:
+    def baseline(self) -> ev.BaselineRan | None:
         event = ev.decode("baselined", self.baselined) if self.baselined else None
-        return event if isinstance(event, ev.Baselined) else None
+        return event if isinstance(event, ev.BaselineRan) else None

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.db import transaction
 
-from agentdesk.harness.errors import Problem
-from agentdesk.home import kept_secret, write_private
-from runs import address
+from agentdesk.harness.errors import UserError
+from agentdesk.paths import kept_secret, write_private
+from runs.access import address
 from runs.models import Device
 from runs.models.notify import Channel, Hours, Notice
 
@@ -26,7 +26,7 @@ GONE = (404, 410)
 KEY_BYTES = 31  # so that any value is below the order of the curve
 
 
-class Unsubscribed(Problem):
+class Unsubscribed(UserError):
     """No later try can succeed."""
 
 
@@ -34,12 +34,12 @@ def add_url(url: str) -> None:
     from apprise import Apprise
 
     if not (url.isprintable() and (service := Apprise.instantiate(url))):
-        raise Problem("Apprise does not know that URL. It looks like ntfys://ntfy.sh/TOPIC or tgram://TOKEN/CHAT.")
+        raise UserError("Apprise does not know that URL. It looks like ntfys://ntfy.sh/TOPIC or tgram://TOKEN/CHAT.")
     files = [channel.url_file for channel in Channel.objects.filter(device=None)]
     if any(file.exists() and file.read_text() == url for file in files):
-        raise Problem("That URL is already in the list.")
+        raise UserError("That URL is already in the list.")
     if len(files) >= MAX_CHANNELS:
-        raise Problem(f"There are already {MAX_CHANNELS} URLs. Remove one first.")
+        raise UserError(f"There are already {MAX_CHANNELS} URLs. Remove one first.")
     with transaction.atomic():
         # Apprise's own masking shows ntfy's topic, which is all that protects it.
         channel = Channel.objects.create(label=f"{service.service_name} ({url.partition(':')[0][:20]}://••••)")
@@ -57,7 +57,7 @@ def subscribe(device: Device, text: str) -> None:
         if not (is_private and parts.hostname and endpoint.isprintable() and sizes == [65, 16]):
             raise ValueError
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Problem("The browser gave a push subscription that cannot be used. Reload and try again.") from None
+        raise UserError("The browser gave a push subscription that cannot be used. Reload and try again.") from None
     with transaction.atomic():
         # A browser that was paired twice would otherwise hear everything twice.
         Channel.objects.filter(subscription__endpoint=endpoint).exclude(device=device).delete()
@@ -89,21 +89,21 @@ def send(notice: Notice) -> None:
     """Raises Problem, in words of our own: a library's would quote the URL."""
     try:
         (push if notice.channel.device_id else apprise)(notice)
-    except Problem:
+    except UserError:
         raise
     except Exception as error:
-        raise Problem(f"It could not be sent ({type(error).__name__}).") from None
+        raise UserError(f"It could not be sent ({type(error).__name__}).") from None
 
 
-def refusal(status: object) -> Problem:
-    return Problem(f"The service answered with status {status}." if status else "The service did not take it.")
+def refusal(status: object) -> UserError:
+    return UserError(f"The service answered with status {status}." if status else "The service did not take it.")
 
 
 def apprise(notice: Notice) -> None:
     from apprise import Apprise, LogCapture, NotifyFormat
 
     if not notice.channel.url_file.exists():
-        raise Problem("Its URL is not in this data folder. Remove it, and add it again.")
+        raise UserError("Its URL is not in this data folder. Remove it, and add it again.")
     services, base = Apprise(Apprise.instantiate(notice.channel.url_file.read_text())), address.best()
     body = f"{notice.body}\n{base}{notice.path}" if base else notice.body
     with LogCapture() as log:  # type: ignore[no-untyped-call]

@@ -38,15 +38,15 @@ def about(run: Run, kind: str, key: object, news: str, advice: str, anchor: str 
 def record(run: Run, events: Sequence[ev.Event], first_seq: int) -> None:
     for seq, event in enumerate(events, first_seq):
         match event:
-            case ev.Asked(assumption=""):
+            case ev.QuestionAsked(assumption=""):
                 about(run, QUESTION, seq, "has a question", "it waits for your answer.", "#question")
-            case ev.Asked(about="host"):
+            case ev.QuestionAsked(about="host"):
                 aside(run, "assumption", seq, "was refused a host", "it goes on without it.", "#hosts")
-            case ev.Asked():
+            case ev.QuestionAsked():
                 aside(run, "assumption", seq, "has a question", "it goes on with an assumption.", "#question")
-            case ev.Alerted():
+            case ev.Alert():
                 aside(run, "alert", seq, "raised an alert", "it may need a look.")
-            case ev.Ended(agent=ev.MAIN) if news := ENDINGS.get(Status(event.status)):
+            case ev.RunEnded(agent=ev.MAIN) if news := ENDINGS.get(Status(event.status)):
                 about(run, "ending", seq, news, "the report is ready.")
 
 

@@ -9,10 +9,11 @@ from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.evidence import ChangedTest, Finding, Trace
-from runs import allowlist, known_failures
+from agentdesk.harness.events.evidence import ChangedTest, Finding, RequirementResult
 from runs.models import Event, Letter, Preflight, Run, Status
-from runs.questions import Question
+from runs.projects import allowlist, known_failures
+
+from .questions import Question
 
 MAIN = Q(agent=ev.MAIN)
 SUMMARIES = ("test_change", "checklist")  # kinds of finding that `Judged` has in full
@@ -49,46 +50,46 @@ class Learned(msgspec.Struct):
 @dataclass
 class Report:
     run: Run
-    base: ev.Based | None = None
+    base: ev.BaseResolved | None = None
     finish: ev.Finished | None = None
-    gate: ev.Gated | None = None
-    ending: ev.Ended | None = None  # None while the run is open
-    judged: ev.Judged = field(default_factory=ev.Judged)  # empty unless the ending was judged
-    granted: ev.Granted | None = None
+    gate: ev.ChecksRan | None = None
+    ending: ev.RunEnded | None = None  # None while the run is open
+    judged: ev.EvidenceChecked = field(default_factory=ev.EvidenceChecked)  # empty unless the ending was judged
+    granted: ev.LimitsSet | None = None
     slept: float = 0  # seconds
     todo: tuple[ev.Item, ...] = ()
-    alerts: list[ev.Alerted] = field(default_factory=list)
+    alerts: list[ev.Alert] = field(default_factory=list)
     questions: dict[str, Question] = field(default_factory=dict)  # by call, oldest first
     hosts_used: set[str] = field(default_factory=set)
-    decisions: list[ev.Ruled] = field(default_factory=list)
+    decisions: list[ev.PolicyDecision] = field(default_factory=list)
 
     def apply(self, event: ev.Event, seq: int = 0) -> None:
         match event:
-            case ev.Based():
+            case ev.BaseResolved():
                 self.base = event
             case ev.Finished():
                 self.finish = event
-            case ev.Gated():
+            case ev.ChecksRan():
                 self.gate = event
-            case ev.Ended() if not self.run.is_open:
+            case ev.RunEnded() if not self.run.is_open:
                 self.ending = event
-            case ev.Judged() if not self.run.is_open:
+            case ev.EvidenceChecked() if not self.run.is_open:
                 self.judged = event
-            case ev.Granted():
+            case ev.LimitsSet():
                 self.granted = event
-            case ev.Listed():
+            case ev.TodoUpdated():
                 self.todo = event.items
-            case ev.Slept():
+            case ev.MachineSlept():
                 self.slept += event.seconds
-            case ev.Alerted():
+            case ev.Alert():
                 self.alerts.append(event)
-            case ev.Reached():
+            case ev.HostsReached():
                 self.hosts_used.update(event.hosts)
-            case ev.Ruled():
+            case ev.PolicyDecision():
                 self.decisions.append(event)
-            case ev.Asked():
+            case ev.QuestionAsked():
                 self.questions[event.call] = Question(seq, event)
-            case ev.Told() if event.question in self.questions:
+            case ev.Message() if event.question in self.questions:
                 self.questions[event.question].answers.append(event.text)
 
     @cached_property
@@ -115,9 +116,9 @@ class Report:
         return allowlist.of(self.run.project, self.run.task.options)
 
     @property
-    def limits(self) -> ev.Granted:
+    def limits(self) -> ev.LimitsSet:
         options = self.run.task.options
-        return self.granted or ev.Granted(
+        return self.granted or ev.LimitsSet(
             options.max_usd, options.max_turns, options.max_minutes * 60, options.max_tokens
         )
 
@@ -143,14 +144,14 @@ class Report:
         return [test for test in self.judged.changed_tests if not test.allowed]
 
     @property
-    def requirements(self) -> tuple[Trace, ...]:
+    def requirements(self) -> tuple[RequirementResult, ...]:
         """An ending that was not judged has shown none of them."""
         if self.judged.requirements or not self.ending:
             return self.judged.requirements
-        return tuple(Trace(number, text, "untraced") for number, text in self.run.task.numbered())
+        return tuple(RequirementResult(number, text, "untraced") for number, text in self.run.task.numbered())
 
     @property
-    def checklist(self) -> list[Trace]:
+    def checklist(self) -> list[RequirementResult]:
         return [trace for trace in self.requirements if trace.status != "shown"]
 
     def as_json(self) -> dict[str, Any]:
@@ -267,7 +268,7 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
             found[run].apply(ev.decode(kind, data), seq)
     for run, fields in letters:
         if run in found:
-            found[run].apply(ev.Told(fields["text"], question=fields["question"]))
+            found[run].apply(ev.Message(fields["text"], question=fields["question"]))
 
 
 def last_of(kind: str) -> Subquery:

@@ -3,10 +3,10 @@
 import re
 import textwrap
 
-from runs.questions import Question
 from runs.templatetags.hunks import UNSEEN
 
 from .fold import Report
+from .questions import Question
 from .sections import Entry, Section, figures, filled, grounds, needs, way_on
 
 WORD = re.compile(r"`([^`]+)`([.,;:]?)(?!\S)|\S+")

@@ -8,7 +8,7 @@ from typing import Literal
 from django.template.defaultfilters import pluralize
 
 from agentdesk.harness import events as ev
-from agentdesk.harness import evidence
+from agentdesk.harness.events import evidence
 from runs.models import Status
 
 from .fold import Report
@@ -133,7 +133,7 @@ def policy(report: Report) -> tuple[Entry, ...]:
     return listed(entries, len(entries))
 
 
-def ruling(one: ev.Ruled) -> str:
+def ruling(one: ev.PolicyDecision) -> str:
     whose = " for the project" if one.for_project else " by you" if one.by_user else ""
     return f"{RULES[one.rule]} {'allowed' if one.allowed else 'refused'}{whose}"
 
@@ -174,25 +174,25 @@ def changed_test(test: evidence.ChangedTest) -> Entry:
     )
 
 
-def requirement(trace: evidence.Trace) -> Entry:
+def requirement(trace: evidence.RequirementResult) -> Entry:
     label, tone = TRACES[trace.status]
     cited = tuple(Entry(name=name) for name in trace.evidence)
     return Entry(label, f"{trace.number}. {trace.text}", tone=tone, said=trace.said, parts=cited)
 
 
-def claim(ruling: evidence.Ruling) -> Entry:
+def claim(ruling: evidence.ClaimResult) -> Entry:
     cited = (*map(exhibit, ruling.exhibits), *(Entry("Not checked", name=path) for path in ruling.files))
     text = f"{ruling.text} ({ruling.requirement})" if ruling.requirement else ruling.text
     return Entry(ruling.verdict.capitalize(), text, tone=RULINGS[ruling.verdict], parts=cited)
 
 
-def exhibit(one: evidence.Exhibit) -> Entry:
+def exhibit(one: evidence.Citation) -> Entry:
     base = {"": "", "passed": ", passed before too", "failed": ", failed before"}[one.on_base]
     label = ("Passes" if one.holds else "Does not hold") + (", new" if one.new else "") + base
     return Entry(label, name=one.name, tone="good" if one.holds else "bad", output=one.detail)
 
 
-def movement(tests: evidence.Movement) -> Iterator[Entry]:
+def movement(tests: evidence.SuiteComparison) -> Iterator[Entry]:
     for label, counts in (("Before", tests.before), ("After", tests.after)):
         skipped = f", {counts.skipped:,} skipped" if counts.skipped else ""
         text = f"{counts.passed:,} passed, {counts.failed:,} failed{skipped}"

@@ -9,7 +9,7 @@ import msgspec
 from django.core.cache import cache
 
 from agentdesk.harness.events import MAIN
-from agentdesk.harness.usage import Usage
+from agentdesk.harness.events.usage import Usage
 from runs.models import Run
 
 COLUMNS = 120

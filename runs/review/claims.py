@@ -7,8 +7,9 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from agentdesk.harness.errors import Problem
-from runs import bus, preflight
+from agentdesk.harness.errors import UserError
+from runs import bus
+from runs.execution import preflight
 from runs.models.review import Decision
 
 
@@ -28,7 +29,7 @@ class Claim:
 
     def confirm(self) -> None:
         if not self.live.exists():
-            raise Problem("The run was continued meanwhile, so nothing was done.")
+            raise UserError("The run was continued meanwhile, so nothing was done.")
 
     def say(self, text: str) -> None:
         self.row.update(text=text)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from django.db import transaction
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import readable
 from runs import actions
 from runs.models import Run
@@ -19,18 +19,18 @@ def write(run: Run, commit: str, file: int, line: int, removed: bool, text: str)
     """A line has one comment, so a second replaces the first."""
     text = text.strip().replace("\r\n", "\n")
     if not text or "\0" in text:
-        raise Problem("A comment is some plain text.")
+        raise UserError("A comment is some plain text.")
     changes = reading.changes(run, commit)
     lines = reading.lines(run, commit, changes[file]) if file < len(changes) else []
     found = next((one for one in lines if one.number == line > 0 and (one.kind == "removed") == removed), None)
     if not found:
-        raise Problem("That line is not in the diff. Reload the page.")
+        raise UserError("That line is not in the diff. Reload the page.")
     words = {"path": readable(changes[file].path), "quote": found.text.strip()[:MAX_QUOTE], "text": text}
     with transaction.atomic():
         Run.objects.select_for_update().get(pk=run.pk)
         run.comments.update_or_create(commit=commit, file=file, line=line, removed=removed, defaults=words)
         if len(as_reply(run.comments.all())) > actions.MAX_MESSAGE:
-            raise Problem(f"One reply holds {actions.MAX_MESSAGE:,} characters. Shorten this, or send the rest.")
+            raise UserError(f"One reply holds {actions.MAX_MESSAGE:,} characters. Shorten this, or send the rest.")
 
 
 def as_reply(comments: Iterable[Comment]) -> str:

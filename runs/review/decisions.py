@@ -7,12 +7,14 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import history, landing, worktree
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace import branch_updates, history, worktree
 from agentdesk.harness.workspace.source import require_folder
-from runs import actions, bus, hosts, orders, preflight
+from runs import actions, bus
+from runs.execution import preflight, run_config
 from runs.models import OPEN, Run, Status
 from runs.models.review import Decision
+from runs.queue import hosts
 
 from . import lineage, merging, pull_requests
 from .claims import Claim
@@ -40,9 +42,9 @@ def as_seen(run: Run, commit: str) -> Run:
     """Locks the run."""
     run = Run.objects.select_for_update().get(pk=run.pk)
     if run.is_open or not run.ended:
-        raise Problem(f"Run {run.pk} is {run.status}. Wait until it has ended.")
+        raise UserError(f"Run {run.pk} is {run.status}. Wait until it has ended.")
     if commit != run.commit:
-        raise Problem(f"Run {run.pk} has changed since you read it, or that is not its commit. Read its diff again.")
+        raise UserError(f"Run {run.pk} has changed since you read it, or that is not its commit. Read its diff again.")
     return run
 
 
@@ -52,12 +54,12 @@ def decide(run: Run, kind: str, commit: str) -> Decision:
     if (earlier := current(run)) and earlier.stands:
         if earlier.kind == kind:
             return earlier
-        raise Problem(f"Run {run.pk} is already decided. {earlier.text}")
+        raise UserError(f"Run {run.pk} is already decided. {earlier.text}")
     if kind != Kind.DISCARD and run.commit in ("", run.base):
-        raise Problem(f"Run {run.pk} changed no file. You can discard it.")
+        raise UserError(f"Run {run.pk} changed no file. You can discard it.")
     heirs = Run.objects.filter(Q(after=run) | Q(follows=run), status__in=OPEN, base="", start="")
     if kind == Kind.DISCARD and (waiting := heirs.first()):
-        raise Problem(f"Run {waiting.pk} is to start from this work. Cancel that run first.")
+        raise UserError(f"Run {waiting.pk} is to start from this work. Cancel that run first.")
     if earlier:
         earlier.delete()
     assert run.ended
@@ -86,7 +88,7 @@ def carry_out(held: Claim, may_take_long: bool = True) -> None:
             text = act(held, may_take_long)
     except lineage.Clash as clash:
         held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
-    except (Problem, OSError) as problem:
+    except (UserError, OSError) as problem:
         held.row.update(stage=Stage.REFUSED, text=str(problem))
     except KeyboardInterrupt:  # or a steward would finish what the user has stopped
         held.row.update(stage=Stage.REFUSED, text="You stopped it.")
@@ -109,10 +111,10 @@ def finish(held: Claim, text: str | None) -> None:
 def act(held: Claim, may_take_long: bool) -> str | None:
     decision = held.decision
     if decision.tries >= MAX_TRIES:
-        raise Problem(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
+        raise UserError(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
     held.confirm()
     run = decision.run
-    orders.fetch_work(run, decision.commit)
+    run_config.fetch_work(run, decision.commit)
     if decision.kind == Kind.DISCARD and not run.branch:
         return "It had no branch."
     require_folder(run.project.source)
@@ -121,7 +123,7 @@ def act(held: Claim, may_take_long: bool) -> str | None:
         return merging.accept(held, may_take_long)
     if decision.kind == Kind.PULL_REQUEST:
         return pull_requests.open_for(held)
-    stays = landing.withdraw(run.project.store, run.branch, decision.commit)
+    stays = branch_updates.withdraw(run.project.store, run.branch, decision.commit)
     return f"`{run.branch}` stays, since {stays}." if stays else f"`{run.branch}` is deleted."
 
 
@@ -130,7 +132,7 @@ def undo_discard(run: Run, commit: str) -> None:
         run = as_seen(run, commit)
     if (made := current(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
         if run.branch:
-            orders.fetch_work(run, made.commit)
+            run_config.fetch_work(run, made.commit)
             if not (store := run.project.store).checkout:
                 history.require_published(store, run.base, history.remote_tips(store).values())
             store.deliver(made.commit, run.branch)

@@ -3,9 +3,10 @@
 from django.db import transaction
 from django.db.models import F
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import history, landing
-from runs import actions, bus, orders
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace import branch_updates, history
+from runs import actions, bus
+from runs.execution import run_config
 from runs.models import Run
 from runs.models.review import Decision
 from runs.report.markdown import fenced
@@ -19,9 +20,9 @@ def hand_back(run: Run, commit: str) -> None:
     if not (clash := decisions.current(run)) or clash.stage != Decision.Stage.CLASHED:
         if clash and clash.successor_id:
             return
-        raise Problem(f"Run {run.pk} has no conflict to hand back. Try to accept it first.")
-    orders.fetch_work(run, run.commit)
-    tip = landing.tip_of(run.project.store, merging.target(run))
+        raise UserError(f"Run {run.pk} has no conflict to hand back. Try to accept it first.")
+    run_config.fetch_work(run, run.commit)
+    tip = branch_updates.tip_of(run.project.store, merging.target(run))
     seed, left_out = carry_over(run, tip, clash.commit)
     with transaction.atomic():
         run = decisions.as_seen(run, commit)
@@ -44,7 +45,7 @@ def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
     store = run.project.store
     try:
         landed = lineage.landed(run, merging.target(run), tip, commit)
-    except Problem:
+    except UserError:
         return "", store.diff(run.base, commit)
     merge = history.merge(store, tip, commit, landed.commit)
     seed = store.commit_tree(merge.tree, [tip], "Carry the work over")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db.models import F
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import history
 from agentdesk.harness.workspace.history import Landed
 from runs.models import Run
@@ -14,7 +14,7 @@ from runs.models.review import Decision
 MAX_OUTPUT = 4000
 
 
-class Clash(Problem):
+class Clash(UserError):
     """The work and the moved base do not go together."""
 
     def __init__(self, text: str, output: str = "") -> None:
@@ -22,9 +22,9 @@ class Clash(Problem):
         self.output = output[-MAX_OUTPUT:].replace("\0", "")
 
 
-def endings(run: Run) -> list[ev.Ended]:
+def endings(run: Run) -> list[ev.RunEnded]:
     events = (row.event for row in run.events.filter(kind="ended", agent=ev.MAIN))
-    return [event for event in events if isinstance(event, ev.Ended) and event.commit]
+    return [event for event in events if isinstance(event, ev.RunEnded) and event.commit]
 
 
 def branch_names(run: Run) -> list[str]:
@@ -47,7 +47,7 @@ def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
             made = parent.decisions.filter(ended=F("run__ended"), stage=Decision.Stage.DONE)
             if made.filter(kind__in=(Decision.Kind.DISCARD, Decision.Kind.HAND_BACK)).exists():
                 raise Clash(f"{text} That run's work was turned down.")
-            raise Problem(f"{text} Merge that run first.")
+            raise UserError(f"{text} Merge that run first.")
     joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", f"{run.base}..{commit}")
     for copy in (line.split()[-1] for line in joins.splitlines()):
         if not history.holds(store.git, tip, copy):
@@ -61,7 +61,7 @@ def require_nothing_left_out(run: Run, heads: Mapping[str, str], result: str) ->
     store, ours = run.project.store, {one.commit for one in endings(run)}
     for name, head in heads.items():
         if head not in ours and not history.adds_nothing(store, result, head):
-            raise Problem(
+            raise UserError(
                 f"`{name}` has commits that the run did not make, up to {head[:10]}, and its report does not cover "
                 "them. Merge that branch by hand, or rename it to go on without them."
             )

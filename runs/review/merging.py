@@ -6,8 +6,8 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import history, landing
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace import branch_updates, history
 from agentdesk.harness.workspace.source import a_few
 from runs.models import Run
 from runs.report import report
@@ -30,9 +30,9 @@ def target(run: Run) -> str:
     """The branch that the work is meant for."""
     base = report(origin(run)).base
     if not base:
-        raise Problem(f"Run {run.pk} has no base branch. Merge its branch by hand.")
+        raise UserError(f"Run {run.pk} has no base branch. Merge its branch by hand.")
     if base.name == "HEAD":
-        raise Problem(f"Run {run.pk} began on a detached HEAD, so it has no base branch. Merge its branch by hand.")
+        raise UserError(f"Run {run.pk} began on a detached HEAD, so it has no base branch. Merge its branch by hand.")
     return base.name.removeprefix("refs/heads/")
 
 
@@ -40,22 +40,22 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
     run, commit = held.decision.run, held.decision.commit
     store, branch = run.project.store, target(run)
     for _ in range(MAX_ROUNDS):
-        tip = landing.tip_of(store, branch)
+        tip = branch_updates.tip_of(store, branch)
         result = merged(run, branch, tip, commit)
-        lineage.require_nothing_left_out(run, landing.heads_of(store, lineage.branch_names(run)), result)
+        lineage.require_nothing_left_out(run, branch_updates.heads_of(store, lineage.branch_names(run)), result)
         if result == tip:
             return f"It is in `{branch}`."
         if differs := store.tree(result) != store.tree(commit):
-            landing.safe_work_tree(store, branch, tip, result)  # so that a refusal does not wait for the checks
+            branch_updates.safe_work_tree(store, branch, tip, result)  # so that a refusal does not wait for the checks
             held.say(f"`{branch}` has moved. Running setup and the checks on the merge…")
             if not may_take_long:
                 return None
             check(held, branch, result)
         held.confirm()
-        if landing.advance(store, branch, tip, result):
+        if branch_updates.advance(store, branch, tip, result):
             checked = "The checks passed on the merge." if run.task.checks else "There are no checks to run on it."
             return f"Merged into `{branch}` as `{result[:10]}`." + f" {checked}" * differs + unverified(run)
-    raise Problem(f"`{branch}` kept moving while the checks ran. Accept again when it is quiet.")
+    raise UserError(f"`{branch}` kept moving while the checks ran. Accept again when it is quiet.")
 
 
 def unverified(run: Run) -> str:
@@ -77,26 +77,28 @@ def merged(run: Run, branch: str, tip: str, commit: str) -> str:
 
 
 def check(held: Claim, branch: str, commit: str) -> None:
-    from agentdesk.harness.desk import Desk
-    from agentdesk.harness.journal import LeaseLost
-    from agentdesk.harness.rehearsal import Scratchpad, rehearse
+    from agentdesk.harness.session.dry_run import MemoryEventStore, dry_run_setup
+    from agentdesk.harness.session.run_context import RunContext
+    from agentdesk.harness.state.event_store import LeaseLost
     from agentdesk.harness.verify.checks import is_green
-    from runs.orders import order_for
+    from runs.execution.run_config import config_for
 
     run, name = held.decision.run, f"merge-{held.decision.pk}-{held.decision.tries}"
     folder = settings.HOME / "rehearsals" / name
-    order = replace(order_for(run), name=name, folder=folder, start=commit, seed="", trusted_base=False, deadline=None)
-    desk = Desk(order, Scratchpad(), import_string(settings.MODEL_FACTORY))
-    held.on_loss = lambda: desk.interrupt("lease")
+    config = replace(
+        config_for(run), name=name, folder=folder, start=commit, seed="", trusted_base=False, deadline=None
+    )
+    ctx = RunContext(config, MemoryEventStore(), import_string(settings.MODEL_FACTORY))
+    held.on_loss = lambda: ctx.interrupt("lease")
     try:
-        problem = rehearse(desk)
+        problem = dry_run_setup(ctx)
     except LeaseLost:
-        raise Problem("The checks were stopped, and nothing was merged.") from None
-    if problem or not desk.state.baseline:
+        raise UserError("The checks were stopped, and nothing was merged.") from None
+    if problem or not ctx.state.baseline:
         raise Clash(f"The merge with `{branch}` could not be checked. {problem}")
     baselines = (row.event for row in run.events.filter(kind="baselined"))
-    before = {one.command: one for event in baselines if isinstance(event, ev.Baselined) for one in event.checks}
-    for result in desk.state.baseline.checks:
-        if not is_green(desk, result, before.get(result.command, result)):
+    before = {one.command: one for event in baselines if isinstance(event, ev.BaselineRan) for one in event.checks}
+    for result in ctx.state.baseline.checks:
+        if not is_green(ctx, result, before.get(result.command, result)):
             how = "times out" if result.timed_out else "fails"
             raise Clash(f"`{branch}` has moved, and `{result.command}` {how} on the merge.", result.output)

@@ -5,8 +5,8 @@ import re
 import shutil
 import subprocess
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.workspace import history, is_url, landing, without_credentials
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace import branch_updates, history, is_url, without_credentials
 from agentdesk.harness.workspace.delivery import choose_name
 from agentdesk.harness.workspace.git import reason
 from agentdesk.harness.workspace.source import a_few, shown
@@ -29,9 +29,9 @@ def open_for(held: Claim) -> str:
     run, commit = held.decision.run, held.decision.commit
     project, onto = run.project, merging.target(run)
     if not run.branch:
-        raise Problem(f"Run {run.pk} could not deliver its branch. Its report says why.")
+        raise UserError(f"Run {run.pk} could not deliver its branch. Its report says why.")
     program(project)
-    remote = landing.Remote.of(project.store, onto)
+    remote = branch_updates.Remote.of(project.store, onto)
     heads = remote.branches()
     head = head_for(run, heads)
     result = to_push(run, commit, remote, onto, head, heads)
@@ -53,8 +53,8 @@ def open_for(held: Claim) -> str:
             link = gh(project, "create", *which, f"--title={run.title}", "--body-file=-", stdin=body)
         elif not is_text_first:
             gh(project, "edit", link, repo, "--body-file=-", stdin=body)
-    except Problem as problem:
-        raise Problem(f"The branch is pushed, but {problem}") from None
+    except UserError as problem:
+        raise UserError(f"The branch is pushed, but {problem}") from None
     held.row.update(url=link)
     return f"From `{head}` into `{onto}`." + merging.unverified(run)
 
@@ -68,23 +68,25 @@ def head_for(run: Run, heads: dict[str, str]) -> str:
     return choose_name(heads, (), run.commit, run.branch, previous)
 
 
-def to_push(run: Run, commit: str, remote: landing.Remote, onto: str, head: str, heads: dict[str, str]) -> str:
+def to_push(run: Run, commit: str, remote: branch_updates.Remote, onto: str, head: str, heads: dict[str, str]) -> str:
     """The commit for the pull request. Raises if it would carry more than the report describes, or drop a commit."""
     store = run.project.store
     if onto not in heads:
-        raise Problem(f"{shown(remote.name)} has no branch {onto}. Push {onto} first.")
+        raise UserError(f"{shown(remote.name)} has no branch {onto}. Push {onto} first.")
     tip = remote.fetch(heads[onto])
     try:
         landed = lineage.landed(run, onto, tip, commit)
-    except Problem:
+    except UserError:
         if not store.checkout:
             raise
-        lineage.landed(run, onto, landing.tip_of(store, onto), commit)  # Accept's reason comes first, if it has one.
+        lineage.landed(
+            run, onto, branch_updates.tip_of(store, onto), commit
+        )  # Accept's reason comes first, if it has one.
         unpushed = f"The run builds on commits that {remote.name} does not have on {onto}."
-        raise Problem(f"{unpushed} Push {onto} first, unless they were removed there on purpose.") from None
+        raise UserError(f"{unpushed} Push {onto} first, unless they were removed there on purpose.") from None
     merge = history.merge(store, tip, commit, landed.commit)
     merged = store.commit_tree(merge.tree, [commit, tip], f"Merge {onto}")
-    lineage.require_nothing_left_out(run, landing.heads_of(store, lineage.branch_names(run)), merged)
+    lineage.require_nothing_left_out(run, branch_updates.heads_of(store, lineage.branch_names(run)), merged)
     if head in heads:
         lineage.require_nothing_left_out(run, {head: remote.fetch(heads[head])}, merged)
     if history.holds(store.git, commit, landed.copy):
@@ -106,7 +108,7 @@ def repository(project: Project, url: str) -> str:
     try:
         ran = subprocess.run(command, input="", capture_output=True, text=True, timeout=TIMEOUT_S, check=True)
     except subprocess.SubprocessError:
-        raise Problem(f"`ssh -G {host}` failed, so the host of the repository is unknown.") from None
+        raise UserError(f"`ssh -G {host}` failed, so the host of the repository is unknown.") from None
     host = dict(line.partition(" ")[::2] for line in ran.stdout.splitlines()).get("hostname", host)
     return f"{'github.com' if host == 'ssh.github.com' else host}/{path}"
 
@@ -114,7 +116,7 @@ def repository(project: Project, url: str) -> str:
 def program(project: Project) -> str:
     if found := shutil.which("gh", path=os.pathsep.join(filter(None, [project.path, os.environ.get("PATH")]))):
         return found
-    raise Problem("A pull request needs GitHub's `gh`. Install it, and run `gh auth login`.")
+    raise UserError("A pull request needs GitHub's `gh`. Install it, and run `gh auth login`.")
 
 
 def gh(project: Project, *arguments: str, stdin: str = "") -> str:
@@ -131,8 +133,8 @@ def gh(project: Project, *arguments: str, stdin: str = "") -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise Problem(f"`gh` gave no answer in {TIMEOUT_S} seconds. Try again.") from None
+        raise UserError(f"`gh` gave no answer in {TIMEOUT_S} seconds. Try again.") from None
     if ran.returncode:
-        raise Problem(f"`gh` refused: {reason(ran.stderr)}. See `gh auth status`.")
+        raise UserError(f"`gh` refused: {reason(ran.stderr)}. See `gh auth status`.")
     found = LINK.search(ran.stdout.decode(errors="replace"))
     return found[0] if found else ""

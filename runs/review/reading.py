@@ -6,8 +6,8 @@ from pathlib import Path
 
 from agentdesk.harness.workspace import Change, Store
 from agentdesk.harness.workspace.store import HASH
+from runs.execution.run_config import fetch_work
 from runs.models import Run
-from runs.orders import fetch_work
 from runs.report import report
 from runs.templatetags import hunks
 

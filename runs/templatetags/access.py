@@ -6,9 +6,9 @@ from django import template
 from django.conf import settings
 from django.urls import reverse
 
-from runs import provider
 from runs.models import Device, Preferences, Project, Run
 from runs.models.notify import Channel
+from runs.projects import provider
 
 register = template.Library()
 

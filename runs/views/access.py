@@ -6,9 +6,11 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
 
-from agentdesk.harness.errors import Problem
-from runs import address, bus, pairing, provider
+from agentdesk.harness.errors import UserError
+from runs import bus
+from runs.access import address, pairing
 from runs.models import Device, Preferences
+from runs.projects import provider
 
 from . import guards
 from .forms import BAD_INPUT
@@ -32,7 +34,7 @@ def key(request: HttpRequest) -> HttpResponse:
             else:
                 provider.keep_key(request.POST.get("key", ""))
             return redirect("key")
-        except Problem as refused:
+        except UserError as refused:
             problem = str(refused)
     context = {"problem": problem, "kept": provider.key_file().exists(), "outranked": bool(provider.environment_key())}
     return render(request, "access/key.html", context, status=BAD_INPUT if problem else 200)
@@ -46,7 +48,7 @@ def devices(request: HttpRequest) -> HttpResponse:
         try:
             address.remember(typed)
             return redirect(reverse("devices", query={"saved": 1}))
-        except Problem as refused:
+        except UserError as refused:
             problem = str(refused)
     base = reachable_at(request)
     context: dict[str, object] = {

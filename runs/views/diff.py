@@ -10,7 +10,7 @@ from django.utils.html import conditional_escape
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import Change, readable
 from runs.models import Run
 from runs.review import reading
@@ -112,7 +112,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     run = find(pk)
     try:
         context = contents(request, run)
-    except Problem as problem:
+    except UserError as problem:
         context = {"problem": problem}
     return render(request, "runs/diff.html", {"run": run, "commit": run.commit, **context})
 
@@ -126,6 +126,6 @@ def file(request: HttpRequest, pk: int, commit: str, index: int) -> HttpResponse
         if index >= len(files):
             raise Http404
         found = load(run, commit, files[index], number(request.GET.get("from", "")))
-    except Problem as problem:
+    except UserError as problem:
         return render(request, "parts/problem.html", {"problem": problem})
     return render(request, "runs/diff_lines.html", {"run": run, "commit": commit, "file": found})

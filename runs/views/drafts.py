@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST, require_safe
 
-from runs import drafting
+from runs.execution import drafting
 from runs.models import Draft
 
 from .forms import SpecForm

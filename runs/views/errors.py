@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from runs.upkeep import full_disk
+from runs.maintenance import full_disk
 
 
 def notice(request: HttpRequest, status: int, title: str, text: str, command: str = "") -> HttpResponse:

@@ -8,11 +8,12 @@ from typing import Any
 import yaml
 from django import forms
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.options import read_options
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.network import Rule
-from runs import notes, preferences
+from agentdesk.harness.spec.options import read_options
+from runs.actions import preferences
 from runs.models import Project
+from runs.projects import notes
 
 BAD_INPUT = 422
 MAX_SETTING = 20_000
@@ -44,7 +45,7 @@ class Form(forms.Form):
     def catching(self, field: str | None = None) -> Iterator[None]:
         try:
             yield
-        except Problem as problem:
+        except UserError as problem:
             self.add_error(field, str(problem))
 
     @property
@@ -161,7 +162,7 @@ class ProjectForm(NotesForm):
         with self.catching("options"):
             options = read_options(self.cleaned_data["options"])
             if "setup" in options and self.cleaned_data.get("setup"):
-                raise Problem("Setup is given twice. Keep the one in its own box.")
+                raise UserError("Setup is given twice. Keep the one in its own box.")
             return options
         return {}
 

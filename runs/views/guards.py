@@ -13,9 +13,9 @@ from django.http.request import split_domain_port
 from django.middleware.csrf import CsrfViewMiddleware
 from django.utils import timezone
 
-from runs import address, pairing
+from runs.access import address, pairing
+from runs.maintenance import full_disk
 from runs.models import Device
-from runs.upkeep import full_disk
 
 from . import errors
 

@@ -8,9 +8,9 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_safe
 
-from runs import purse
-from runs.inbox import inbox
 from runs.models import Preferences, Project, Run
+from runs.queue import nightly_budget
+from runs.report.home import inbox
 
 from . import live
 
@@ -20,7 +20,7 @@ def context() -> dict[str, Any]:
     return {
         "inbox": inbox(now),
         "preferences": preferences,
-        "spent": preferences.night_usd and purse.spent(preferences, now),
+        "spent": preferences.night_usd and nightly_budget.spent(preferences, now),
         "has_projects": Project.objects.exists,
         "has_runs": Run.objects.exists,
     }

@@ -5,8 +5,8 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from runs.insights import WEEKS, insights
 from runs.models import Preferences
+from runs.report.insights import WEEKS, insights
 
 
 @require_safe

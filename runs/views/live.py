@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.db import connection
 from django.http import HttpRequest, StreamingHttpResponse
 
-from runs import pairing
+from runs.access import pairing
 from runs.models import Device
 
 from .guards import device_secret

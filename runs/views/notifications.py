@@ -11,8 +11,8 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
-from agentdesk.harness.errors import Problem
-from runs import address
+from agentdesk.harness.errors import UserError
+from runs.access import address
 from runs.models.notify import Channel, Hours, Notice
 from runs.notify import channels, outbox
 
@@ -59,7 +59,7 @@ def page(request: HttpRequest) -> HttpResponse:
             else:
                 channels.add_url(request.POST.get("url", "").strip())
             return redirect("notifications")
-        except Problem as refused:
+        except UserError as refused:
             problem = str(refused)
     context = listing() | {
         "form": form,

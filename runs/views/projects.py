@@ -10,10 +10,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import propose
-from runs import actions, mcp, secrets
+from runs import actions
 from runs.models import Project
+from runs.projects import mcp, secrets
 
 from .forms import BAD_INPUT, VERBATIM, ProjectForm, SourceForm, Text
 
@@ -52,7 +53,7 @@ def add(source: str) -> HttpResponse:
         return redirect("project", project.pk)
     try:
         project.store.check_base()
-    except Problem:
+    except UserError:
         shutil.rmtree(project.folder, ignore_errors=True)
         project.delete()
         raise
@@ -66,7 +67,7 @@ def proposal(request: HttpRequest, pk: int) -> HttpResponse:
     values = ProjectForm.values(project)
     try:
         found = propose(project.store, project.store.fetch(project.options.get("base", "")).commit)
-    except Problem as problem:
+    except UserError as problem:
         return show(request, project, ProjectForm(initial=values), problem=problem)
     proposed = {"setup": found.setup or values["setup"], "checks": "\n".join(found.checks) or values["checks"]}
     return show(request, project, ProjectForm(initial=values | proposed, stored=values), proposal=found)
@@ -94,8 +95,8 @@ def set_secret(request: HttpRequest, pk: int) -> HttpResponse:
         elif form.is_valid():
             secrets.keep(project, form.cleaned_data["variable"], form.cleaned_data["value"])
         else:
-            raise Problem("A secret needs a name and a value.")
-    except Problem as problem:
+            raise UserError("A secret needs a name and a value.")
+    except UserError as problem:
         page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), secret_problem=problem)
         page.status_code = BAD_INPUT
         return page
@@ -112,8 +113,8 @@ def set_server(request: HttpRequest, pk: int) -> HttpResponse:
             given = form.cleaned_data
             mcp.add(project, given["server"], given["target"], given["headers"].replace(",", " ").split())
         else:
-            raise Problem("A server needs a name, and a command or a URL.")
-    except Problem as problem:
+            raise UserError("A server needs a name, and a command or a URL.")
+    except UserError as problem:
         page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), server_problem=problem)
         page.status_code = BAD_INPUT
         return page
@@ -123,7 +124,7 @@ def set_server(request: HttpRequest, pk: int) -> HttpResponse:
 def show(request: HttpRequest, project: Project, form: ProjectForm, **more: Any) -> HttpResponse:
     try:
         more["secret_names"] = secrets.names(project)
-    except Problem as problem:
+    except UserError as problem:
         more["secret_problem"] = problem
     more |= {"secret_form": SecretForm(), "server_form": ServerForm(), "servers": mcp.described(project).items()}
     return render(request, "projects/project.html", {"project": project, "form": form, **more}, status=form.status)

@@ -10,9 +10,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
-from agentdesk.harness.errors import Problem
-from runs import address, pairing, worker
-from runs.templatetags.desk import assets
+from agentdesk.harness.errors import UserError
+from runs.access import address, pairing
+from runs.queue import heartbeats
+from runs.templatetags.common import assets
 
 from . import errors, guards
 
@@ -29,7 +30,7 @@ SERVICE_WORKER = "access.worker.js"
 
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
-    healthy = worker.any_alive()
+    healthy = heartbeats.any_alive()
     return HttpResponse("ok\n" if healthy else "not ready\n", "text/plain", status=200 if healthy else 503)
 
 
@@ -49,7 +50,7 @@ def pair(request: HttpRequest, token: str) -> HttpResponse:
         cache.set(failures, cache.get(failures, 0) + 1, BAD_LINK_WINDOW_S)
         return errors.signed_out(request, "This link is used or has expired")
     if request.is_secure() and request.get_host().endswith(guards.TAILNET) and not address.external():
-        with suppress(Problem):
+        with suppress(UserError):
             address.remember(f"https://{request.get_host()}")
     response = redirect("runs")
     guards.remember(response, secret)

@@ -8,9 +8,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
-from agentdesk.harness.errors import Problem
-from runs import checkpoints, planning, preferences, provider
+from agentdesk.harness.errors import UserError
+from runs.actions import planning, preferences
 from runs.models import OPEN, Preferences, Run
+from runs.projects import provider
+from runs.report import checkpoints
 
 from .live import number
 from .queue_forms import SettingsForm
@@ -20,7 +22,7 @@ from .verdict import attempt
 # By the value of the button: what it does, given the run and the form, and what the page then says.
 STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
     "pause": (lambda run, _: planning.set_paused(run, True), "Paused"),
-    "resume": (lambda run, _: planning.set_paused(run, False), "Resumed"),
+    "resume": (lambda run, _: planning.set_paused(run, False), "RunResumed"),
     "now": (lambda run, _: planning.start(run), "It is due now"),
     "time": (lambda run, got: planning.start(run, got.POST.get("at", ""), got.POST.get("finish_by", "")), "Saved"),
     "check": (lambda run, _: planning.check_again(run), "Checking again"),
@@ -48,14 +50,14 @@ def again(request: HttpRequest, pk: int) -> HttpResponse:
         provider.require_key()
         run = Run.objects.filter(repeats=pk, status__in=OPEN).first() or planning.again(find(pk), planning.Plan())
         return HttpResponseClientRedirect(reverse("run", args=[run.pk]))
-    except Problem as problem:
+    except UserError as problem:
         return acknowledge(str(problem), "")
 
 
 @require_POST
 def pause(request: HttpRequest) -> HttpResponse:
     planning.set_queue_paused(paused := "resume" not in request.POST)
-    return acknowledge("", "Paused. Running runs go on." if paused else "Resumed")
+    return acknowledge("", "Paused. Running runs go on." if paused else "RunResumed")
 
 
 @require_safe

@@ -4,8 +4,9 @@ from typing import Any
 
 from django import forms
 
-from runs import planning, preferences, recurring, starters
+from runs.actions import planning, preferences, schedules
 from runs.models import OPEN, Run, Status
+from runs.projects import task_templates
 
 from .forms import VERBATIM, Form, SpecForm, Text
 
@@ -49,18 +50,18 @@ class TaskForm(SpecForm):
 
     def clean_text(self) -> str:
         text: str = self.cleaned_data["text"]
-        if starters.is_unfinished(text):
+        if task_templates.is_unfinished(text):
             raise forms.ValidationError("Finish the sentence, so that the agent knows what to work on.")
         return text
 
     @property
     def spec(self) -> str:
         text, done = self.cleaned_data["text"], self.cleaned_data["done"]
-        return starters.join(starters.with_kind(text, self.cleaned_data["kind"]), done)
+        return task_templates.join(task_templates.with_kind(text, self.cleaned_data["kind"]), done)
 
     def clean_cron(self) -> str:
         with self.catching("cron"):
-            return recurring.tidy(self.cleaned_data["cron"])
+            return schedules.tidy(self.cleaned_data["cron"])
         return ""
 
     @property

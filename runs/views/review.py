@@ -5,8 +5,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from agentdesk.harness.errors import Problem
-from runs import provider
+from agentdesk.harness.errors import UserError
+from runs.projects import provider
 from runs.review import comments, decisions, handback
 
 from .live import number
@@ -39,7 +39,7 @@ def decide(request: HttpRequest, pk: int, step: str) -> HttpResponse:
             raise Http404
         elif held := decisions.claim(decisions.decide(run, step, commit)):
             decisions.carry_out(held, may_take_long=False)
-    except Problem as problem:
+    except UserError as problem:
         return panel(request, pk, commit, str(problem))
     return panel(request, pk, commit)
 
@@ -53,7 +53,7 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
         else:
             file, line = number(sent.get("file", "")), number(sent.get("line", ""))
             comments.write(run, sent.get("commit", ""), file, line, sent.get("removed") == "1", sent.get("text", ""))
-    except Problem as problem:
+    except UserError as problem:
         return render(request, "parts/problem.html", {"problem": problem}, status=422)
     return render(request, "review/drafts.html", {"run": run, "aside": "delete" not in sent})
 
@@ -62,6 +62,6 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
 def send(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         comments.send(find(pk), provider.require_key)
-    except Problem as problem:
+    except UserError as problem:
         return render(request, "review/drafts.html", {"run": find(pk), "problem": problem})
     return HttpResponse(headers={"HX-Redirect": reverse("run", args=[pk])})

@@ -9,10 +9,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.events import MAIN
-from runs import actions, limits, notes, provider, upkeep
+from runs import actions, maintenance
+from runs.actions import limits
 from runs.models import Preferences, Run, Status
+from runs.projects import notes, provider
 from runs.report import report, series
 
 from . import chart, live, outcome, search, timeline
@@ -47,7 +49,7 @@ def state(run: Run) -> dict[str, Any]:
     cancelling = any(letter.kind == "cancel" for letter in unread)
     found = report(run)
     context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
-    load = upkeep.load(run) if run.status == Status.RUNNING else None
+    load = maintenance.load(run) if run.status == Status.RUNNING else None
     context |= {"preferences": Preferences.load(), "load": load}
     context |= {"exhausted": limits.exhausted(found), "left": limits.usd_left(found)}
     return context | outcome.context(found)
@@ -153,6 +155,6 @@ def is_reply_box(request: HttpRequest) -> bool:
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         actions.cancel(find(pk))
-    except Problem as problem:
+    except UserError as problem:
         return show(request, find(pk), BAD_INPUT, problem=str(problem))
     return HttpResponse(status=204) if "HX-Request" in request.headers else redirect("run", pk)

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from runs import inbox
 from runs.models import Project, Status
+from runs.report import home
 
 from . import live
 
@@ -18,13 +18,13 @@ UNDECIDED = "undecided"
 def page(request: HttpRequest) -> HttpResponse:
     words, status = request.GET.get("q", "").replace("\0", "").strip()[:MAX_SEARCH], request.GET.get("status", "")
     project, before = (live.number(request.GET.get(name, "")) for name in ("project", "before"))
-    runs = inbox.rows().order_by("-pk")
+    runs = home.rows().order_by("-pk")
     if words:
         runs = runs.filter(title__icontains=words)
     if project:
         runs = runs.filter(project=project)
     if status == UNDECIDED:
-        runs = inbox.needing_you(runs)
+        runs = home.needing_you(runs)
     elif status in Status.values:
         runs = runs.filter(status=status)
     found = list((runs.filter(pk__lt=before) if before else runs)[: PAGE + 1])

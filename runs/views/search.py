@@ -70,7 +70,7 @@ def stored_with(words: str) -> Q:
 def texts(row: Event) -> Iterator[str]:
     if row.kind != "replied":
         yield from strings(msgspec.json.decode(row.data))
-    elif isinstance(row.event, ev.Replied):  # its thinking and its calls' arguments are not shown
+    elif isinstance(row.event, ev.ModelResponse):  # its thinking and its calls' arguments are not shown
         yield row.event.shown
 
 

@@ -6,9 +6,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from agentdesk.harness.errors import Problem
-from runs import actions, allowlist, drafting, planning, provider, recurring, starters
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.actions import planning, schedules
+from runs.execution import drafting
 from runs.models import Preferences, Project, Run, Spec
+from runs.projects import allowlist, provider, task_templates
 
 from .live import number
 from .queue_forms import TaskForm
@@ -33,7 +36,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             return submit(form, spec, only_save="save" in request.POST)
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
     context: dict[str, object] = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
-    context |= {"starters": starters.STARTERS, "draft_usd": drafting.MAX_USD}
+    context |= {"starters": task_templates.STARTERS, "draft_usd": drafting.MAX_USD}
     context |= terms(str(form["project"].value()), form["text"].value() or "")
     return render(request, "specs/spec.html", context, status=form.status)
 
@@ -52,7 +55,7 @@ def terms(chosen: str, text: str) -> dict[str, object]:
     try:
         options = actions.read_spec(project, text or "A task").options
         return {"allowlist": str(allowlist.of(project, options)), "max_usd": options.max_usd}
-    except Problem:
+    except UserError:
         return {}
 
 
@@ -64,7 +67,7 @@ def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:
         run = planning.planned(actions.create_run(project, text, spec), form.plan)
     saved = (run and run.spec) or actions.save_spec(project, text, spec)
     if spec or cron:  # a new task that matches a saved spec leaves its schedule alone
-        recurring.repeat(saved, cron)
+        schedules.repeat(saved, cron)
     if run:
         return redirect("run", actions.queue(run).pk)
     return redirect(reverse("spec", args=[saved.pk], query={"saved": 1}))

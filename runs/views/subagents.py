@@ -10,7 +10,7 @@ from runs.models import Event, Run
 
 @dataclass(frozen=True)
 class Subagent:
-    assigned: ev.Assigned
+    assigned: ev.AgentStarted
     usd: float  # with that of its own sub-agents
 
 
@@ -24,7 +24,7 @@ def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
     if not wanted:
         return {}
     given = [row.event for row in run.events.filter(kind="assigned")]
-    everyone = {event.agent: event for event in given if isinstance(event, ev.Assigned)}
+    everyone = {event.agent: event for event in given if isinstance(event, ev.AgentStarted)}
     by_anchor = {(one.parent, one.call) if one.call else (one.agent, ""): one for one in everyone.values()}
     found = {seq: by_anchor[key] for seq, key in wanted.items() if key in by_anchor}
     teams = {seq: team(one.agent, everyone) for seq, one in found.items()}
@@ -37,13 +37,13 @@ def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
 
 def anchor(event: ev.Event) -> tuple[str, str] | None:
     match event:
-        case ev.Called(call, "delegate") | ev.Returned(call, "delegate"):
+        case ev.ToolCall(call, "delegate") | ev.ToolResult(call, "delegate"):
             return event.agent, call
-        case ev.Assigned(call=""):
+        case ev.AgentStarted(call=""):
             return event.agent, ""
     return None
 
 
-def team(agent: str, everyone: dict[str, ev.Assigned]) -> list[str]:
+def team(agent: str, everyone: dict[str, ev.AgentStarted]) -> list[str]:
     children = (one.agent for one in everyone.values() if one.parent == agent)
     return [agent, *(member for child in children for member in team(child, everyone))]

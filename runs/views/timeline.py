@@ -14,8 +14,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from agentdesk.harness import events as ev
-from runs import known_failures
 from runs.models import Event, Run
+from runs.projects import known_failures
 from runs.report.sections import TRIALS
 
 from . import subagents
@@ -104,11 +104,11 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
     running: dict[tuple[str, str], int] = {}
     for row in events:
         match None if row.kind in GLANCES else row.event:
-            case ev.Called(name="ask") | ev.Returned(name="ask", error=False):
+            case ev.ToolCall(name="ask") | ev.ToolResult(name="ask", error=False):
                 pass  # the question and its answer have rows of their own
-            case ev.Returned(call) if (row.agent, call) in running:
+            case ev.ToolResult(call) if (row.agent, call) in running:
                 story[running.pop((row.agent, call))] = row
-            case ev.Called(call):
+            case ev.ToolCall(call):
                 running[row.agent, call] = len(story)
                 story.append(row)
             case _:
@@ -121,7 +121,7 @@ def opened(run: Run, row: Event) -> str:
     """What a line opens to."""
     subagent = subagents.under(run, [row]).get(row.seq)
     transcript = subagent and latest(run, subagent.assigned.agent)
-    failing = known_failures.failing(row.event) if isinstance(row.event, ev.Baselined) else []
+    failing = known_failures.failing(row.event) if isinstance(row.event, ev.BaselineRan) else []
     return render(row, row.event, opened=True, run=run, subagent=subagent, timeline=transcript, failing=failing)
 
 

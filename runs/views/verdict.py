@@ -5,8 +5,9 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from agentdesk.harness.errors import Problem
-from runs import actions, known_failures, provider
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.projects import known_failures, provider
 from runs.report import report
 from runs.report.markdown import as_markdown
 
@@ -17,7 +18,7 @@ from .run import acknowledge, find
 def attempt(act: Callable[[], str]) -> HttpResponse:
     try:
         return acknowledge("", act())
-    except Problem as problem:
+    except UserError as problem:
         return acknowledge(str(problem), "")
 
 

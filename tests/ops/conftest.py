@@ -2,6 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def night(night, settings):
+def scenario(scenario, settings):
     (settings.HOME / "private").mkdir(parents=True, exist_ok=True)
-    return night
+    return scenario

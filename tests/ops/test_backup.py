@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from agentdesk.harness.errors import Problem
-from desk import Desk
-from night import FILES, done, fix, give_up, replies, spec
-from referee import Referee, call
-from repos import git, make_repo
+from agentdesk.harness.errors import UserError
+from runs.maintenance import backup, restore
 from runs.models import Run
-from runs.upkeep import backup, restore
+from support.app import App
+from support.referee import Referee, call
+from support.repos import git, make_repo
+from support.scenario import FILES, done, fix, give_up, replies, spec
 
 
 def mode(path):
@@ -23,7 +23,7 @@ def mode(path):
 def test_a_run_goes_on_in_a_new_data_folder_from_a_backup_made_while_serving(tmp_path):
     repo, file = make_repo(tmp_path / "repo", FILES), tmp_path / "my backup.tar.gz"
     with Referee(replies(fix(), give_up(), call("bash", command="cp answer.txt copy.txt"), done())) as api:
-        old, new = Desk(tmp_path / "old", api.url), Desk(tmp_path / "new", api.url)
+        old, new = App(tmp_path / "old", api.url), App(tmp_path / "new", api.url)
         run = old.json("queue", "-", "--repo", repo, input=spec())["id"]
         with old.serve():
             old.wait_for(run, "blocked")
@@ -39,22 +39,22 @@ def test_a_run_goes_on_in_a_new_data_folder_from_a_backup_made_while_serving(tmp
 
 
 def test_the_backup_before_a_migration_restores_keeps_what_it_replaces_and_reuses_no_number(tmp_path):
-    desk, repo = Desk(tmp_path), make_repo(tmp_path / "repo", FILES)
-    desk.cli("migrate", "runs", "0004")
-    assert desk.json("queue", "-", "--repo", repo, input=spec())["id"] == 1
-    (file,) = desk.home.glob("backups/before-migration-*")
-    (desk.home / "runs/1").mkdir(parents=True)
+    app, repo = App(tmp_path), make_repo(tmp_path / "repo", FILES)
+    app.cli("migrate", "runs", "0004")
+    assert app.json("queue", "-", "--repo", repo, input=spec())["id"] == 1
+    (file,) = app.home.glob("backups/before-migration-*")
+    (app.home / "runs/1").mkdir(parents=True)
 
-    assert desk.cli("restore", file).returncode == 0
-    (aside,) = desk.home.glob("replaced-*")
+    assert app.cli("restore", file).returncode == 0
+    (aside,) = app.home.glob("replaced-*")
     with closing(sqlite3.connect(aside / "agentdesk.sqlite3")) as replaced:
         assert replaced.execute("SELECT count(*) FROM runs_run").fetchone() == (1,)
-    assert (aside / "runs/1").exists() and desk.cli("show", 1).returncode == 2
-    assert desk.json("queue", "-", "--repo", repo, input=spec())["id"] == 2
+    assert (aside / "runs/1").exists() and app.cli("show", 1).returncode == 2
+    assert app.json("queue", "-", "--repo", repo, input=spec())["id"] == 2
 
 
-def test_a_backup_holds_every_commit_that_its_database_names_while_a_run_writes(night, tmp_path):
-    run = night.queue()
+def test_a_backup_holds_every_commit_that_its_database_names_while_a_run_writes(scenario, tmp_path):
+    run = scenario.queue()
     store, over = run.project.store, threading.Event()
     base = store.fetch().commit
 
@@ -82,7 +82,7 @@ def test_a_backup_holds_every_commit_that_its_database_names_while_a_run_writes(
     assert len(commits) > 1
 
 
-def test_one_daily_backup_is_made_a_day_and_a_week_of_them_is_kept(night):
+def test_one_daily_backup_is_made_a_day_and_a_week_of_them_is_kept(scenario):
     backup.folder().mkdir()
     backup.daily()
     backup.daily()
@@ -97,14 +97,14 @@ def holding(name):
     return content.getvalue()
 
 
-def test_a_file_that_is_no_sound_backup_changes_nothing(night, tmp_path, settings):
-    night.queue()
+def test_a_file_that_is_no_sound_backup_changes_nothing(scenario, tmp_path, settings):
+    scenario.queue()
     good = backup.whole().read_bytes()
     flipped = good[:-6] + bytes([good[-6] ^ 1]) + good[-5:]
     foreign = [holding(name) for name in ("private/../../out", "private/other", backup.DATABASE)]
     before = sorted(settings.HOME.iterdir())
     for content in (b"", b"text", good[: len(good) // 2], flipped, *foreign):
         (file := tmp_path / "bad").write_bytes(content)
-        with pytest.raises(Problem, match="Nothing was changed"):
+        with pytest.raises(UserError, match="Nothing was changed"):
             restore.restore(file)
     assert sorted(settings.HOME.iterdir()) == before and Run.objects.count() == 1

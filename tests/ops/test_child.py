@@ -1,7 +1,7 @@
 import time
 
 from agentdesk.ops import child
-from desk import until
+from support.app import until
 
 
 def test_a_program_that_keeps_failing_is_retried_ever_more_slowly_and_its_error_is_shown(tmp_path, capsys):

@@ -5,7 +5,7 @@ import pytest
 
 from agentdesk.demo import model, script
 from agentdesk.harness.model import ModelError, Request
-from desk import Desk, until
+from support.app import App, until
 
 
 def request(role, task):
@@ -13,9 +13,9 @@ def request(role, task):
 
 
 def test_the_demo_is_sent_back_once_then_verified_and_touches_nothing_of_the_users(tmp_path):
-    desk, viewer = Desk(tmp_path), Desk(tmp_path / "viewer")
-    desk.env |= {"DATABASE_URL": f"sqlite:///{tmp_path}/mine.db", "REDIS_URL": f"unix://{tmp_path}/mine.sock"}
-    with desk.serve(command="demo") as server:
+    app, viewer = App(tmp_path), App(tmp_path / "viewer")
+    app.env |= {"DATABASE_URL": f"sqlite:///{tmp_path}/mine.db", "REDIS_URL": f"unix://{tmp_path}/mine.sock"}
+    with app.serve(command="demo") as server:
         until(lambda: "the model is a script" in server.output)
         home = Path(re.search(r"logs are in (.*)/logs", server.output)[1])
         viewer.env["AGENTDESK_HOME"] = str(home)
@@ -28,7 +28,7 @@ def test_the_demo_is_sent_back_once_then_verified_and_touches_nothing_of_the_use
     assert {test for test in cited if f"({test}) ... ok" in log} == cited
     assert log.count("Not finished") == 1 and "FAILED test_bills.Bills.test_shares_are_within_a_cent" in log
     assert "scripted-demo" in log
-    assert not any(path.exists() for path in (home.parent, desk.home, tmp_path / "mine.db"))
+    assert not any(path.exists() for path in (home.parent, app.home, tmp_path / "mine.db"))
 
 
 def test_the_script_admits_that_it_knows_no_other_task(monkeypatch):

@@ -1,6 +1,6 @@
-from desk import KEY, Desk
-from night import replies
-from referee import Referee
+from support.app import KEY, App
+from support.referee import Referee
+from support.scenario import replies
 
 
 def problems(report):
@@ -9,19 +9,19 @@ def problems(report):
 
 def test_a_sound_machine_passes_and_spends_nothing(tmp_path):
     with Referee(replies()) as api:
-        ran = Desk(tmp_path, api.url).cli("doctor")
+        ran = App(tmp_path, api.url).cli("doctor")
     assert ran.returncode == 0, ran.stdout
     assert "1,000,000 tokens" in ran.stdout and KEY not in ran.stdout and not api.log
 
 
 def test_every_problem_is_named_with_its_fix(tmp_path):
-    desk = Desk(tmp_path)
-    (desk.home / "private").mkdir(parents=True)
-    (desk.home / "private").chmod(0o755)
-    (desk.home / "private" / "agentdesk.sqlite3").write_text("This is no database. " * 100)
-    desk.env = {name: value for name, value in desk.env.items() if not name.startswith("ANTHROPIC")}
-    desk.env |= {"PATH": str(desk.folder), "REDIS_URL": f"unix://:hunter2@{tmp_path}/none.sock"}
-    report = desk.json("doctor")
+    app = App(tmp_path)
+    (app.home / "private").mkdir(parents=True)
+    (app.home / "private").chmod(0o755)
+    (app.home / "private" / "agentdesk.sqlite3").write_text("This is no database. " * 100)
+    app.env = {name: value for name, value in app.env.items() if not name.startswith("ANTHROPIC")}
+    app.env |= {"PATH": str(app.folder), "REDIS_URL": f"unix://:hunter2@{tmp_path}/none.sock"}
+    report = app.json("doctor")
     fixes = {
         "git": "Install git",
         "data": "chmod 700",
@@ -34,5 +34,5 @@ def test_every_problem_is_named_with_its_fix(tmp_path):
 
 
 def test_a_model_server_that_is_down_exits_1(tmp_path):
-    ran = Desk(tmp_path).cli("doctor")
+    ran = App(tmp_path).cli("doctor")
     assert ran.returncode == 1 and ran.stdout.count("PROBLEM") == 1 and "Could not reach" in ran.stdout

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from desk import Desk, until
-from referee import Fault, Referee, call, calls, say
 from released.archive import MADE_IN, SECRET, signed_in
-from repos import commit, git, make_repo
+from support.app import App, until
+from support.referee import Fault, Referee, call, calls, say
+from support.repos import commit, git, make_repo
 
 REPO = MADE_IN / "shop"
 FILES = {
@@ -55,42 +55,42 @@ def new_file(name):
 
 class Maker:
     def __init__(self):
-        self.desk = Desk(MADE_IN)
-        self.desk.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"  # it is stored with the project
+        self.app = App(MADE_IN)
+        self.app.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"  # it is stored with the project
         self.names = {}
 
     def cli(self, *args, **options):
-        ran = self.desk.cli(*args, **options)
+        ran = self.app.cli(*args, **options)
         assert ran.returncode == 0, ran.stderr
         return ran.stdout
 
     def count(self, rows):
-        with closing(sqlite3.connect(self.desk.home / "private/agentdesk.sqlite3")) as database:
+        with closing(sqlite3.connect(self.app.home / "private/agentdesk.sqlite3")) as database:
             return database.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]
 
     @contextmanager
     def model(self, steps, **options):
         with Referee((step for step in steps), **options) as api:
-            self.desk.env["ANTHROPIC_BASE_URL"] = api.url
+            self.app.env["ANTHROPIC_BASE_URL"] = api.url
             yield api
         assert not api.refusals
 
     def run(self, name, status, text, *steps, **options):
         with self.model(steps, **options):
-            run = self.desk.json("run", "-", "--repo", REPO, input=text)
+            run = self.app.json("run", "-", "--repo", REPO, input=text)
         assert run["status"] == status, run
         self.names[name] = run["id"]
         return run["id"]
 
     def queue(self, name, text, *options):
-        self.names[name] = self.desk.json("queue", "-", "--repo", REPO, *options, input=text)["id"]
+        self.names[name] = self.app.json("queue", "-", "--repo", REPO, *options, input=text)["id"]
         return self.names[name]
 
     def killed_run(self, name, text, last_event, *steps):
         """The run's process is killed once it has stored an event that matches the SQL condition."""
         number = self.names[name] = self.count("runs_run") + 1
-        (self.desk.folder / "task.md").write_text(text)
-        with self.model(steps), self.desk.start("run", "task.md", "--repo", REPO) as running:
+        (self.app.folder / "task.md").write_text(text)
+        with self.model(steps), self.app.start("run", "task.md", "--repo", REPO) as running:
             until(lambda: self.count(f"runs_event WHERE run_id = {number} AND {last_event}"), lambda: running.output)
             running.process.kill()
         return number
@@ -154,14 +154,14 @@ def unfinished_runs(maker):
 
 
 def work_in_the_dashboard(maker):
-    desk, rewound, reviewed = maker.desk, maker.names["rewound"], maker.names["needs_review"]
-    first = desk.json("checkpoints", rewound)[-1]["commit"]
+    app, rewound, reviewed = maker.app, maker.names["rewound"], maker.names["needs_review"]
+    first = app.json("checkpoints", rewound)[-1]["commit"]
     maker.cli("reply", rewound, "Go back, and fix the answer.", "--from", first, "--usd", 1)
-    with maker.model([FIX, done()]), desk.serve() as server, signed_in(server) as browser:
-        desk.wait_for(rewound, "verified")
+    with maker.model([FIX, done()]), app.serve() as server, signed_in(server) as browser:
+        app.wait_for(rewound, "verified")
         browser.get(f"/runs/{reviewed}/diff")
         token = next(value for name, value in browser.cookies.items() if name.endswith("csrf"))
-        tip = git(REPO, "rev-parse", desk.json("show", reviewed)["branch"])
+        tip = git(REPO, "rev-parse", app.json("show", reviewed)["branch"])
         comment = {"commit": tip, "file": 0, "line": 8, "text": "Why minus one?"}
         browser.post(f"/runs/{reviewed}/comments", data=comment, headers={"X-CSRFToken": token}).raise_for_status()
 
@@ -187,7 +187,7 @@ def decisions(maker):
     maker.cli("discard", maker.names["discarded"])
     maker.cli("accept", maker.names["accepted"])
     commit(REPO, {"README.md": "A shop.\n"})
-    with maker.desk.start("accept", maker.names["accepting"]) as accepting:
+    with maker.app.start("accept", maker.names["accepting"]) as accepting:
         until(lambda: maker.count("runs_decision WHERE stage = 'pending'"))
         accepting.process.kill()
 
@@ -202,15 +202,15 @@ def event_schemas():
 def pack(maker, target):
     printed = {
         name: {
-            "show": maker.desk.json("show", number),
+            "show": maker.app.json("show", number),
             "logs": [json.loads(line) for line in maker.cli("logs", number, "--json").splitlines()],
         }
         for name, number in maker.names.items()
     }
-    record = {"runs": printed, "schedules": maker.desk.json("repeat"), "events": event_schemas()}
+    record = {"runs": printed, "schedules": maker.app.json("repeat"), "events": event_schemas()}
     (MADE_IN / "printed.json").write_text(json.dumps(record))
     maker.cli("backup", MADE_IN / "backup.tar.gz")
-    shutil.rmtree(maker.desk.home / "logs")  # they name the installation's own folder
+    shutil.rmtree(maker.app.home / "logs")  # they name the installation's own folder
 
     def anonymous(member):
         if member.name.endswith("scratch/passwd"):  # it names your account, and each sandbox writes it anew

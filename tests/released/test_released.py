@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from agentdesk.harness.events import decode, encode
-from desk import Desk, until
-from referee import Referee, call, calls, say
 from released.archive import MADE_IN, SECRET, signed_in
-from repos import git
+from support.app import App, until
+from support.referee import Referee, call, calls, say
+from support.repos import git
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 OPEN = ("queued", "running", "waiting", "paused")
@@ -35,29 +35,29 @@ def printed(archive):
 
 
 @pytest.fixture(params=["data folder", "backup"])
-def desk(request, archive, tmp_path):
+def app(request, archive, tmp_path):
     with tarfile.open(archive) as files:
         files.extractall(tmp_path, filter="tar")
-    desk = Desk(tmp_path)
+    app = App(tmp_path)
     if request.param == "backup":
-        shutil.rmtree(desk.home)
-        succeed(desk, "restore", tmp_path / "backup.tar.gz")
+        shutil.rmtree(app.home)
+        succeed(app, "restore", tmp_path / "backup.tar.gz")
     # A user's repo stays where it was. This one cannot, since tests run side by side.
-    with closing(sqlite3.connect(desk.home / "private/agentdesk.sqlite3")) as database, database:
+    with closing(sqlite3.connect(app.home / "private/agentdesk.sqlite3")) as database, database:
         database.execute("UPDATE runs_project SET source = replace(source, ?, ?)", (str(MADE_IN), str(tmp_path)))
     if request.param == "backup":  # which leaves secrets out
-        succeed(desk, "secret", "PAY_KEY", "--repo", tmp_path / "shop", input=SECRET)
-    return desk
+        succeed(app, "secret", "PAY_KEY", "--repo", tmp_path / "shop", input=SECRET)
+    return app
 
 
-def succeed(desk, *args, **options):
-    ran = desk.cli(*args, **options)
+def succeed(app, *args, **options):
+    ran = app.cli(*args, **options)
     assert ran.returncode == 0, ran.stderr
     return ran.stdout
 
 
-def logs(desk, number):
-    return [json.loads(line) for line in succeed(desk, "logs", number, "--json").splitlines()]
+def logs(app, number):
+    return [json.loads(line) for line in succeed(app, "logs", number, "--json").splitlines()]
 
 
 def trimmed(new, old):
@@ -93,20 +93,20 @@ def test_there_is_an_archive_and_it_holds_a_run_in_every_status():
     assert {run["show"]["status"] for run in runs.values()} == {*OPEN, *ENDED}
 
 
-def test_commands_print_all_that_they_printed(desk, printed, tmp_path):
+def test_commands_print_all_that_they_printed(app, printed, tmp_path):
     for old in printed["runs"].values():
         number = old["show"]["id"]
-        new = {"show": desk.json("show", number), "logs": logs(desk, number)}
+        new = {"show": app.json("show", number), "logs": logs(app, number)}
         assert trimmed(new, old) == old
-    assert trimmed(desk.json("repeat"), printed["schedules"]) == printed["schedules"] != []
-    assert desk.json("secret", "--repo", tmp_path / "shop")["secrets"] == ["PAY_KEY"]
-    assert len(desk.json("list")) == len(printed["runs"])
+    assert trimmed(app.json("repeat"), printed["schedules"]) == printed["schedules"] != []
+    assert app.json("secret", "--repo", tmp_path / "shop")["secrets"] == ["PAY_KEY"]
+    assert len(app.json("list")) == len(printed["runs"])
 
 
-def test_every_page_and_report_is_shown(desk, printed):
-    succeed(desk, "pause")
+def test_every_page_and_report_is_shown(app, printed):
+    succeed(app, "pause")
     runs = {name: run["show"] for name, run in printed["runs"].items()}
-    with desk.serve() as server, signed_in(server) as browser:
+    with app.serve() as server, signed_in(server) as browser:
         pages = crawl(browser, "/", *(f"/runs/{run['id']}/report.md" for run in runs.values()))
     for run in runs.values():
         assert run["title"] in pages[f"/runs/{run['id']}"] and run["title"] in pages[f"/runs/{run['id']}/report.md"]
@@ -119,7 +119,7 @@ def test_every_page_and_report_is_shown(desk, printed):
     assert not any(SECRET in page for page in pages.values())
 
 
-def test_open_runs_and_a_merge_go_on_and_a_verified_run_is_accepted(desk, printed, tmp_path):
+def test_open_runs_and_a_merge_go_on_and_a_verified_run_is_accepted(app, printed, tmp_path):
     number = {name: run["show"]["id"] for name, run in printed["runs"].items()}
     repo, requests = tmp_path / "shop", []
 
@@ -128,11 +128,11 @@ def test_open_runs_and_a_merge_go_on_and_a_verified_run_is_accepted(desk, printe
         return finish_the_task(role, seen)
 
     with Referee(iter(()), aside=play, role_of=lambda _: "any") as api:
-        desk.env["ANTHROPIC_BASE_URL"] = api.url
-        succeed(desk, "reply", number["waiting"], "42")
-        succeed(desk, "reply", number["paused"], "Try now.")
-        with desk.serve():
-            runs = {name: desk.wait_for(number[name], *ENDED) for name in OPEN}
+        app.env["ANTHROPIC_BASE_URL"] = api.url
+        succeed(app, "reply", number["waiting"], "42")
+        succeed(app, "reply", number["paused"], "Try now.")
+        with app.serve():
+            runs = {name: app.wait_for(number[name], *ENDED) for name in OPEN}
             until(lambda: "a.txt" in git(repo, "ls-tree", "main"), "the merge that was cut short")
     assert {name: run["status"] for name, run in runs.items()} == dict.fromkeys(OPEN, "verified"), runs
     assert not api.refusals  # it checks the stored thinking against the system prompt, the tools and the history
@@ -145,7 +145,7 @@ def test_open_runs_and_a_merge_go_on_and_a_verified_run_is_accepted(desk, printe
     assert trimmed(resumed.body["tools"], opened["tools"]) == opened["tools"]
     assert any("Keep it short." in seen.prompt for seen in requests)
 
-    succeed(desk, "accept", number["verified"])
+    succeed(app, "accept", number["verified"])
     assert git(repo, "show", "main:verified.txt") == "verified.txt"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.agent.tool import ToolError
 
 from .language_server import LanguageServer
 
@@ -21,7 +21,7 @@ Place = tuple[str, int]  # a path, and a line counted from 1
 
 def look_up(server: LanguageServer, path: str, text: str, symbol: str, line: int | None) -> str:
     if not (positions := mentions(text, symbol, line)):
-        raise Mistake(f"{symbol} is not in {path}. Name a file that mentions it; `search` finds one.")
+        raise ToolError(f"{symbol} is not in {path}. Name a file that mentions it; `search` finds one.")
     deadline = time.monotonic() + LOOKUP_S
     with server.session(deadline) as wire:
         server.show(wire, path, text)

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from agentdesk.harness.desk import Desk
+from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.session.run_context import RunContext
 
 from .language_names import commonest_endings, endings_named_by, language_of
 from .language_wire import MAX_REASON, Wire
@@ -31,8 +31,8 @@ FAILURES = (OSError, ValueError, LookupError, TypeError, AttributeError, Recursi
 
 
 class LanguageServer:
-    def __init__(self, desk: Desk) -> None:
-        self.desk, self.sandbox, self.command = desk, desk.sandbox, desk.options.language_server
+    def __init__(self, ctx: RunContext) -> None:
+        self.ctx, self.sandbox, self.command = ctx, ctx.sandbox, ctx.options.language_server
         self.lock = threading.Lock()
         self.wire: Wire | None = None
         self.pulls = False  # it is asked for diagnostics, and does not publish them
@@ -78,19 +78,19 @@ class LanguageServer:
             except FAILURES as error:
                 self.failures += 1
                 said = self.close()
-                raise Mistake(
+                raise ToolError(
                     f"The language server failed: {str(error)[:MAX_REASON]}. The next use starts it again."
                     + f"\nIt said: {said}" * bool(said)
                 ) from None
 
     def start(self, deadline: float) -> Wire:
-        self.wire = wire = Wire(self.sandbox.attach(self.command), self.hear, lambda: self.desk.interruption)
+        self.wire = wire = Wire(self.sandbox.attach(self.command), self.hear, lambda: self.ctx.interruption)
         root = self.uri("")
         folders = [{"uri": root, "name": "work"}]
         hello = {"processId": None, "rootUri": root, "workspaceFolders": folders, "capabilities": CAPABILITIES}
         try:
             able = wire.request("initialize", hello, deadline)["capabilities"]
-        except Mistake as refusal:
+        except ToolError as refusal:
             raise ConnectionError(refusal) from None
         self.pulls, self.counts_characters = "diagnosticProvider" in able, able.get("positionEncoding") == "utf-32"
         wire.notify("initialized", {})

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from agentdesk.harness.desk import NAP_S
+from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.session.run_context import NAP_S
 
 MAX_HEADER = 8000  # bytes
 MAX_MESSAGE = 32_000_000
@@ -38,7 +38,7 @@ class Wire:
         if answer is None:
             raise TimeoutError("it gave no answer in time")
         if error := answer.get("error"):
-            raise Mistake(f"The language server refused: {str(error['message'])[:MAX_REASON]}")
+            raise ToolError(f"The language server refused: {str(error['message'])[:MAX_REASON]}")
         return answer.get("result")
 
     def send(self, message: Json) -> None:
@@ -54,18 +54,18 @@ class Wire:
 
     def exchange(self, seconds: float) -> None:
         """Both ways at once, since a server that cannot write may stop reading."""
-        talk = self.program.socket
+        conversation = self.program.socket
         with selectors.DefaultSelector() as selector:
-            selector.register(talk, selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self.outgoing))
+            selector.register(conversation, selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self.outgoing))
             selector.select(seconds)
         with suppress(BlockingIOError):
-            if not (data := talk.recv(CHUNK)):
+            if not (data := conversation.recv(CHUNK)):
                 raise ConnectionError("it ended")
             self.incoming += data
         while (message := self.take()) is not None:
             self.handle(message)
         with suppress(BlockingIOError):
-            del self.outgoing[: talk.send(self.outgoing[:CHUNK]) if self.outgoing else 0]
+            del self.outgoing[: conversation.send(self.outgoing[:CHUNK]) if self.outgoing else 0]
 
     def take(self) -> Json | None:
         header, gap, _ = bytes(self.incoming[:MAX_HEADER]).partition(b"\r\n\r\n")

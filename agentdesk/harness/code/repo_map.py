@@ -3,7 +3,7 @@
 import logging
 from itertools import islice
 
-from agentdesk.harness.desk import Desk
+from agentdesk.harness.session.run_context import RunContext
 
 from .child import Child, Question
 from .sources import sizes, sources
@@ -15,28 +15,28 @@ FEW_BYTES = 4000  # a few files of this size in all are as quickly read as mappe
 PATIENCE_S = 10
 
 
-def repo_map(desk: Desk, tokens: int) -> str:
+def repo_map(ctx: RunContext, tokens: int) -> str:
     """A run does without the map if it cannot be drawn."""
-    if tokens <= 0 or is_tiny(desk):
+    if tokens <= 0 or is_tiny(ctx):
         return ""
-    child = Child("mapper", question(desk, desk.spec.text, tokens))
-    desk.resources.callback(child.close)
-    answer = child.answer(PATIENCE_S, desk.safe_point)
+    child = Child("mapper", question(ctx, ctx.spec.text, tokens))
+    ctx.resources.callback(child.close)
+    answer = child.answer(PATIENCE_S, ctx.safe_point)
     if not answer.partial:
         child.close()
     if answer.problem:
-        logger.warning("Run %s has no repo map. %s", desk.order.name, answer.problem)
+        logger.warning("Run %s has no repo map. %s", ctx.config.name, answer.problem)
     return answer.text
 
 
-def is_tiny(desk: Desk) -> bool:
-    first = list(islice(sources(desk.store, latest(desk)), FEW_FILES + 1))
-    return not first or (len(first) <= FEW_FILES and sum(sizes(desk.store, first)) <= FEW_BYTES)
+def is_tiny(ctx: RunContext) -> bool:
+    first = list(islice(sources(ctx.store, latest(ctx)), FEW_FILES + 1))
+    return not first or (len(first) <= FEW_FILES and sum(sizes(ctx.store, first)) <= FEW_BYTES)
 
 
-def latest(desk: Desk) -> str:
-    return desk.state.checkpoint or desk.base
+def latest(ctx: RunContext) -> str:
+    return ctx.state.checkpoint or ctx.base
 
 
-def question(desk: Desk, text: str = "", size: int = 0) -> Question:
-    return Question(str(desk.store.folder), str(desk.order.project_folder), latest(desk), text, size)
+def question(ctx: RunContext, text: str = "", size: int = 0) -> Question:
+    return Question(str(ctx.store.folder), str(ctx.config.project_folder), latest(ctx), text, size)

@@ -1,6 +1,5 @@
 """What every event has."""
 
-import re
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -11,11 +10,7 @@ Ending = Literal["verified", "needs_review", "blocked", "stuck", "out_of_budget"
 Miss = Literal["", "edit", "tool"]  # an edit that did not match as sent; a wrong choice of tool or arguments
 
 
-def kind_of(class_name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
-
-
-class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=kind_of, tag_field="kind"):
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
     agent: str = MAIN
     clock: float = 0  # seconds that the run has worked, not counting waits and sleep
 

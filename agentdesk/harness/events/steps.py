@@ -4,14 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agentdesk.harness.evidence import ChangedTest, Finding, Movement, Ruling, Trace
-from agentdesk.harness.results import Check
-from agentdesk.harness.usage import Usage
-
 from .base import Event, Miss
+from .evidence import ChangedTest, ClaimResult, Finding, RequirementResult, SuiteComparison
+from .results import Check
+from .usage import Usage
 
 
-class Told(Event, frozen=True):
+class Message(Event, frozen=True, tag="told"):
     """Words for the agent: the user's, from a letter in the inbox, or else the harness's."""
 
     text: str
@@ -20,7 +19,7 @@ class Told(Event, frozen=True):
     question: str = ""  # the call that asked what this answers
 
 
-class Called(Event, frozen=True):
+class ToolCall(Event, frozen=True, tag="called"):
     id: str
     name: str
     title: str  # one line for the page
@@ -32,7 +31,7 @@ class Edit(Struct, frozen=True):
     after: str
 
 
-class Returned(Event, frozen=True):
+class ToolResult(Event, frozen=True, tag="returned"):
     id: str
     name: str
     title: str
@@ -52,20 +51,20 @@ class Item(Struct, frozen=True):
     status: Literal["pending", "in_progress", "done"] = "pending"
 
 
-class Listed(Event, frozen=True):
+class TodoUpdated(Event, frozen=True, tag="listed"):
     """The whole todo list."""
 
     items: tuple[Item, ...]
 
 
-class Noted(Event, frozen=True):
+class NotesUpdated(Event, frozen=True, tag="noted"):
     """The whole of the run's notes."""
 
     text: str
     inherited: bool = False  # from the project or an earlier run
 
 
-class Asked(Event, frozen=True):
+class QuestionAsked(Event, frozen=True, tag="asked"):
     call: str
     question: str
     options: tuple[str, ...] = ()
@@ -74,7 +73,7 @@ class Asked(Event, frozen=True):
     host: str = ""
 
 
-class Ruled(Event, frozen=True):
+class PolicyDecision(Event, frozen=True, tag="ruled"):
     """A decision of the policy, or of the user in its place."""
 
     rule: Literal["host", "protected", "command"]
@@ -86,13 +85,13 @@ class Ruled(Event, frozen=True):
     digest: str = ""  # of a command that a claim cites; the decision stands whenever the verdict would run it
 
 
-class Reached(Event, frozen=True):
+class HostsReached(Event, frozen=True, tag="reached"):
     """Hosts that the run used for the first time."""
 
     hosts: tuple[str, ...]
 
 
-class Assigned(Event, frozen=True):
+class AgentStarted(Event, frozen=True, tag="assigned"):
     """The start of an agent that another agent, or the harness, has given a task."""
 
     role: str
@@ -101,7 +100,7 @@ class Assigned(Event, frozen=True):
     call: str = ""  # the parent's
 
 
-class Alerted(Event, frozen=True):
+class Alert(Event, frozen=True, tag="alerted"):
     """Something that the user should know before the run ends."""
 
     topic: str  # such as "loop"
@@ -110,7 +109,7 @@ class Alerted(Event, frozen=True):
     key: str = ""  # what it is about, so that it is raised once
 
 
-class Granted(Event, frozen=True):
+class LimitsSet(Event, frozen=True, tag="granted"):
     """The run's limits from here on, each counted from its start."""
 
     usd: float
@@ -119,7 +118,7 @@ class Granted(Event, frozen=True):
     tokens: int | None = None
 
 
-class Gated(Event, frozen=True):
+class ChecksRan(Event, frozen=True, tag="gated"):
     """The checks ran in the workspace."""
 
     green: bool
@@ -130,7 +129,7 @@ class Gated(Event, frozen=True):
     flaky: tuple[str, ...] = ()
 
 
-class Tried(Event, frozen=True):
+class CleanChecksRan(Event, frozen=True, tag="tried"):
     """Setup and the checks ran on a fresh checkout: of the work, of it with the original tests, or of the base with
     the new tests.
     """
@@ -144,35 +143,35 @@ class Tried(Event, frozen=True):
     rewritten: tuple[str, ...] = ()  # test files that changed on disk as it ran
 
 
-class Judged(Event, frozen=True):
+class EvidenceChecked(Event, frozen=True, tag="judged"):
     """The evidence for the ending that follows."""
 
-    claims: tuple[Ruling, ...] = ()
-    requirements: tuple[Trace, ...] = ()
+    claims: tuple[ClaimResult, ...] = ()
+    requirements: tuple[RequirementResult, ...] = ()
     changed_tests: tuple[ChangedTest, ...] = ()
-    tests: Movement | None = None  # None if no runner named its tests
+    tests: SuiteComparison | None = None  # None if no runner named its tests
     notes: tuple[str, ...] = ()  # what bounds the verdict without casting doubt on it
     followups: tuple[str, ...] = ()
 
 
-class SentBack(Event, frozen=True):
+class FinishRejected(Event, frozen=True, tag="sent_back"):
     """A `finish` went back to the agent, with findings that it can mend."""
 
     findings: tuple[Finding, ...]
 
 
-class Checkpointed(Event, frozen=True):
+class CheckpointSaved(Event, frozen=True, tag="checkpointed"):
     commit: str
 
 
-class Warmed(Event, frozen=True):
+class CacheWarmed(Event, frozen=True, tag="warmed"):
     """A request with no output kept the prompt in the cache."""
 
     usage: Usage
     usd: float
 
 
-class Planned(Event, frozen=True):
+class PlanWritten(Event, frozen=True, tag="planned"):
     text: str
 
 
@@ -182,13 +181,13 @@ class Omission(Struct, frozen=True):
     requirement: str = ""  # if set, any merged work that meets it makes up for the omission
 
 
-class LeftOut(Event, frozen=True):
+class LeftOut(Event, frozen=True, tag="left_out"):
     """Edits that no checkpoint holds, in a workspace that is about to be removed."""
 
     omissions: tuple[Omission, ...]
 
 
-class Merged(Event, frozen=True):
+class WorkersMerged(Event, frozen=True, tag="merged"):
     """Workers' changes were merged into the run's. The workspace is made again from `commit`."""
 
     call: str
@@ -197,19 +196,19 @@ class Merged(Event, frozen=True):
     text: str  # what the planner is told
 
 
-class Rewound(Event, frozen=True):
+class CheckpointRestored(Event, frozen=True, tag="rewound"):
     """The user put the files back to a checkpoint."""
 
     commit: str
 
 
-class Slept(Event, frozen=True):
+class MachineSlept(Event, frozen=True, tag="slept"):
     """The machine was asleep."""
 
     seconds: float
 
 
-class Resumed(Event, frozen=True):
+class RunResumed(Event, frozen=True, tag="resumed"):
     """A worker took the run over from one that died."""
 
     error: str = ""

@@ -4,17 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agentdesk.harness.evidence import Finding
-from agentdesk.harness.usage import Usage
-
 from .base import Ending, Event, Json
+from .evidence import Finding
+from .usage import Usage
 
 
 class Transition(Event, frozen=True):
     pass
 
 
-class Opened(Transition, frozen=True):
+class ContextOpened(Transition, frozen=True, tag="opened"):
     """A fresh context. The prompt and tools are kept here, since thinking is signed against them."""
 
     role: str
@@ -26,7 +25,7 @@ class Opened(Transition, frozen=True):
     prompt: str
 
 
-class Requested(Transition, frozen=True):
+class ModelRequest(Transition, frozen=True, tag="requested"):
     role: str
     model: str
     max_tokens: int
@@ -34,7 +33,7 @@ class Requested(Transition, frozen=True):
     if_lost: float  # USD: what it is counted as, should a crash hide the reply
 
 
-class Replied(Transition, frozen=True):
+class ModelResponse(Transition, frozen=True, tag="replied"):
     role: str
     model: str
     content: list[Json]
@@ -55,7 +54,7 @@ class Replied(Transition, frozen=True):
         return "\n\n".join(filter(None, (self.notes, self.text)))
 
 
-class RequestFailed(Transition, frozen=True):
+class RequestFailed(Transition, frozen=True, tag="request_failed"):
     cause: str  # a ModelError's kind, or "lost"
     message: str
     usage: Usage = Usage()
@@ -63,7 +62,7 @@ class RequestFailed(Transition, frozen=True):
     retry_in: float = 0
 
 
-class Summarised(Transition, frozen=True):
+class ContextCompacted(Transition, frozen=True, tag="summarised"):
     """A context is closed. The next one opens on this."""
 
     summary: str  # the model's; empty if it wrote nothing of use
@@ -73,11 +72,11 @@ class Summarised(Transition, frozen=True):
     by_choice: bool = False  # of the shape; the context was not full
 
 
-class Acted(Transition, frozen=True):
+class ToolCallsDone(Transition, frozen=True, tag="acted"):
     """Every call of the last reply has its result, but for a `finish`."""
 
 
-class Continued(Transition, frozen=True):
+class Continued(Transition, frozen=True, tag="continued"):
     """The agent gets another turn."""
 
 
@@ -94,7 +93,7 @@ class TestChange(Struct, frozen=True):
     why: str
 
 
-class Finished(Transition, frozen=True):
+class Finished(Transition, frozen=True, tag="finished"):
     """The agent says that it has finished. Nothing here is checked yet."""
 
     outcome: Literal["done", "blocked"]
@@ -105,7 +104,7 @@ class Finished(Transition, frozen=True):
     call: str = ""  # empty when it only stopped calling tools
 
 
-class Stopped(Transition, frozen=True):
+class Stopped(Transition, frozen=True, tag="stopped"):
     """An agent's loop is over."""
 
     status: Ending

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from anyio.from_thread import start_blocking_portal
 
-from agentdesk.harness.desk import Desk
+from agentdesk.harness.agent.tool import BadArguments, ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import BadArguments, Mistake
+from agentdesk.harness.session.run_context import RunContext
 
 from .schemas import MAX_SCHEMA, legal_name, prefix, schema_of
 from .server import Server
@@ -29,12 +29,12 @@ class Entry:
 
 
 class Catalog:
-    def __init__(self, desk: Desk) -> None:
-        self.mask = desk.order.secrets.mask
-        portal = desk.resources.enter_context(start_blocking_portal())  # the one thread with an event loop
-        self.servers = [Server(desk, portal, settings) for settings in desk.order.mcp]
+    def __init__(self, ctx: RunContext) -> None:
+        self.mask = ctx.config.secrets.mask
+        portal = ctx.resources.enter_context(start_blocking_portal())  # the one thread with an event loop
+        self.servers = [Server(ctx, portal, settings) for settings in ctx.config.mcp]
         for server in self.servers:
-            desk.resources.callback(server.close)
+            ctx.resources.callback(server.close)
 
     def entries(self, servers: Iterable[Server]) -> tuple[dict[str, Entry], list[str]]:
         """The tools, and what is wrong with each server that gave none."""
@@ -45,14 +45,14 @@ class Catalog:
                     name = legal_name(server.name, tool.name)
                     description, arguments = self.mask.over((tool.description or "", tool.input_schema))
                     found[name] = Entry(server, tool.name, schema_of(name, description, arguments))
-            except Mistake as mistake:
+            except ToolError as mistake:
                 troubles.append(str(mistake))
         return found, troubles
 
     def find(self, name: str) -> Entry:
         found, troubles = self.entries(server for server in self.servers if name.startswith(prefix(server.name)))
         if troubles:
-            raise Mistake(troubles[0])
+            raise ToolError(troubles[0])
         if name not in found:
             nearest = ", ".join(difflib.get_close_matches(name, found))
             raise BadArguments(f"No MCP server has a tool named {name}." + f" Nearest: {nearest}" * bool(nearest))

@@ -11,10 +11,10 @@ import anyio
 from anyio.from_thread import BlockingPortal
 from mcp import Client, MCPError, types
 
-from agentdesk.harness.desk import NAP_S, Desk
+from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached, cut
-from agentdesk.harness.tool import Mistake
+from agentdesk.harness.session.run_context import NAP_S, RunContext
 
 from .transports import over_http, over_socket
 
@@ -27,8 +27,8 @@ REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)  # answers from a serv
 
 
 class Server:
-    def __init__(self, desk: Desk, portal: BlockingPortal, settings: Json) -> None:
-        self.desk, self.portal, self.settings = desk, portal, settings
+    def __init__(self, ctx: RunContext, portal: BlockingPortal, settings: Json) -> None:
+        self.ctx, self.portal, self.settings = ctx, portal, settings
         self.name: str = settings["name"]
         self._lock = threading.Lock()
         self._program: Attached | None = None
@@ -59,7 +59,7 @@ class Server:
 
     def _ask(self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
         if problem := self.settings.get("problem"):
-            raise Mistake(f"The MCP server {self.name} cannot be used: {problem}")
+            raise ToolError(f"The MCP server {self.name} cannot be used: {problem}")
         with self._lock:
             outcome = ""
             try:
@@ -68,9 +68,9 @@ class Server:
                 return self._await(self.portal.start_task_soon(question, client), seconds)
             except Exception as error:  # whatever a stranger's server makes the SDK raise
                 if outcome and isinstance(error, MCPError) and error.code in REFUSALS:
-                    raise Mistake(f"The MCP server {self.name} refused: {reason(error)}") from None
+                    raise ToolError(f"The MCP server {self.name} refused: {reason(error)}") from None
                 said = self.close()
-                raise Mistake(
+                raise ToolError(
                     f"The MCP server {self.name} failed: {reason(error)}.{outcome} The next call tries it afresh."
                     + f"\nIt said: {said}" * bool(said)
                 ) from None
@@ -81,7 +81,7 @@ class Server:
             if "url" in self.settings:
                 transport = over_http(self.settings["url"], self.settings["headers"])
             else:
-                self._program = self.desk.sandbox.attach(self.settings["command"])
+                self._program = self.ctx.sandbox.attach(self.settings["command"])
                 transport = over_socket(self._program.socket)
             self._client = Future()
             self._holder = self.portal.start_task_soon(hold, transport, self._client)
@@ -93,7 +93,7 @@ class Server:
         either: list[Future[Any]] = [answer, self._holder]
         try:
             while not wait(either, NAP_S, FIRST_COMPLETED).done:
-                if self.desk.interruption:
+                if self.ctx.interruption:
                     raise InterruptedError("the run was interrupted")
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"no answer in {seconds:g} s")

@@ -26,9 +26,9 @@ async def over_http(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def over_socket(talk: socket.socket) -> AsyncIterator[Any]:
+async def over_socket(conversation: socket.socket) -> AsyncIterator[Any]:
     """The SDK's own stdio transport would start the server on the host."""
-    reader, writer = await asyncio.open_unix_connection(sock=talk, limit=MAX_MESSAGE)
+    reader, writer = await asyncio.open_unix_connection(sock=conversation, limit=MAX_MESSAGE)
     heard, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
 

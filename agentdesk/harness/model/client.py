@@ -11,11 +11,12 @@ from urllib.parse import quote
 import httpx2
 
 from agentdesk.harness.model import body, failures
-from agentdesk.harness.model.flights import Flight, Flights
 from agentdesk.harness.model.protocol import EAGER, Completion, Limits, ModelError, Request
 from agentdesk.harness.model.reply import Reply
 from agentdesk.harness.model.sdk import anthropic
 from agentdesk.harness.model.text import well_formed
+
+from .in_flight import InFlightRequest, InFlightRequests
 
 HOSTED_URL = "https://api.anthropic.com"
 PLACEHOLDER_KEY = "no-key"
@@ -38,7 +39,7 @@ class Client:
         self._key = api_key.strip()
         self._base_url = base_url.strip()
         self._silence_s = silence_s
-        self._flights = Flights()
+        self._flights = InFlightRequests()
         self._basic: set[str] = set()  # models for which the server takes only basic requests
         # Given with each request, where they win over any in ANTHROPIC_CUSTOM_HEADERS.
         self._credentials: Headers = {
@@ -97,7 +98,7 @@ class Client:
             headers[BETA_HEADER] = ",".join([*users, body.NOTES_BETA])
         return headers
 
-    def _post(self, content: bytes, headers: Headers, flight: Flight) -> httpx2.Response:
+    def _post(self, content: bytes, headers: Headers, flight: InFlightRequest) -> httpx2.Response:
         while True:
             started = time.monotonic()
             try:
@@ -153,7 +154,7 @@ class Client:
         )
 
     @contextmanager
-    def _as_model_errors(self, flight: Flight) -> Iterator[None]:
+    def _as_model_errors(self, flight: InFlightRequest) -> Iterator[None]:
         try:
             yield
         except (ModelError, anthropic.APIError, httpx2.HTTPError, UnicodeDecodeError) as cause:

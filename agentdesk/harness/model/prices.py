@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from agentdesk.harness.usage import Usage
+from agentdesk.harness.events.usage import Usage
 
 Tiers = list[tuple[int, list[float]]]  # rising; each holds for prompts of more tokens than its number
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from agentdesk.harness.usage import Usage
+from agentdesk.harness.events.usage import Usage
 
 Json = dict[str, Any]
 ErrorKind = Literal["transient", "overloaded", "overflow", "thinking", "spend_cap", "fatal", "interrupted"]

@@ -1,11 +1,11 @@
 """The jail, the executor inside it, and the proxy that is its only way out."""
 
+from .config import Limits, Mount, SandboxConfig
 from .doctor import probe
 from .network import Network
 from .process import kill_sandbox
 from .sandbox import Attached, Outcome, Sandbox
 from .text import clean, cut
-from .walls import Limits, Mount, Walls
 
 __all__ = [
     "Attached",
@@ -14,7 +14,7 @@ __all__ = [
     "Network",
     "Outcome",
     "Sandbox",
-    "Walls",
+    "SandboxConfig",
     "clean",
     "cut",
     "kill_sandbox",

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
+from .config import Layout
 from .view import View, real, within
-from .walls import Layout
 
 EXECUTOR = "/run/agentdesk/executor"
 STAND_IN_ID = 1000  # who root is inside: PostgreSQL refuses uid 0, and tar and npm try to use its powers
@@ -74,7 +74,7 @@ def _program() -> str:
     if found := shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath):
         return found
     install = next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL["apt-get"])
-    raise Problem(f"The sandbox needs bubblewrap, which is not installed. Run: {install}")
+    raise UserError(f"The sandbox needs bubblewrap, which is not installed. Run: {install}")
 
 
 def _setting(name: str) -> str:
@@ -88,7 +88,7 @@ def _places(layout: Layout) -> Iterator[str]:
         yield from ("--bind" if place.writable else "--ro-bind", str(place.outside), place.inside)
     git = layout.workspace.outside / ".git"
     if git.is_symlink():
-        raise Problem(f"{git} is a symlink, which the sandbox cannot protect. Start a new run.")
+        raise UserError(f"{git} is a symlink, which the sandbox cannot protect. Start a new run.")
     if git.exists():  # a mount point cannot be renamed or removed either
         yield from ("--ro-bind", str(git), f"{layout.workspace.inside}/.git")
 

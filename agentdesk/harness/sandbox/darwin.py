@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
 PROGRAMS = Path(__file__).resolve().with_name("darwin-bin")
 NETSTAT = ["/usr/sbin/netstat", "-an", "-p", "tcp"]
@@ -36,7 +36,7 @@ def proxy_listener() -> socket.socket:
     for port in PROXY_PORTS:
         with suppress(OSError):
             return socket.create_server(("127.0.0.1", port))
-    raise Problem(f"The sandbox's proxy needs a free port from {PROXY_PORTS[0]} to {PROXY_PORTS[-1]}. Free one.")
+    raise UserError(f"The sandbox's proxy needs a free port from {PROXY_PORTS[0]} to {PROXY_PORTS[-1]}. Free one.")
 
 
 def closed_ports(proxy_port: int) -> set[int] | None:

@@ -6,12 +6,12 @@ import socket
 import tempfile
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.restarts import restarting
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.restarts import restarting
 
+from .config import MACOS, SandboxConfig
 from .network import Network
 from .sandbox import Sandbox
-from .walls import MACOS, Walls
 
 SECONDS = 20
 
@@ -28,7 +28,7 @@ def _probe() -> None:
         (workspace / ".git").mkdir(parents=True)
         sentinel.write_text("untouched")
         beside = shlex.quote(str(sentinel))
-        with Sandbox(Walls(workspace, root / "scratch", os.defpath), Network()) as sandbox:
+        with Sandbox(SandboxConfig(workspace, root / "scratch", os.defpath), Network()) as sandbox:
 
             def works(command: str) -> bool:
                 return sandbox.run(command, timeout=SECONDS).exit_code == 0
@@ -43,4 +43,4 @@ def _probe() -> None:
             }
     if found := [fault for fault, present in faults.items() if present]:
         fix = "Run agentdesk in a Linux virtual machine" if MACOS else "Reinstall bubblewrap from your distribution"
-        raise Problem(f"The sandbox {' and '.join(found)}. {fix}, then run `agentdesk doctor` again.")
+        raise UserError(f"The sandbox {' and '.join(found)}. {fix}, then run `agentdesk doctor` again.")

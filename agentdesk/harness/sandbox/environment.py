@@ -4,9 +4,9 @@ import json
 import os
 import re
 
+from .config import MACOS, Layout, SandboxConfig
 from .mirrors import LOGIN
 from .view import path_folders
-from .walls import MACOS, Layout, Walls
 
 INHERITED = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -31,7 +31,7 @@ UNATTENDED = {
 }
 
 
-def base_environment(walls: Walls, layout: Layout) -> dict[str, str]:
+def base_environment(walls: SandboxConfig, layout: Layout) -> dict[str, str]:
     return {
         "LANG": "en_US.UTF-8" if MACOS else "C.UTF-8",
         **{name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)},

@@ -5,10 +5,11 @@ import socket
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.restarts import WHEN_KILLED
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.restarts import WHEN_KILLED
 
 from . import bubblewrap, darwin, seatbelt
+from .config import MACOS, Layout, SandboxConfig
 from .environment import base_environment, base_files, through_proxy, users_proxy
 from .limits import kernel_limits
 from .mirrors import find_mirrors
@@ -16,7 +17,6 @@ from .network import Network
 from .process import MARK, Process
 from .proxy import Proxy
 from .view import PYTHON, View, survey
-from .walls import MACOS, Layout, Walls
 
 EXECUTOR = Path(__file__).resolve().with_name("executor")
 INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
@@ -29,7 +29,7 @@ class NotStarted(Exception):
     """The sandbox ended before it was ready. The message is for the user, should that keep happening."""
 
 
-def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
+def launch(walls: SandboxConfig, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
     """Leaves on `cleanup` what ends the sandbox again."""
     _prepare_folders(layout)
     mirrors = find_mirrors()
@@ -40,14 +40,14 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
     if network:
         for host in mirrors.hosts:
             network.allow(host)
-    if not walls.jailed:
+    if not walls.sandboxed:
         process = _spawn([*INTERPRETER, str(EXECUTOR)], cleanup)
         env |= users_proxy()
     elif MACOS:
         process = _start_seatbelt(layout, view, network, env, cleanup)
     else:
         process = _start_bubblewrap(walls, layout, view, network, env, cleanup)
-    if MACOS or not walls.jailed:
+    if MACOS or not walls.sandboxed:
         env[MARK] = process.mark
         cleanup.callback(process.kill_marked)
     try:
@@ -60,7 +60,7 @@ def launch(walls: Walls, layout: Layout, network: Network | None, cleanup: ExitS
     except ConnectionError:
         if not (said := process.close()):
             raise NotStarted(f"The sandbox could not start (it ended without a message). {WHEN_KILLED}") from None
-        advice = "" if not walls.jailed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
+        advice = "" if not walls.sandboxed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
         raise NotStarted(f"The sandbox could not start ({said}). {advice}".strip()) from None
     return process
 
@@ -70,20 +70,20 @@ def _prepare_folders(layout: Layout) -> None:
         place.outside.mkdir(mode=0o700, parents=True, exist_ok=True)
     for place in layout.places:
         if not place.outside.exists():
-            raise Problem(f"The sandbox needs {place.outside}, which does not exist. Restore it, or start a new run.")
+            raise UserError(f"The sandbox needs {place.outside}, which does not exist. Restore it, or start a new run.")
 
 
 def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
     try:
         process = Process([*FIRST_VICTIM, *argv])
     except OSError as error:
-        raise Problem(f"The sandbox could not start ({error}). Run `agentdesk doctor`.") from error
+        raise UserError(f"The sandbox could not start ({error}). Run `agentdesk doctor`.") from error
     cleanup.callback(process.close)
     return process
 
 
 def _start_bubblewrap(
-    walls: Walls, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+    walls: SandboxConfig, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
 ) -> Process:
     jail = bubblewrap.command(layout, view, walls.scratch, EXECUTOR)
     process = _spawn([*jail, *INTERPRETER, bubblewrap.EXECUTOR], cleanup)

@@ -13,11 +13,10 @@ from contextlib import suppress
 
 import psutil
 
-from agentdesk.harness.folders import size
-
-from .executor.family import label_of
+from .config import MACOS, Layout, SandboxConfig
+from .executor.process_tree import label_of
+from .folders import size
 from .process import Process
-from .walls import MACOS, Layout, Walls
 
 MB = 1 << 20
 MEMORY_SHARE = 0.5  # of the machine's
@@ -34,12 +33,12 @@ REST = 20  # times as long as a look took, so that watching costs a small share 
 Commands = Mapping[int, list[psutil.Process]]  # by label
 
 
-def kernel_limits(walls: Walls) -> dict[int, int]:
+def kernel_limits(walls: SandboxConfig) -> dict[int, int]:
     """Backstops for what is over between two looks: one huge file, and a fork bomb."""
     room = max(shutil.disk_usage(walls.workspace).free - KEPT_FREE, SMALL_FILE)
     limits = {resource.RLIMIT_FSIZE: min((walls.limits.disk_mb or DISK_MB) * MB, room), resource.RLIMIT_CORE: 0}
     kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
-    if walls.jailed and not MACOS and kernel >= [5, 14]:  # older ones count the user's threads outside as well
+    if walls.sandboxed and not MACOS and kernel >= [5, 14]:  # older ones count the user's threads outside as well
         limits[resource.RLIMIT_NPROC] = max(THREADS_EACH * (walls.limits.processes or PROCESSES), LEAST_THREADS)
     return limits
 
@@ -47,7 +46,7 @@ def kernel_limits(walls: Walls) -> dict[int, int]:
 class Disk:
     """Counting files is slow, so it is done when the file system has lost enough room to matter, and now and then."""
 
-    def __init__(self, walls: Walls, layout: Layout) -> None:
+    def __init__(self, walls: SandboxConfig, layout: Layout) -> None:
         self.limit = (walls.limits.disk_mb or DISK_MB) * MB
         self.workspace = walls.workspace
         self.folders = [walls.scratch, *(place.outside for place in layout.places if place.writable)]
@@ -81,7 +80,7 @@ class Disk:
 class Watchdog:
     """A thread that sleeps for as long as nothing runs."""
 
-    def __init__(self, walls: Walls, layout: Layout, process: Process) -> None:
+    def __init__(self, walls: SandboxConfig, layout: Layout, process: Process) -> None:
         limits = walls.limits
         self.memory = limits.memory_mb * MB if limits.memory_mb else psutil.virtual_memory().total * MEMORY_SHARE
         self.processes = limits.processes or PROCESSES

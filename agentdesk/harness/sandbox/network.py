@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
 # A list rather than `is_global`: fake-IP VPNs and caches answer with the documentation and benchmarking ranges.
 LOCAL_RANGES = [
@@ -73,7 +73,9 @@ class Rule:
         with suppress(ValueError):
             if port is None or 0 < int(port) < 65536:
                 return cls(canonical(host), int(port) if port else None, bool(star), not (star or learned))
-        raise Problem(f"{entry!r} is not a host to allow. Write it as example.com, *.example.com or example.com:8080.")
+        raise UserError(
+            f"{entry!r} is not a host to allow. Write it as example.com, *.example.com or example.com:8080."
+        )
 
     def covers(self, host: str, port: int) -> bool:
         return self.port in (None, port) and (host.endswith(f".{self.host}") if self.wildcard else host == self.host)

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from .executor.family import KILL_SECONDS
+from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply, receive, send
 from .text import clean
 
@@ -115,16 +115,16 @@ class Process:
 
     def attach(self, **arguments: Any) -> socket.socket:
         """Starts a job, and gives the socket that is its input and output."""
-        talk = self._open({"op": "attach", **arguments})
+        conversation = self._open({"op": "attach", **arguments})
         try:
-            if not talk.recv(1):
+            if not conversation.recv(1):
                 raise ConnectionError("The sandbox ended during this call")
         except OSError:
-            talk.close()
+            conversation.close()
             raise
         self.called.set()
-        talk.setblocking(False)
-        return talk
+        conversation.setblocking(False)
+        return conversation
 
     def marked(self) -> list[psutil.Process]:
         """The commands that inherited this sandbox's mark, also those that have lost their parent."""

@@ -12,10 +12,11 @@ from typing import Any, Self
 
 import psutil
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.restarts import WHEN_KILLED, SandboxDied, restarting
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.restarts import WHEN_KILLED, SandboxDied, restarting
 
-from .executor.family import KILL_SECONDS
+from .config import SandboxConfig, lay_out
+from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply
 from .launch import NotStarted, launch
 from .limits import Watchdog
@@ -23,7 +24,6 @@ from .network import Network
 from .process import Process
 from .shell import argv_of, shortcut
 from .text import SURROGATES, clean, cut, splice
-from .walls import Walls, lay_out
 
 OUTPUT_LIMIT = 16_000  # characters
 READ_LIMIT = 20_000_000  # bytes
@@ -64,7 +64,10 @@ class Sandbox:
     """
 
     def __init__(
-        self, walls: Walls, network: Network | None = None, on_launch: Callable[[int, float], None] | None = None
+        self,
+        walls: SandboxConfig,
+        network: Network | None = None,
+        on_launch: Callable[[int, float], None] | None = None,
     ) -> None:
         """`on_launch` is given each new `identity`."""
         self.walls, self.network, self._on_launch = walls, network, on_launch
@@ -125,8 +128,8 @@ class Sandbox:
     def attach(self, command: str) -> Attached:
         """Starts a program to talk to. The caller closes its socket. `interrupt` leaves it running."""
         process, job = self._live(), next(self._attached)
-        talk = process.attach(job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
-        return Attached(talk, lambda: _outcome(process, "stop", LAST_WORDS, {"job": job}, KILL_SECONDS))
+        conversation = process.attach(job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
+        return Attached(conversation, lambda: _outcome(process, "stop", LAST_WORDS, {"job": job}, KILL_SECONDS))
 
     def poll(self, job: int, wait: float = 0) -> Outcome:
         """The output since the last poll, after waiting up to `wait` seconds for the end."""
@@ -195,7 +198,7 @@ class Sandbox:
                 failure = str(error)
             except psutil.NoSuchProcess:
                 failure = f"The sandbox ended as soon as it had started. {WHEN_KILLED}"
-        raise Problem(failure)
+        raise UserError(failure)
 
     def _launch_once(self) -> Process:
         self._cleanup.close()

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from .config import Layout
 from .darwin import PROGRAMS
 from .view import View
-from .walls import Layout
 
 ADVICE = "Seatbelt does not nest: start agentdesk from a plain terminal, or set `sandbox: off` in the spec."
 BASE = Path(__file__).with_suffix(".sb").read_text()

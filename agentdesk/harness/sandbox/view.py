@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
-from .walls import MACOS, Walls
+from .config import MACOS, SandboxConfig
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store")
 MACOS_SYSTEM = ("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library")
@@ -61,7 +61,7 @@ def path_folders(path: str) -> list[str]:
     return list(dict.fromkeys(entry for entry in path.split(os.pathsep) if entry.startswith("/")))
 
 
-def survey(walls: Walls, named: Iterable[Path] = ()) -> View:
+def survey(walls: SandboxConfig, named: Iterable[Path] = ()) -> View:
     """`named` are the files and folders that the user's mirror settings mention."""
     surveyor = _Surveyor(walls)
     for folder in (*SYSTEM, *(MACOS_SYSTEM + MACOS_TOOLS if MACOS else ())):
@@ -83,7 +83,7 @@ def survey(walls: Walls, named: Iterable[Path] = ()) -> View:
 
 
 class _Surveyor:
-    def __init__(self, walls: Walls) -> None:
+    def __init__(self, walls: SandboxConfig) -> None:
         home = real(Path.home())
         self.private = {real(path) for path in (*walls.hidden, walls.workspace, walls.scratch)}
         self.crowded = {*map(real, CROWDED), *(real(home / name) for name in CROWDED_IN_HOME)}
@@ -110,9 +110,11 @@ class _Surveyor:
     def show_socket(self, path: Path) -> None:
         target = real(path)
         if not (os.access(target, os.F_OK) and target.is_socket()):
-            raise Problem(f"There is no unix socket at {path}. Start that service, or take it out of `services`.")
+            raise UserError(f"There is no unix socket at {path}. Start that service, or take it out of `services`.")
         if within(target, map(Path, ("/workspace", "/var/tmp"))):
-            raise Problem(f"The sandbox has a folder of its own where {path} would be. Move the socket, or use a port.")
+            raise UserError(
+                f"The sandbox has a folder of its own where {path} would be. Move the socket, or use a port."
+            )
         self.view.shown.add(target)
         self.view.sockets.add(target)
         self.view.links.update(_links_along(path))

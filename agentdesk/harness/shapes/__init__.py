@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agentdesk.harness import roles
 from agentdesk.harness.agent import Role
-from agentdesk.harness.desk import Desk
+from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.tools import language, mcp, meaning
 
 from . import orchestrator, plan, ralph
@@ -26,11 +26,11 @@ ASSIGNABLE = {
 }
 
 
-def main_role(desk: Desk) -> Role:
+def main_role(ctx: RunContext) -> Role:
     """With the tools that the run's options and its project add."""
-    role = SHAPES[desk.options.shape]
+    role = SHAPES[ctx.options.shape]
     if "bash" not in role.tools:
         return role
-    tools = {**role.tools, **roles.named(*meaning.tools_for(desk), *language.tools_for(desk), *mcp.tools_for(desk))}
+    tools = {**role.tools, **roles.named(*meaning.tools_for(ctx), *language.tools_for(ctx), *mcp.tools_for(ctx))}
     assert len(tools) <= MAX_TOOLS
     return replace(role, tools=tools, after_edits=language.after_edits)

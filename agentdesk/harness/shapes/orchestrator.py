@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
-from agentdesk.harness import assigning, briefing, left_out, roles
 from agentdesk.harness import events as ev
-from agentdesk.harness.agent import Agent
-from agentdesk.harness.desk import Desk
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.preparation import prepare
+from agentdesk.harness import roles
+from agentdesk.harness.agent import Agent, subagents
+from agentdesk.harness.agent.tool import Result, ToolError, tool
+from agentdesk.harness.context import briefing
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.prompts import prompt
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import Mistake, Result, tool
+from agentdesk.harness.session import left_out
+from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.setup import prepare
 from agentdesk.harness.tools.ask import ask
 from agentdesk.harness.tools.finish import finish
 from agentdesk.harness.tools.notes import notes
 from agentdesk.harness.workspace import readable
 from agentdesk.harness.workspace.history import merge
 
-from .bench import Bench
+from .worker_context import WorkerContext
 
 CHECKS = "checks"  # stands for the task itself, and for whatever a `finish` brings back
 MAX_WORKERS = 24  # in a run
@@ -49,23 +51,23 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
     """Give each task to a worker in a clone of its own, wait for them, and merge their work.
     requirement is the unmet one that the task serves: R1, R2… or "{checks}".
     """
-    desk, state = agent.desk, agent.desk.state
+    ctx, state = agent.ctx, agent.ctx.state
     if agent.call not in state.merges:
         mine = [id for id, given in state.assigned.items() if given.parent == agent.call]
-        workers, start = mine or hire(agent, tasks), state.checkpoint or desk.base
-        done = assigning.side_by_side(
-            desk,
-            lambda id: assigning.through_restarts(desk, lambda: work(Bench(desk, id, start), id)),
+        workers, start = mine or hire(agent, tasks), state.checkpoint or ctx.base
+        done = subagents.side_by_side(
+            ctx,
+            lambda id: subagents.through_restarts(ctx, lambda: work(WorkerContext(ctx, id, start), id)),
             workers,
-            1 if desk.services else AT_ONCE,
+            1 if ctx.services else AT_ONCE,
         )
-        merge_all(desk, agent.call, start, done)
-        prepare(desk)
+        merge_all(ctx, agent.call, start, done)
+        prepare(ctx)
     return Result(state.merges[agent.call].text)
 
 
 def unmet(agent: Agent) -> list[str]:
-    return [name for name in (*dict(agent.desk.spec.numbered()), CHECKS) if name not in agent.desk.state.met]
+    return [name for name in (*dict(agent.ctx.spec.numbered()), CHECKS) if name not in agent.ctx.state.met]
 
 
 def named(task: Task) -> str:
@@ -73,80 +75,81 @@ def named(task: Task) -> str:
 
 
 def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
-    state, left = agent.desk.state, unmet(agent)
+    state, left = agent.ctx.state, unmet(agent)
     count = sum(given.role == "worker" for given in state.assigned.values())
     if not tasks or any(named(task) not in left for task in tasks):
-        raise Mistake(
+        raise ToolError(
             f"Each task must serve an unmet requirement. Unmet: {', '.join(left) or 'none, so call `finish`'}."
         )
     if count + len(tasks) > MAX_WORKERS:
-        raise Mistake(f"A run has at most {MAX_WORKERS} workers, and {count} are used. Assign fewer, or `finish`.")
+        raise ToolError(f"A run has at most {MAX_WORKERS} workers, and {count} are used. Assign fewer, or `finish`.")
     ids = [f"worker-{count + n + 1}" for n in range(len(tasks))]
     given = [
-        ev.Assigned("worker", f"{named(t)}: {t.task}", agent.call, agent=id) for id, t in zip(ids, tasks, strict=True)
+        ev.AgentStarted("worker", f"{named(t)}: {t.task}", agent.call, agent=id)
+        for id, t in zip(ids, tasks, strict=True)
     ]
-    agent.desk.log.save(*given)
+    agent.ctx.log.save(*given)
     return ids
 
 
-def work(bench: Bench, id: str) -> Outcome:
+def work(bench: WorkerContext, id: str) -> Outcome:
     with bench.resources:
         bench.prepare()
-        return Outcome(id, assigning.run(bench, id), *bench.hand_in())
+        return Outcome(id, subagents.run(bench, id), *bench.hand_in())
 
 
-def merge_unfinished(desk: Desk) -> None:
+def merge_unfinished(ctx: RunContext) -> None:
     """For a run that is stopped while workers are at work: what they have done so far goes on its branch."""
-    state = desk.state
+    state = ctx.state
     workers = {id: given.parent for id, given in state.assigned.items() if given.role == "worker"}
-    for call in state.talks[ev.MAIN].open_calls:
+    for call in state.conversations[ev.MAIN].open_calls:
         if call in workers.values() and call not in state.merges:
-            start, mine = state.checkpoint or desk.base, [id for id in workers if workers[id] == call]
-            merge_all(desk, call, start, [interrupted(Bench(desk, id, start), id) for id in mine])
+            start, mine = state.checkpoint or ctx.base, [id for id in workers if workers[id] == call]
+            merge_all(ctx, call, start, [interrupted(WorkerContext(ctx, id, start), id) for id in mine])
 
 
-def interrupted(bench: Bench, id: str) -> Outcome:
-    stopped = bench.state.talks[id].last
+def interrupted(bench: WorkerContext, id: str) -> Outcome:
+    stopped = bench.state.conversations[id].last
     assert isinstance(stopped, ev.Stopped), "every agent is stopped before the run ends"
     try:
         with bench.resources:
             return Outcome(id, stopped, *bench.hand_in())
-    except (Problem, OSError) as error:
+    except (UserError, OSError) as error:
         omission = ev.Omission(f"the edits of {id}", f"they could not be committed ({error})", served(bench, id))
         return Outcome(id, stopped, bench.first, [omission])
 
 
-def served(desk: Desk, worker: str) -> str:
-    return desk.state.assigned[worker].task.partition(":")[0]
+def served(ctx: RunContext, worker: str) -> str:
+    return ctx.state.assigned[worker].task.partition(":")[0]
 
 
-def merge_all(desk: Desk, call: str, start: str, outcomes: list[Outcome]) -> None:
+def merge_all(ctx: RunContext, call: str, start: str, outcomes: list[Outcome]) -> None:
     commit, lines, failed, omissions = start, [], set[str](), list[ev.Omission]()
     for outcome in outcomes:
-        name, stopped = served(desk, outcome.worker), outcome.stopped
-        result = merge(desk.store, commit, outcome.commit)
+        name, stopped = served(ctx, outcome.worker), outcome.stopped
+        result = merge(ctx.store, commit, outcome.commit)
         if result.conflicts:
             fault = f"Not merged: it conflicts in {readable(', '.join(result.conflicts))}. Assign it again."
-            omissions += unmerged(desk, start, outcome)
-        elif desk.store.tree(outcome.commit) == desk.store.tree(start):
+            omissions += unmerged(ctx, start, outcome)
+        elif ctx.store.tree(outcome.commit) == ctx.store.tree(start):
             fault = "It changed nothing."
         else:
             fault = stopped.reason and f"Merged, but unfinished. {stopped.reason}"
-            commit = desk.store.record(desk.order.name, result.tree, (desk.base, commit))
-        missing = [finding.text for finding in left_out.findings(desk, outcome.omissions) if finding.doubt]
+            commit = ctx.store.record(ctx.config.name, result.tree, (ctx.base, commit))
+        missing = [finding.text for finding in left_out.findings(ctx, outcome.omissions) if finding.doubt]
         omissions += outcome.omissions
         failed.update([name] * bool(fault or missing))
-        lines.append(f"{name}: {' '.join([fault or 'Merged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")
-    met = tuple(sorted({served(desk, outcome.worker) for outcome in outcomes} - failed))
+        lines.append(f"{name}: {' '.join([fault or 'WorkersMerged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")
+    met = tuple(sorted({served(ctx, outcome.worker) for outcome in outcomes} - failed))
     lost = [ev.LeftOut(tuple(omissions))] if omissions else []
-    desk.log.save(*lost, ev.Merged(call, commit, met, "\n\n".join(lines)))
+    ctx.log.save(*lost, ev.WorkersMerged(call, commit, met, "\n\n".join(lines)))
 
 
-def unmerged(desk: Desk, start: str, outcome: Outcome) -> list[ev.Omission]:
-    fetch = shlex.join(["git", "fetch", str(desk.store.folder), f"refs/kept/{desk.store.keep(outcome.commit)}"])
+def unmerged(ctx: RunContext, start: str, outcome: Outcome) -> list[ev.Omission]:
+    fetch = shlex.join(["git", "fetch", str(ctx.store.folder), f"refs/kept/{ctx.store.keep(outcome.commit)}"])
     why = f"the work of {outcome.worker} conflicts with another worker's (`{fetch}` gets it)"
-    changes = desk.store.changes(start, outcome.commit)
-    return [ev.Omission(readable(change.path), why, served(desk, outcome.worker)) for change in changes]
+    changes = ctx.store.changes(start, outcome.commit)
+    return [ev.Omission(readable(change.path), why, served(ctx, outcome.worker)) for change in changes]
 
 
 ORCHESTRATOR = replace(

@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 
-from agentdesk.harness import budget, roles
 from agentdesk.harness import events as ev
-from agentdesk.harness.agent import Agent
+from agentdesk.harness import roles
+from agentdesk.harness.agent import Agent, budget
 
 MAX_ROUNDS = 50
 MAX_STALLED = 3  # rounds in a row that fail in a way that an earlier one did
 
 
 def start_afresh(agent: Agent) -> None:
-    if agent.talk.rejected and not budget.had_last_turn(agent):
-        agent.add(ev.Summarised("", agent.talk.rejected, agent.talk.tokens, by_choice=True))
+    if agent.conversation.rejected and not budget.had_last_turn(agent):
+        agent.add(ev.ContextCompacted("", agent.conversation.rejected, agent.conversation.tokens, by_choice=True))
 
 
 def gets_somewhere(agent: Agent) -> bool:
     """Asked before the gate, so the round in hand would be the last of the stalled."""
-    failures = agent.desk.state.failures
+    failures = agent.ctx.state.failures
     earlier, recent = set(failures[: 1 - MAX_STALLED]), set(failures[1 - MAX_STALLED :])
     return len(failures) + 1 < MAX_ROUNDS and not (earlier and recent <= earlier)
 

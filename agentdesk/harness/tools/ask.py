@@ -1,7 +1,7 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.asking import answer_to, pose
-from agentdesk.harness.tool import BadArguments, Result, tool
+from agentdesk.harness.agent.questions import answer_to, pose
+from agentdesk.harness.agent.tool import BadArguments, Result, tool
 
 MAX_OPTIONS = 8
 MAX_TEXT = 4000  # characters
@@ -14,7 +14,7 @@ def ask(agent: Agent, question: str, options: tuple[str, ...] = (), assumption: 
         raise BadArguments(
             f"Ask one question that fits a phone: {MAX_TEXT} characters and {MAX_OPTIONS} options at most."
         )
-    asked = ev.Asked(agent.call, question.strip(), tuple(filter(str.strip, options)), assumption.strip())
+    asked = ev.QuestionAsked(agent.call, question.strip(), tuple(filter(str.strip, options)), assumption.strip())
     if not asked.assumption:
         return Result(f"The user answers:\n{answer_to(agent, asked)}")
     pose(agent, asked)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.budget import patience
+from agentdesk.harness.agent.budget import patience
+from agentdesk.harness.agent.tool import Result, ToolError, about, tool
 from agentdesk.harness.sandbox import Outcome, cut
-from agentdesk.harness.tool import Mistake, Result, about, tool
 
 from .folding import fold
 
@@ -33,11 +33,11 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     """Run a command in a fresh shell at the workspace root, with no input. The default timeout is {timeout} s.
     Use background for servers and watchers.
     """
-    sandbox = agent.desk.sandbox
+    sandbox = agent.ctx.sandbox
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
     result = observe(
-        agent, sandbox.run(command, timeout=patience(agent.desk, min(timeout, LONGEST_S)), limit=agent.output_limit)
+        agent, sandbox.run(command, timeout=patience(agent.ctx, min(timeout, LONGEST_S)), limit=agent.output_limit)
     )
     result = replace(result, text=fold(command, result.text))
     return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
@@ -46,12 +46,14 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
 @tool(timeout=TIMEOUT_S)
 def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout: Seconds = TIMEOUT_S) -> Result:
     """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
-    sandbox = agent.desk.sandbox
+    sandbox = agent.ctx.sandbox
     try:
-        wait = patience(agent.desk, min(timeout, LONGEST_S)) if action == "wait" else 0
+        wait = patience(agent.ctx, min(timeout, LONGEST_S)) if action == "wait" else 0
         return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
     except KeyError:
-        raise Mistake(f"There is no job {id}. Jobs end when the run is paused or restarted; start it again.") from None
+        raise ToolError(
+            f"There is no job {id}. Jobs end when the run is paused or restarted; start it again."
+        ) from None
 
 
 def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:

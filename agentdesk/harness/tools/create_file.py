@@ -2,8 +2,8 @@ from collections import Counter
 from dataclasses import replace
 
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.masking import MARK
-from agentdesk.harness.tool import Mistake, Result, tool
+from agentdesk.harness.agent.tool import Result, ToolError, tool
+from agentdesk.harness.secrets.masking import MARK
 
 from .files import edited, refuse_marks
 
@@ -14,7 +14,7 @@ SMALL_SHARE = 0.1
 @tool()
 def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) -> Result:
     """Write a new file, making its folders. To change one that exists, prefer edit_file."""
-    sandbox, data = agent.desk.sandbox, content.encode()
+    sandbox, data = agent.ctx.sandbox, content.encode()
     if MARK.search(content):
         refuse_marks(agent, current(agent, path), content)
     try:
@@ -22,7 +22,7 @@ def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) 
         return edited(agent, f"Created {path}.", path, None, data)
     except FileExistsError:
         if not overwrite:
-            raise Mistake(f"{path} exists. Use edit_file, or pass overwrite=true to replace all of it.") from None
+            raise ToolError(f"{path} exists. Use edit_file, or pass overwrite=true to replace all of it.") from None
     before = sandbox.read(path)
     sandbox.write(path, data)
     result = edited(agent, f"Replaced {path}.", path, before, data)
@@ -33,7 +33,7 @@ def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) 
 
 def current(agent: Agent, path: str) -> bytes:
     try:
-        return agent.desk.sandbox.read(path)
+        return agent.ctx.sandbox.read(path)
     except FileNotFoundError:
         return b""
 

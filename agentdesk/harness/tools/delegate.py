@@ -1,8 +1,7 @@
-from agentdesk.harness import assigning
 from agentdesk.harness import events as ev
-from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent import Agent, subagents
+from agentdesk.harness.agent.tool import BadArguments, Result, ToolError, tool
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import BadArguments, Mistake, Result, tool
 
 MAX_DEPTH = 2
 MAX_SUBAGENTS = 24  # in a run
@@ -14,19 +13,19 @@ def delegate(agent: Agent, task: str, can_edit: bool = False) -> Result:
     """Give a task to a sub-agent that knows only what you write here, and get its closing text.
     Unless can_edit, it only reads and searches, and several in one reply run at once.
     """
-    desk = agent.desk
-    with desk.log.lock:
-        mine = (id for id, given in desk.state.assigned.items() if (given.parent, given.call) == (agent.id, agent.call))
+    ctx = agent.ctx
+    with ctx.log.lock:
+        mine = (id for id, given in ctx.state.assigned.items() if (given.parent, given.call) == (agent.id, agent.call))
         id = next(mine, None) or assign(agent, task, can_edit)
-    stopped = assigning.run(desk, id)
+    stopped = subagents.run(ctx, id)
     words = cut(stopped.summary, min(MAX_SUMMARY, agent.output_limit))
     if stopped.reason:
-        raise Mistake(f"The sub-agent did not finish. {stopped.reason}\n{words}".strip())
+        raise ToolError(f"The sub-agent did not finish. {stopped.reason}\n{words}".strip())
     return Result(words)
 
 
 def assign(agent: Agent, task: str, can_edit: bool) -> str:
-    assigned = agent.desk.state.assigned
+    assigned = agent.ctx.state.assigned
     count = sum(bool(given.call) for given in assigned.values())
     depth, parent = 0, agent.id
     while parent in assigned:
@@ -36,7 +35,7 @@ def assign(agent: Agent, task: str, can_edit: bool) -> str:
     if can_edit and "edit_file" not in agent.role.tools:
         raise BadArguments("You may only read, and so may your sub-agents.")
     if depth >= MAX_DEPTH or count >= MAX_SUBAGENTS:
-        raise Mistake(f"A run has at most {MAX_SUBAGENTS} sub-agents, {MAX_DEPTH} levels deep. Do this yourself.")
+        raise ToolError(f"A run has at most {MAX_SUBAGENTS} sub-agents, {MAX_DEPTH} levels deep. Do this yourself.")
     id = f"sub-{count + 1}"
-    agent.desk.log.add(ev.Assigned("writer" if can_edit else "reader", task, agent.id, agent.call, agent=id))
+    agent.ctx.log.add(ev.AgentStarted("writer" if can_edit else "reader", task, agent.id, agent.call, agent=id))
     return id

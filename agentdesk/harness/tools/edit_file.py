@@ -1,5 +1,5 @@
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.tool import Result, tool
+from agentdesk.harness.agent.tool import Result, tool
 
 from .files import edited, existing, refuse_marks
 from .matching import replace
@@ -8,10 +8,10 @@ from .matching import replace
 @tool()
 def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: bool = False) -> Result:
     """Replace old_str, which must match the file exactly and, unless replace_all, only once."""
-    sandbox = agent.desk.sandbox
+    sandbox = agent.ctx.sandbox
     with existing(agent, path):
         before = sandbox.read(path)
     refuse_marks(agent, before, f"{old_str}\n{new_str}")
-    edit = replace(before, old_str, new_str, replace_all, agent.desk.options.edits == "tolerant")
+    edit = replace(before, old_str, new_str, replace_all, agent.ctx.options.edits == "tolerant")
     sandbox.write(path, edit.data)
     return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data, edit.ignored)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.tool import Result, ToolError
 from agentdesk.harness.events import Edit
 from agentdesk.harness.sandbox import clean, cut
-from agentdesk.harness.tool import Mistake, Result
 
 from .syntax import broken
 
@@ -26,20 +26,20 @@ def existing(agent: Agent, path: str) -> Iterator[None]:
         raise missing(agent, path) from None
 
 
-def missing(agent: Agent, path: str) -> Mistake:
+def missing(agent: Agent, path: str) -> ToolError:
     listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard"]
-    found = set(agent.desk.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
+    found = set(agent.ctx.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
     while parents := set(map(posixpath.dirname, found)) - found:
         found |= parents
     paths = sorted(found - {"", path})
     names = difflib.get_close_matches(posixpath.basename(path.rstrip("/")), set(map(posixpath.basename, paths)), n=5)
     near = difflib.get_close_matches(path, [other for other in paths if posixpath.basename(other) in names], cutoff=0)
-    return Mistake(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
+    return ToolError(f"{path} does not exist. " + (f"Nearest: {', '.join(near)}" if near else "Try `search`."))
 
 
 def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
-    if mark := next(agent.desk.order.secrets.mask.added(before.decode(errors="replace"), written), None):
-        raise Mistake(
+    if mark := next(agent.ctx.config.secrets.mask.added(before.decode(errors="replace"), written), None):
+        raise ToolError(
             f"{mark[0]} stands for a secret that you are not shown, and is not the file's text. Nothing was written. "
             "Edit only the text around it, and have code read secrets from the environment."
         )
@@ -57,7 +57,7 @@ def edited(agent: Agent, text: str, path: str, before: bytes | None, after: byte
 
 
 def relative(agent: Agent, path: str) -> str:
-    workspace = agent.desk.sandbox.workspace
+    workspace = agent.ctx.sandbox.workspace
     return posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
 
 

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.tool import BadArguments, about, tool
+from agentdesk.harness.agent.tool import BadArguments, about, tool
 
 MAX_CLAIMS = 100
 

@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8 as BOM
 
-from agentdesk.harness.tool import Unmatched
+from agentdesk.harness.agent.tool import Unmatched
 
 from .matching import Shift, bare, blocks, listed, not_found, require_encodable, split_lines
 from .unified import Hunk

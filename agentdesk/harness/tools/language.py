@@ -4,32 +4,32 @@ import threading
 from typing import Annotated
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.tool import Positive, Result, Tool, ToolError, about, tool
 from agentdesk.harness.code.language_diagnostics import new_diagnostics
 from agentdesk.harness.code.language_lookup import look_up
 from agentdesk.harness.code.language_names import ending
 from agentdesk.harness.code.language_server import LanguageServer
-from agentdesk.harness.desk import Desk
 from agentdesk.harness.events import Edit
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import Mistake, Positive, Result, Tool, about, tool
+from agentdesk.harness.session.run_context import RunContext
 
 MAX_DIAGNOSTICS = 10
 MAX_FAILURES = 3  # in a row, after which edits stop waiting for it until a look-up works
 
-servers: dict[Desk, LanguageServer] = {}
+servers: dict[RunContext, LanguageServer] = {}
 opening = threading.Lock()
 
 
-def tools_for(desk: Desk) -> list[Tool]:
-    return [find_symbol] if desk.options.language_server else []
+def tools_for(ctx: RunContext) -> list[Tool]:
+    return [find_symbol] if ctx.options.language_server else []
 
 
-def server_of(desk: Desk) -> LanguageServer:
+def server_of(ctx: RunContext) -> LanguageServer:
     with opening:
-        if desk not in servers:
-            servers[desk] = LanguageServer(desk)
-            desk.resources.callback(lambda: servers.pop(desk).close())
-        return servers[desk]
+        if ctx not in servers:
+            servers[ctx] = LanguageServer(ctx)
+            ctx.resources.callback(lambda: servers.pop(ctx).close())
+        return servers[ctx]
 
 
 @tool(read_only=True)
@@ -40,21 +40,21 @@ def find_symbol(
     line: Annotated[Positive, about("Near which line, if the name has several meanings")] | None = None,
 ) -> Result:
     """A symbol's definition and references, from the language server. Unlike search, it skips namesakes."""
-    server = server_of(agent.desk)
+    server = server_of(agent.ctx)
     return Result(cut(look_up(server, server.name(path), server.read(path), symbol, line), agent.output_limit))
 
 
-def after_edits(desk: Desk, edits: tuple[Edit, ...]) -> str:
+def after_edits(ctx: RunContext, edits: tuple[Edit, ...]) -> str:
     """It never fails, since the edit has been made."""
-    if not desk.options.language_server:
+    if not ctx.options.language_server:
         return ""
-    server = server_of(desk)
+    server = server_of(ctx)
     source = [edit for edit in edits if edit.after and ending(edit.path) in server.endings]
     if not source or server.failures >= MAX_FAILURES:
         return ""
     try:
         lines = new_diagnostics(server, source)
-    except Mistake as mistake:
+    except ToolError as mistake:
         return f"The edit was made, but not checked. {mistake}"
     more = [f"[{len(lines) - MAX_DIAGNOSTICS} more]"] * (len(lines) > MAX_DIAGNOSTICS)
     return "\n".join(["New diagnostics:", *lines[:MAX_DIAGNOSTICS], *more]) if lines else ""

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from agentdesk.harness.agent.tool import ToolError, Unmatched
 from agentdesk.harness.sandbox.text import clean, clip
-from agentdesk.harness.tool import Mistake, Unmatched
 
 MAX_PLACES = 10
 MAX_BLOCK = 40  # lines shown of the closest block
@@ -56,9 +56,9 @@ class Match:
 
 def replace(data: bytes, old: str, new: str, everywhere: bool = False, tolerant: bool = True) -> Edit:
     if not old:
-        raise Mistake("old_str is empty. To insert, give a neighbouring line and repeat it in new_str.")
+        raise ToolError("old_str is empty. To insert, give a neighbouring line and repeat it in new_str.")
     if old == new:
-        raise Mistake("old_str and new_str are the same, so nothing would change.")
+        raise ToolError("old_str and new_str are the same, so nothing would change.")
     require_encodable(data, new)
     matches = exact_matches(data, old.encode(), overlapping=not everywhere)
     if len(matches) > 1 and not everywhere:
@@ -80,7 +80,7 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False, tolerant:
 
 def require_encodable(data: bytes, new: str) -> None:
     if not new.isascii() and data.decode(errors="ignore").encode() != data:
-        raise Mistake("The file is not UTF-8, so new text must be ASCII. Or write it with a script, in its encoding.")
+        raise ToolError("The file is not UTF-8, so new text must be ASCII. Or write it with a script, in its encoding.")
 
 
 def exact_matches(data: bytes, old: bytes, overlapping: bool) -> list[Match]:

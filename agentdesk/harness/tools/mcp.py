@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.desk import Desk
+from agentdesk.harness.agent.tool import Result, Tool, ToolError, about, decoded, tool
 from agentdesk.harness.events import MAIN, Json
 from agentdesk.harness.mcp.schemas import can_be_shown
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import Mistake, Result, Tool, about, decoded, tool
+from agentdesk.harness.session.run_context import RunContext
 
 if TYPE_CHECKING:
     from agentdesk.harness.mcp.catalog import Catalog
 
 MAX_SHOWN = 6
 
-catalogs: dict[Desk, "Catalog"] = {}
+catalogs: dict[RunContext, "Catalog"] = {}
 
 
 @dataclass(frozen=True)
@@ -30,35 +30,39 @@ class Remote(Tool):
         return {"arguments": decoded(given, self.schema["input_schema"])}
 
 
-def tools_for(desk: Desk) -> list[Tool]:
-    if not desk.order.mcp and not promised(desk):
+def tools_for(ctx: RunContext) -> list[Tool]:
+    if not ctx.config.mcp and not promised(ctx):
         return []
-    finders = finders_for(", ".join(server["name"] for server in desk.order.mcp))
-    if schemas := promised(desk):  # they stay, whatever has become of their servers
+    finders = finders_for(", ".join(server["name"] for server in ctx.config.mcp))
+    if schemas := promised(ctx):  # they stay, whatever has become of their servers
         known = {finder.schema["name"]: finder for finder in finders}
         return [known.get(schema["name"]) or remote(schema) for schema in schemas]
-    catalog = catalog_of(desk)
+    catalog = catalog_of(ctx)
     found, troubles = catalog.entries(catalog.servers)
-    desk.safe_point()
+    ctx.safe_point()
     schemas = [entry.schema for entry in found.values()]
     if troubles or len(schemas) > MAX_SHOWN or not all(map(can_be_shown, schemas)):
         return finders  # a search also tries a dead server again
     return list(map(remote, schemas))
 
 
-def promised(desk: Desk) -> list[Json]:
+def promised(ctx: RunContext) -> list[Json]:
     """The MCP tools that the model has been shown already."""
-    talk = desk.state.talks.get(MAIN)
-    return [schema for schema in talk.opened.tools if schema["name"].startswith("mcp_")] if talk and talk.opened else []
+    conversation = ctx.state.conversations.get(MAIN)
+    return (
+        [schema for schema in conversation.opened.tools if schema["name"].startswith("mcp_")]
+        if conversation and conversation.opened
+        else []
+    )
 
 
-def catalog_of(desk: Desk) -> "Catalog":
+def catalog_of(ctx: RunContext) -> "Catalog":
     from agentdesk.harness.mcp.catalog import Catalog
 
-    if desk not in catalogs:
-        catalogs[desk] = Catalog(desk)
-        desk.resources.callback(catalogs.pop, desk)
-    return catalogs[desk]
+    if ctx not in catalogs:
+        catalogs[ctx] = Catalog(ctx)
+        ctx.resources.callback(catalogs.pop, ctx)
+    return catalogs[ctx]
 
 
 def remote(schema: Json) -> Tool:
@@ -67,11 +71,11 @@ def remote(schema: Json) -> Tool:
 
 
 def call(agent: Agent, name: str, arguments: Json) -> Result:
-    entry = catalog_of(agent.desk).find(name)
+    entry = catalog_of(agent.ctx).find(name)
     text, failed = entry.server.call(entry.name, decoded(arguments, entry.schema["input_schema"]))
     text = cut(text, agent.output_limit, "ask the tool for less")
     if failed:
-        raise Mistake(text)
+        raise ToolError(text)
     return Result(text)
 
 
@@ -79,7 +83,7 @@ def finders_for(servers: str) -> list[Tool]:
     @tool(repeatable=True, servers=servers)
     def mcp_search(agent: Agent, query: Annotated[str, about("A few keywords")]) -> Result:
         """Find tools on the project's MCP servers ({servers}). Gives each one's name and arguments, for mcp_call."""
-        return Result(cut(catalog_of(agent.desk).search(query), agent.output_limit))
+        return Result(cut(catalog_of(agent.ctx).search(query), agent.output_limit))
 
     @tool()
     def mcp_call(agent: Agent, name: str, arguments: dict[str, Any] | None = None) -> Result:

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.tool import BadArguments, Result, Tool, ToolError, about, tool
 from agentdesk.harness.code.child import POLL_S, Child
 from agentdesk.harness.code.repo_map import question
-from agentdesk.harness.desk import Cancelled, Desk
-from agentdesk.harness.tool import BadArguments, Mistake, Result, Tool, about, tool
+from agentdesk.harness.session.run_context import Cancelled, RunContext
 
 MATCHES = 8
 MAX_QUERY = 2000  # characters
@@ -17,11 +17,11 @@ PATIENCE_S = 60
 TOPIC = "search by meaning"
 
 
-def tools_for(desk: Desk) -> list[Tool]:
+def tools_for(ctx: RunContext) -> list[Tool]:
     """For a desk whose workspace is ready, since making one afresh stops the indexer."""
-    if desk.options.search_by_meaning == "off":
+    if ctx.options.search_by_meaning == "off":
         return []
-    indexer = Indexer(desk)
+    indexer = Indexer(ctx)
     indexer.start()
 
     @tool(read_only=True, matches=MATCHES)
@@ -30,11 +30,11 @@ def tools_for(desk: Desk) -> list[Tool]:
         It may lag behind your latest edits."""
         if not query.strip():
             raise BadArguments("The query is empty. Say what the code does.")
-        with closing(Child("seeker", question(desk, query[:MAX_QUERY], MATCHES))) as child:
-            answer = child.answer(PATIENCE_S, desk.safe_point)
+        with closing(Child("seeker", question(ctx, query[:MAX_QUERY], MATCHES))) as child:
+            answer = child.answer(PATIENCE_S, ctx.safe_point)
         if answer.problem:
-            alert(desk, answer.problem)
-            raise Mistake("Search by meaning is not working on this machine, and the user is told. Use search.")
+            alert(ctx, answer.problem)
+            raise ToolError("Search by meaning is not working on this machine, and the user is told. Use search.")
         if answer.partial:
             indexer.start()
         return Result(answer.text)
@@ -45,16 +45,16 @@ def tools_for(desk: Desk) -> list[Tool]:
 class Indexer:
     """Keeps at most one child at work on the index, until the desk is cleared."""
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk, self.busy = desk, threading.Lock()
+    def __init__(self, ctx: RunContext) -> None:
+        self.ctx, self.busy = ctx, threading.Lock()
 
     def start(self) -> None:
         if self.busy.acquire(blocking=False):
             stop = threading.Event()
             thread = threading.Thread(target=self.work, args=(stop,), daemon=True)
             thread.start()
-            self.desk.resources.callback(thread.join)
-            self.desk.resources.callback(stop.set)
+            self.ctx.resources.callback(thread.join)
+            self.ctx.resources.callback(stop.set)
 
     def work(self, stop: threading.Event) -> None:
         def safe_point() -> None:
@@ -62,16 +62,16 @@ class Indexer:
                 raise Cancelled
 
         try:
-            with suppress(Cancelled), closing(Child("seeker", question(self.desk))) as child:
+            with suppress(Cancelled), closing(Child("seeker", question(self.ctx))) as child:
                 if problem := child.answer(PATIENCE_S, safe_point).problem:
-                    alert(self.desk, problem)
+                    alert(self.ctx, problem)
                 while child.process.poll() is None and not stop.wait(POLL_S):
                     pass
         finally:
             self.busy.release()
 
 
-def alert(desk: Desk, problem: str) -> None:
-    with desk.log.lock:
-        if TOPIC not in desk.state.alerts:
-            desk.log.add(ev.Alerted(TOPIC, f"The run goes on without search by meaning. {problem}", key=TOPIC))
+def alert(ctx: RunContext, problem: str) -> None:
+    with ctx.log.lock:
+        if TOPIC not in ctx.state.alerts:
+            ctx.log.add(ev.Alert(TOPIC, f"The run goes on without search by meaning. {problem}", key=TOPIC))

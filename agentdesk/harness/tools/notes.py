@@ -1,19 +1,19 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.options import MAX_NOTES
-from agentdesk.harness.tool import Mistake, Result, tool
+from agentdesk.harness.agent.tool import Result, ToolError, tool
+from agentdesk.harness.spec.options import MAX_NOTES
 
 
 @tool(repeatable=True)
 def notes(agent: Agent, append: str = "", replace: str | None = None) -> Result:
     """Add to your notes, replace them, or with neither, read them. Later runs may inherit them."""
-    before = agent.desk.state.notes or ""
+    before = agent.ctx.state.notes or ""
     if not append and replace is None:
         return Result(before or "(no notes)")
     text = "\n".join(filter(None, [before if replace is None else replace, append]))
     if len(text) > len(before):
         must_fit(agent, "The notes", len(text))
-    agent.add(ev.Noted(text))
+    agent.add(ev.NotesUpdated(text))
     return Result("Saved.")
 
 
@@ -21,4 +21,4 @@ def must_fit(agent: Agent, what: str, size: int) -> None:
     """It is sent word for word with every fresh context."""
     limit = min(MAX_NOTES, agent.opened.window // 3)
     if size > limit:
-        raise Mistake(f"{what} would be {size:,} characters, and the limit is {limit:,}. Replace it with less.")
+        raise ToolError(f"{what} would be {size:,} characters, and the limit is {limit:,}. Replace it with less.")

@@ -5,10 +5,9 @@ import secrets
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from agentdesk.harness import rules
-from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent import Agent, permissions
+from agentdesk.harness.agent.tool import BadArguments, Result, ToolError, tool
 from agentdesk.harness.sandbox import Sandbox, cut
-from agentdesk.harness.tool import BadArguments, Mistake, Result, tool
 
 from . import hunks, unified
 from .files import MAX_DIFF, edited, missing, refuse_marks, relative
@@ -16,7 +15,7 @@ from .files import MAX_DIFF, edited, missing, refuse_marks, relative
 COMMAND_S = 30
 MODES = {"": "", "100644": "-x", "100755": "+x"}
 
-Planned = dict[str, bytes | None]
+PlanWritten = dict[str, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,14 @@ class Change:
 @tool()
 def patch(agent: Agent, diff: str) -> Result:
     """Apply a unified diff over any files, all or nothing. Line numbers may be left out."""
-    planned: Planned = {}
+    planned: PlanWritten = {}
     changes = []
     for section in unified.parse(diff):
         try:
             changes.append(plan(agent, section, planned))
-        except Mistake as mistake:
+        except ToolError as mistake:
             raise type(mistake)(f"No file was changed. {section.new or section.old}: {mistake}") from None
-    carry_out(agent.desk.sandbox, changes)
+    carry_out(agent.ctx.sandbox, changes)
     results = [result for change in changes for result in describe(agent, change)]
     return Result(
         "\n".join(result.text for result in results),
@@ -49,38 +48,38 @@ def patch(agent: Agent, diff: str) -> Result:
     )
 
 
-def plan(agent: Agent, section: unified.Section, planned: Planned) -> Change:
+def plan(agent: Agent, section: unified.Section, planned: PlanWritten) -> Change:
     old, new = (path and relative(agent, path) for path in (section.old, section.new))
     if section.mode not in MODES or not (old or new) or (old == new and not section.hunks and not section.mode):
         raise BadArguments(f"It changes no regular file. {unified.FORM}")
     for path in filter(None, {old, new}):
-        rules.admit(agent, {"path": path}, writes=True)
+        permissions.admit(agent, {"path": path}, writes=True)
     before = read(agent, old, planned)
     if old and before is None:
         if old != new or any(hunk.side(" -") or hunk.number for hunk in section.hunks):
             raise missing(agent, old)
         old = ""  # a new file, named on both sides
     if new != old and read(agent, new, planned) is not None:
-        raise Mistake("It exists already. To change it, name it on both sides.")
+        raise ToolError("It exists already. To change it, name it on both sides.")
     refuse_marks(agent, before or b"", "\n".join(line for hunk in section.hunks for line in hunk.lines))
-    after, ignored = hunks.apply(before or b"", section.hunks, agent.desk.options.edits == "tolerant")
+    after, ignored = hunks.apply(before or b"", section.hunks, agent.ctx.options.edits == "tolerant")
     if not new and section.hunks and after.decode("utf-8-sig", errors="replace").strip():
-        raise Mistake("It holds more than the lines that the diff deletes. Read it again.")
+        raise ToolError("It holds more than the lines that the diff deletes. Read it again.")
     if old == new and after == before and not section.mode:
-        raise Mistake("Its hunks change nothing. Start removed lines with - and new ones with +.")
+        raise ToolError("Its hunks change nothing. Start removed lines with - and new ones with +.")
     planned |= {old: None, new: after}
     return Change(old, new, before, after if new else None, MODES[section.mode], ignored)
 
 
-def read(agent: Agent, path: str, planned: Planned) -> bytes | None:
+def read(agent: Agent, path: str, planned: PlanWritten) -> bytes | None:
     if not path:
         return None
     try:
-        return planned[path] if path in planned else agent.desk.sandbox.read(path)
+        return planned[path] if path in planned else agent.ctx.sandbox.read(path)
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise Mistake(f"{error.strerror}.") from error
+        raise ToolError(f"{error.strerror}.") from error
 
 
 def carry_out(sandbox: Sandbox, changes: list[Change]) -> None:
@@ -93,7 +92,7 @@ def carry_out(sandbox: Sandbox, changes: list[Change]) -> None:
             try:
                 write(sandbox, change, target, undo)
             except OSError as error:
-                raise Mistake(f"No file was changed. {change.new or change.old}: {error.strerror}") from error
+                raise ToolError(f"No file was changed. {change.new or change.old}: {error.strerror}") from error
         undo.pop_all()
     if deleted:
         run(sandbox, "rm", "--", *deleted)

@@ -3,8 +3,8 @@ from itertools import groupby
 from typing import Annotated
 
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.tool import Positive, Result, ToolError, about, tool
 from agentdesk.harness.sandbox import cut
-from agentdesk.harness.tool import Mistake, Positive, Result, about, tool
 
 from .files import existing
 
@@ -22,19 +22,19 @@ def read_file(
     first = max(offset, 1)
     try:
         with existing(agent, path):
-            lines, total = agent.desk.sandbox.lines(path, first, min(limit, MAX_LINES))
+            lines, total = agent.ctx.sandbox.lines(path, first, min(limit, MAX_LINES))
     except IsADirectoryError:
-        return Result(cut("\n".join(sorted(agent.desk.sandbox.listdir(path))), agent.output_limit) or "(empty folder)")
+        return Result(cut("\n".join(sorted(agent.ctx.sandbox.listdir(path))), agent.output_limit) or "(empty folder)")
     if not total:
         return Result("(empty file)")
     if not lines:
-        raise Mistake(f"{path} has only {total} lines.")
+        raise ToolError(f"{path} has only {total} lines.")
     if sum(line.count(0) for line in lines[:20]) > 8:
-        raise Mistake(f"{path} is binary, or UTF-16. Look at it with a command, such as `file` or `xxd`.")
+        raise ToolError(f"{path} is binary, or UTF-16. Look at it with a command, such as `file` or `xxd`.")
     shown = numbered(lines, first, agent.output_limit)
     last = first + len(shown) - 1
     name = posixpath.normpath(path)
-    shown = pointed(shown, agent.talk.lines_read.get(name, {}))
+    shown = pointed(shown, agent.conversation.lines_read.get(name, {}))
     if last < total:
         shown.append(f"[of {total} lines; next offset={last + 1}]")
     return Result("\n".join(shown), read=name)

@@ -2,8 +2,8 @@ from msgspec import Struct
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.tool import tool
 from agentdesk.harness.sandbox import clean, cut
-from agentdesk.harness.tool import tool
 
 MAX_FINDINGS = 10
 MAX_TEXT = 600  # characters

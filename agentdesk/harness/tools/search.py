@@ -2,7 +2,7 @@ import posixpath
 from typing import Annotated
 
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.tool import Mistake, Result, about, tool
+from agentdesk.harness.agent.tool import Result, ToolError, about, tool
 
 from .files import missing
 
@@ -33,7 +33,7 @@ def search(
     if code == 1:
         return Result("No matches.")
     if code not in FOUND:
-        raise Mistake(f"The search failed: {output.strip() or 'it took too long'}")
+        raise ToolError(f"The search failed: {output.strip() or 'it took too long'}")
     # The ellipsis also tells the mask where a secret may have been split.
     lines = [line + "…" * (len(line.encode()) >= MAX_LINE) for line in output.splitlines()]
     if len(lines) > MAX_MATCHES:
@@ -43,5 +43,5 @@ def search(
 
 def grep(agent: Agent, command: list[str]) -> tuple[int | None, str]:
     limit = (MAX_MATCHES + 1) * (MAX_LINE + 1)
-    outcome = agent.desk.sandbox.run(["bash", "-c", BOUNDED, "search", *command], timeout=TIMEOUT_S, limit=limit)
+    outcome = agent.ctx.sandbox.run(["bash", "-c", BOUNDED, "search", *command], timeout=TIMEOUT_S, limit=limit)
     return None if outcome.stopped else outcome.exit_code, outcome.output

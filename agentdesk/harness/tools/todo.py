@@ -1,7 +1,7 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.budget import patience
-from agentdesk.harness.tool import Result, tool
+from agentdesk.harness.agent.budget import patience
+from agentdesk.harness.agent.tool import Result, tool
 from agentdesk.harness.verify.gate import run_quick_check
 
 from .notes import must_fit
@@ -12,14 +12,14 @@ QUICK_CHECK_S = 600
 @tool(repeatable=True)
 def todo(agent: Agent, items: tuple[ev.Item, ...]) -> Result:
     """Replace your todo list. The user sees it."""
-    desk = agent.desk
+    ctx = agent.ctx
     must_fit(agent, "The list", sum(len(item.text) + 10 for item in items))
     done = [item for item in items if item.status == "done"]
-    newly_done = set(done) - set(desk.state.todo)
-    agent.add(ev.Listed(items))
+    newly_done = set(done) - set(ctx.state.todo)
+    agent.add(ev.TodoUpdated(items))
     text = f"{len(done)} of {len(items)} done."
-    if newly_done and desk.options.quick_check:
-        desk.log.save()
-        agent.add(gate := run_quick_check(desk, patience(desk, QUICK_CHECK_S)))
+    if newly_done and ctx.options.quick_check:
+        ctx.log.save()
+        agent.add(gate := run_quick_check(ctx, patience(ctx, QUICK_CHECK_S)))
         text += " The quick check passes." if gate.green else f" The quick check fails:\n{gate.text}"
     return Result(text)

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from agentdesk.harness.tool import BadArguments
+from agentdesk.harness.agent.tool import BadArguments
 
 FORM = "Each file needs `--- a/path` and `+++ b/path`, then `@@` hunks of lines that start with a space, - or +."
 NO_FILE = "/dev/null"

@@ -3,27 +3,27 @@
 from functools import cached_property
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.desk import Desk
-from agentdesk.harness.results import Test
+from agentdesk.harness.events.results import Test
+from agentdesk.harness.session.run_context import RunContext
 
 from . import checks
-from .originals import Survey, survey
-from .trial import Trial
+from .clean_checkout import CleanCheckout
+from .test_changes import Survey, survey
 from .work import Work
 
 
 class Case:
-    def __init__(self, desk: Desk, finish: ev.Finished, commit: str) -> None:
-        self.desk, self.finish, self.commit = desk, finish, commit
-        self.work = Work(desk.store, desk.base, commit, desk.spec, checks.baseline(desk))
+    def __init__(self, ctx: RunContext, finish: ev.Finished, commit: str) -> None:
+        self.ctx, self.finish, self.commit = ctx, finish, commit
+        self.work = Work(ctx.store, ctx.base, commit, ctx.spec, checks.baseline(ctx))
         self.before: dict[str, Test] = checks.by_name(self.work.baseline)
-        self.trials: list[Trial] = []
+        self.trials: list[CleanCheckout] = []
 
     def close(self) -> None:
         for trial in self.trials:
             trial.close()
 
-    def opening(self, trial: Trial) -> Trial:
+    def opening(self, trial: CleanCheckout) -> CleanCheckout:
         self.trials.append(trial)
         return trial
 
@@ -32,19 +32,19 @@ class Case:
         return survey(self.work)
 
     @cached_property
-    def proof(self) -> Trial:
-        return self.opening(Trial(self.desk, "proof", self.commit))
+    def proof(self) -> CleanCheckout:
+        return self.opening(CleanCheckout(self.ctx, "proof", self.commit))
 
     @cached_property
-    def originals(self) -> Trial:
+    def originals(self) -> CleanCheckout:
         """The work under the tests as they were."""
         commit = self.survey.originals
-        return self.opening(Trial(self.desk, "originals", commit)) if commit else self.proof
+        return self.opening(CleanCheckout(self.ctx, "originals", commit)) if commit else self.proof
 
     @cached_property
-    def on_base(self) -> Trial:
+    def on_base(self) -> CleanCheckout:
         """The code as it was, under the tests as they are."""
-        return self.opening(Trial(self.desk, "base", self.survey.base_with_tests or self.work.base))
+        return self.opening(CleanCheckout(self.ctx, "base", self.survey.base_with_tests or self.work.base))
 
     def passes_on_base(self, name: str) -> bool:
         old = self.before.get(name)
@@ -57,19 +57,19 @@ class Case:
 
     def command_passes_on_base(self, command: str) -> bool:
         before = next((check for check in self.work.baseline if check.command == command), None)
-        settled = before and not (self.survey.base_with_tests and checks.is_green(self.desk, before, before))
+        settled = before and not (self.survey.base_with_tests and checks.is_green(self.ctx, before, before))
         check = before if before and settled else self.on_base.run(command)
-        return checks.is_green(self.desk, check, check)
+        return checks.is_green(self.ctx, check, check)
 
     @property
     def flaky_before(self) -> tuple[str, ...]:
-        assert self.desk.state.baseline
-        return self.desk.state.baseline.flaky
+        assert self.ctx.state.baseline
+        return self.ctx.state.baseline.flaky
 
     @cached_property
     def shows_change(self) -> bool:
         """Something went from failing to passing."""
-        return any(not self.command_passes_on_base(command) for command in self.desk.spec.checks) or any(
+        return any(not self.command_passes_on_base(command) for command in self.ctx.spec.checks) or any(
             test.outcome == "passed" and name in self.before and self.before[name].outcome == "failed"
             for name, test in self.proof.tests.items()
         )

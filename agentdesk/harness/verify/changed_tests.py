@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from agentdesk.harness.evidence import MAX_NAMES, ChangedTest, Counts, Movement
-from agentdesk.harness.results import Check, Test
+from agentdesk.harness.events.evidence import MAX_NAMES, ChangedTest, Counts, SuiteComparison
+from agentdesk.harness.events.results import Check, Test
 from agentdesk.harness.sandbox import cut
 
 from . import checks
 from .case import Case
 from .naming import is_named
-from .originals import is_allowed
+from .test_changes import is_allowed
 
 MAX_FAILURE = 600  # characters
 
@@ -53,14 +53,14 @@ def stood_for_a_file(old: Test, files: set[str], now: dict[str, Test]) -> bool:
 
 
 def failing_originals(case: Case) -> Iterator[ChangedTest]:
-    desk, tried = case.desk, case.originals.result
+    ctx, tried = case.ctx, case.originals.result
     if tried.green:
         return
     for check in tried.checks:
         before = next((old for old in case.work.baseline if old.command == check.command), check)
-        failures = checks.unexcused(desk, check)
+        failures = checks.unexcused(ctx, check)
         yield from (ChangedTest(test.name, "fails", test.file, before=test.message) for test in failures)
-        if not failures and not checks.is_green(desk, check, before) and not wants_the_new_tests(case, before):
+        if not failures and not checks.is_green(ctx, check, before) and not wants_the_new_tests(case, before):
             path = min(case.survey.test_side, default="")
             yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE))
 
@@ -77,12 +77,12 @@ def explained(case: Case, change: ChangedTest) -> ChangedTest:
         return is_named(change.name, given) or is_named(given, change.name) or given == change.path
 
     why = next((given.why.strip() for given in case.finish.test_changes if is_about(given.test)), "")
-    whole_check = change.name in case.desk.spec.checks  # no pattern can answer for that
-    allowed = not whole_check and is_allowed(case.desk.options.may_change_tests, change.name, change.path)
+    whole_check = change.name in case.ctx.spec.checks  # no pattern can answer for that
+    allowed = not whole_check and is_allowed(case.ctx.options.may_change_tests, change.name, change.path)
     return replace(change, why=why, allowed=change.allowed or allowed)
 
 
-def movement(case: Case, after: dict[str, Test], flaky: tuple[str, ...]) -> Movement | None:
+def movement(case: Case, after: dict[str, Test], flaky: tuple[str, ...]) -> SuiteComparison | None:
     before = {name: test.outcome for name, test in case.before.items()}
     now = {name: test.outcome for name, test in after.items()}
     if not before and not now:
@@ -97,7 +97,9 @@ def movement(case: Case, after: dict[str, Test], flaky: tuple[str, ...]) -> Move
         "flaky": list(flaky),
     }
     firsts = {key: tuple(found[:MAX_NAMES]) for key, found in lists.items()}
-    return Movement(counts(case.before), counts(after), **firsts, totals={k: len(found) for k, found in lists.items()})
+    return SuiteComparison(
+        counts(case.before), counts(after), **firsts, totals={k: len(found) for k, found in lists.items()}
+    )
 
 
 def counts(tests: dict[str, Test]) -> Counts:

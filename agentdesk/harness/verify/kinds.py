@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from agentdesk.harness.code.languages import BY_SUFFIX
-from agentdesk.harness.evidence import Finding
+from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.workspace import readable
 
 from .case import Case
-from .suspicions.diff import Diff, Text, without_tests
-from .telling import names
+from .feedback import names
+from .tampering.diff import Diff, Text, without_tests
 
 HOW_TO_SET = " If the task is a refactor or only adds tests, set `kind: refactor` or `kind: tests` in its front matter."
 NOTHING_SHOWN = "The checks pass, but they did before: nothing went from failing to passing, so the task is not shown."
@@ -21,9 +21,9 @@ SLASHES_ONLY = {"javascript", "typescript", "tsx", "go", "rust", "java", "c", "c
 
 def findings(case: Case) -> Iterator[Finding]:
     """For a run that has checks and has changed something."""
-    match case.desk.options.kind:
+    match case.ctx.options.kind:
         case "refactor":
-            if not changed_source(case) and not (case.desk.options.may_change_tests and changed_test_code(case)):
+            if not changed_source(case) and not (case.ctx.options.may_change_tests and changed_test_code(case)):
                 yield Finding("kind", "The task is a refactor, but only comments, white space, docs or tests changed.")
         case "tests":
             if not adds_tests(case):
@@ -31,7 +31,7 @@ def findings(case: Case) -> Iterator[Finding]:
             if source := [readable(path) for path in changed_source(case)]:
                 yield Finding("kind", f"The task is to add tests, but other code changed too: {names(source)}.")
         case _:
-            if not case.desk.spec.says_when_done and not case.shows_change:
+            if not case.ctx.spec.says_when_done and not case.shows_change:
                 yield Finding("nothing_shown", NOTHING_SHOWN + HOW_TO_SET)
 
 
@@ -40,7 +40,7 @@ def adds_tests(case: Case) -> bool:
     tests = case.proof.tests
     if any(test.outcome == "passed" and name not in case.before for name, test in tests.items()):
         return bool(changed_code(case))
-    return (not tests or bool(case.desk.options.may_change_tests)) and bool(changed_test_code(case))
+    return (not tests or bool(case.ctx.options.may_change_tests)) and bool(changed_test_code(case))
 
 
 def changed_source(case: Case) -> list[str]:

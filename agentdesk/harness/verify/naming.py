@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from agentdesk.harness.results import Test
+from agentdesk.harness.events.results import Test
 
 JOINT = re.compile(r"(?:\.py\b|::| > | › |[./\[\]])+")
 

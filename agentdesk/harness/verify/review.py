@@ -1,8 +1,8 @@
 """A reader with a fresh context, for what code cannot see. It can lower a verdict and never raise one."""
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.assigning import consult
-from agentdesk.harness.evidence import Finding
+from agentdesk.harness.agent.subagents import consult
+from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.sandbox import cut
 
 from .case import Case
@@ -10,15 +10,15 @@ from .case import Case
 MAX_PART = 6000  # characters
 
 
-def review(case: Case, judged: ev.Judged) -> tuple[Finding, ...]:
-    stopped = consult(case.desk, "reviewer", dossier(case, judged))
+def review(case: Case, judged: ev.EvidenceChecked) -> tuple[Finding, ...]:
+    stopped = consult(case.ctx, "reviewer", dossier(case, judged))
     return (
         (Finding("no_review", f"The review did not finish. {stopped.reason}"),) if stopped.reason else stopped.findings
     )
 
 
-def dossier(case: Case, judged: ev.Judged) -> str:
-    state = case.desk.state
+def dossier(case: Case, judged: ev.EvidenceChecked) -> str:
+    state = case.ctx.state
     claims = [
         f"- {ruling.requirement} {ruling.text} [{ruling.verdict}]"
         + "".join(
@@ -31,7 +31,7 @@ def dossier(case: Case, judged: ev.Judged) -> str:
         "Its claims": "\n".join(claims),
         "Tests that it changed": "\n".join(f"- {test.name}: {test.why}" for test in judged.changed_tests),
         # Also so that a review from before the user wrote is not taken for this one.
-        "Messages from the user": str(sum(isinstance(said, ev.Told) for said in state.dialogue) or ""),
+        "Messages from the user": str(sum(isinstance(said, ev.Message) for said in state.dialogue) or ""),
         "Open on its todo list": "\n".join(f"- {item.text}" for item in state.todo if item.status != "done"),
     }
     return "\n\n".join(f"{title}:\n{cut(text, MAX_PART)}" for title, text in parts.items() if text)

@@ -4,36 +4,36 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from agentdesk.harness import budget, policy, rules
 from agentdesk.harness import events as ev
-from agentdesk.harness.agent import Agent
-from agentdesk.harness.evidence import Finding
-from agentdesk.harness.tool import Result
+from agentdesk.harness.agent import Agent, budget, gateway, permissions
+from agentdesk.harness.agent.tool import Result
+from agentdesk.harness.events.evidence import Finding
 
-from . import checks, doubts
+from . import checks
+from . import findings as doubts
 from .case import Case
 from .changed_tests import changed_tests, movement
 from .claims import rule_on
 from .coverage import trace
+from .feedback import describe, describe_red, names
 from .gate import gated, run_gate
 from .review import review
-from .telling import describe, describe_red, names
 
 MAX_CHANGED_TESTS = 200  # that are kept for the report
 FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 
 
 def verify(agent: Agent, finish: ev.Finished) -> None:
-    desk = agent.desk
+    ctx = agent.ctx
     if not finish.claims and (finish.outcome == "blocked" or not finish.call):  # silence takes no claim back
-        finish = replace(finish, claims=desk.state.claims)
-    commit = desk.checkpoint()
-    desk.log.save()
-    with closing(Case(desk, finish, commit)) as case:
+        finish = replace(finish, claims=ctx.state.claims)
+    commit = ctx.checkpoint()
+    ctx.log.save()
+    with closing(Case(ctx, finish, commit)) as case:
         stopped = give_up(agent, case) if finish.outcome == "blocked" else judge(agent, case)
-    rules.note_hosts(agent)  # that the checks used
+    permissions.note_hosts(agent)  # that the checks used
     if stopped:
-        policy.end(agent, finish, replace(stopped, summary=finish.summary, commit=commit))
+        gateway.end(agent, finish, replace(stopped, summary=finish.summary, commit=commit))
 
 
 def give_up(agent: Agent, case: Case) -> ev.Stopped:
@@ -60,7 +60,7 @@ def judge(agent: Agent, case: Case) -> ev.Stopped | None:
     if case.work.changes and not (may_go_back and mendable(agent, findings, judged)):
         findings += review(case, judged)
     if may_go_back and (advice := mendable(agent, findings, judged)):
-        agent.add(ev.SentBack(tuple(advice)))
+        agent.add(ev.FinishRejected(tuple(advice)))
         lines = "\n".join(f"- {text}" for text in dict.fromkeys(advice.values()))
         send_back(agent, case, f"mend these, or finish again and the user will see them.\n{lines}")
         return None
@@ -70,21 +70,21 @@ def judge(agent: Agent, case: Case) -> ev.Stopped | None:
     return ev.Stopped("verified", why_verified(judged), findings=tuple(findings))
 
 
-def check(agent: Agent, case: Case, shortcuts: bool) -> ev.Gated:
+def check(agent: Agent, case: Case, shortcuts: bool) -> ev.ChecksRan:
     """In the workspace, and then on a fresh checkout."""
-    desk, proved = agent.desk, agent.desk.state.trials.get("proof")
-    gate = None if proved and proved.green and proved.commit == case.commit else run_gate(desk, shortcuts)
+    ctx, proved = agent.ctx, agent.ctx.state.trials.get("proof")
+    gate = None if proved and proved.green and proved.commit == case.commit else run_gate(ctx, shortcuts)
     if not gate or gate.green:
         proof = case.proof.result
         if not proof.green:
-            problems = describe(desk, proof.checks[0]) if proof.setup_failed else describe_red(desk, proof.checks)
+            problems = describe(ctx, proof.checks[0]) if proof.setup_failed else describe_red(ctx, proof.checks)
             gate = gated(f"{FRESH}\n{problems}", proof.checks)
         gate = gate or gated("", proof.checks, proof.flaky)
     agent.add(gate)
     return gate
 
 
-def gather(case: Case, green: bool, flaky: tuple[str, ...] = ()) -> ev.Judged:
+def gather(case: Case, green: bool, flaky: tuple[str, ...] = ()) -> ev.EvidenceChecked:
     """Unfinished work is looked into only as far as its claims need."""
     rulings = [rule_on(case, claim) for claim in case.finish.claims]
     proved = green or "result" in vars(case.proof)
@@ -92,7 +92,7 @@ def gather(case: Case, green: bool, flaky: tuple[str, ...] = ()) -> ev.Judged:
     changed = changed_tests(case) if green else []
     case.close()
     rulings, traces = trace(case, rulings)
-    return ev.Judged(
+    return ev.EvidenceChecked(
         claims=tuple(rulings),
         requirements=tuple(traces),
         changed_tests=tuple(sorted(changed, key=lambda test: (test.allowed, bool(test.why)))),
@@ -102,9 +102,9 @@ def gather(case: Case, green: bool, flaky: tuple[str, ...] = ()) -> ev.Judged:
     )
 
 
-def stay_red(agent: Agent, case: Case, gate: ev.Gated) -> ev.Stopped:
+def stay_red(agent: Agent, case: Case, gate: ev.ChecksRan) -> ev.Stopped:
     agent.add(gather(case, green=False))
-    failing = [test.name for check in gate.checks for test in checks.unexcused(agent.desk, check)]
+    failing = [test.name for check in gate.checks for test in checks.unexcused(agent.ctx, check)]
     failing = failing or [f"`{check.command}`" for check in gate.checks if check.exit_code]
     where = " on a fresh checkout" * gate.text.startswith(FRESH)
     finding = Finding("checks", f"The checks still fail{where}: {names(failing, doubts.MAX_NAMED)}.")
@@ -112,19 +112,21 @@ def stay_red(agent: Agent, case: Case, gate: ev.Gated) -> ev.Stopped:
     return replace(stopped, findings=(finding,))
 
 
-def mendable(agent: Agent, findings: list[Finding], judged: ev.Judged) -> dict[Finding, str]:
+def mendable(agent: Agent, findings: list[Finding], judged: ev.EvidenceChecked) -> dict[Finding, str]:
     """Each kind goes back once."""
-    fresh = (finding for finding in findings if finding.kind not in agent.desk.state.sent_back)
+    fresh = (finding for finding in findings if finding.kind not in agent.ctx.state.sent_back)
     return {finding: text for finding in fresh if (text := doubts.advice(finding, judged))}
 
 
 def send_back(agent: Agent, case: Case, why: str) -> None:
-    with agent.desk.log.lock:
-        policy.answer(agent, agent.talk.open_calls[case.finish.call], Result(f"Not finished: {why}", error=True))
-        agent.add(ev.Acted())
+    with agent.ctx.log.lock:
+        gateway.answer(
+            agent, agent.conversation.open_calls[case.finish.call], Result(f"Not finished: {why}", error=True)
+        )
+        agent.add(ev.ToolCallsDone())
 
 
-def why_verified(judged: ev.Judged) -> str:
+def why_verified(judged: ev.EvidenceChecked) -> str:
     tests, shown = judged.tests, len(judged.requirements)
     what = f"The checks pass on a fresh checkout{f' ({tests.after.passed:,} passed)' if tests else ''}"
     if shown:

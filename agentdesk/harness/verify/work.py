@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from agentdesk.harness.results import Check
+from agentdesk.harness.events.results import Check
 from agentdesk.harness.spec import Spec
 from agentdesk.harness.workspace import Change, Store
 

@@ -7,7 +7,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.authorship import CACHES
 from agentdesk.harness.workspace.filters import ATTRIBUTES, fill_large_files, filtered, require_filters
 from agentdesk.harness.workspace.git import GITLINK, Git, GitError, join, readable, split
@@ -132,7 +132,7 @@ def _module_store(parent: Store, base: str, path: str, commit: str) -> Store | N
         else:
             return store
     if failure:
-        raise Problem(
+        raise UserError(
             f"Cannot get the submodule {readable(path)!r}: {failure}. Check that `git submodule update --init` works"
             " in your checkout, or set `update = none` for it in .gitmodules."
         )
@@ -153,7 +153,7 @@ def _module_urls(parent: Store, url: str) -> list[str]:
     if not url.startswith(("./", "../")):
         on_this_machine = url.lower().startswith(("/", "file:"))
         if on_this_machine and not parent.source.startswith(("/", "file:")):
-            raise Problem(f"A remote repo may not take the submodule {readable(url)!r} from this machine.")
+            raise UserError(f"A remote repo may not take the submodule {readable(url)!r} from this machine.")
         return [url] if on_this_machine or is_url(url) else []
     origin = parent.checkout.ask("config", "remote.origin.url") if parent.checkout else ""
     anchor = (origin if is_url(origin) else str(Path(parent.source, origin)) if origin else parent.source).rstrip("/")

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.restarts import restarting
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.restarts import restarting
 from agentdesk.harness.workspace.authorship import CACHES, Writes, written
 from agentdesk.harness.workspace.checkout import adopt_settings, check_out
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable
@@ -41,13 +41,13 @@ class Clone:
         commit: str = "",
         path: str,
         hidden: tuple[Path, ...] = (),
-        jailed: bool = True,
+        sandboxed: bool = True,
     ) -> None:
         self.store, self.folder, self.base = store, folder.absolute(), base
         self.work = self.folder / "work"
         self.fresh = False
         self._start = commit or base
-        self._path, self._hidden, self._jailed = path, hidden, jailed
+        self._path, self._hidden, self._jailed = path, hidden, sandboxed
         self._own = self.folder / "git"
         self._git_dir = self._own / "repo"
         self._stack = ExitStack()
@@ -80,7 +80,7 @@ class Clone:
                 return self._read(lambda snapshots: self._checkpoint(snapshots, ref))
             except GitError as error:
                 failure = error
-        raise Problem(f"Cannot commit the work: {failure}. The files are still in {self.work}.")
+        raise UserError(f"Cannot commit the work: {failure}. The files are still in {self.work}.")
 
     def left_out(self, writes: Writes) -> dict[str, str]:
         """The agent's edits that no checkpoint holds: each path, with the reason."""
@@ -142,7 +142,7 @@ class Clone:
             Git(self._git_dir).run("init", "--quiet", "--bare", "--template=", object_format(self.base))
             layout = check_out(self.store, self.work, self.base, self._start, self._git_dir)
         except (GitError, OSError) as error:
-            raise Problem(f"Cannot check out {self._start[:12]} in {self.work}: {error}.") from None
+            raise UserError(f"Cannot check out {self._start[:12]} in {self.work}: {error}.") from None
         adopt_settings(self.store, self._git_dir)
         large_files = {path: stamp(self.work / path) for path in layout.large_files}
         self._remember("made", {"start": self._start, "submodules": layout.submodules, "large_files": large_files})
@@ -160,18 +160,18 @@ class Clone:
             return restarting(attempt)
 
     def _launch(self) -> Snapshots:
-        from agentdesk.harness.sandbox import Mount, Sandbox, Walls  # the web process never needs it
+        from agentdesk.harness.sandbox import Mount, Sandbox, SandboxConfig  # the web process never needs it
 
         reset_objects(self._git_dir)
         self._stored_tree = self.store.tree(self._made["start"])
-        walls = Walls(
+        walls = SandboxConfig(
             self.work,
             self._own / "scratch",
             self._path,
             hidden=self._hidden,
             mounts={MOUNT: Mount(self._git_dir, writable=True)},
             read_only=True,
-            jailed=self._jailed,
+            sandboxed=self._jailed,
         )
         sandbox = self._stack.enter_context(Sandbox(walls))
         made, in_submodules = self._made, tuple(f"{folder}/" for folder in self._made["submodules"])

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import lfs
 from agentdesk.harness.workspace.git import Git, GitError
 from agentdesk.harness.workspace.source import is_url, shown
@@ -26,10 +26,10 @@ def deliver(store: Git, source: str, commit: str, branch: str, previous: str) ->
         raise undelivered(store, source, commit, branch, previous, error) from None
 
 
-def undelivered(store: Git, source: str, commit: str, branch: str, previous: str, error: GitError) -> Problem:
+def undelivered(store: Git, source: str, commit: str, branch: str, previous: str, error: GitError) -> UserError:
     fresh = f"{branch}-{commit[:7]}" if previous else branch  # git would not move the earlier delivery's
     rescue = shlex.join(["git", "fetch", str(store.folder), f"refs/kept/{commit}:{HEADS}{fresh}"])
-    return Problem(
+    return UserError(
         f"Cannot put the branch in {shown(source)}: {error}. The work is safe: run `{rescue}` in your checkout."
     )
 

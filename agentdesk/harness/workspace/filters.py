@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import lfs
 from agentdesk.harness.workspace.git import Git, GitError, readable
 from agentdesk.harness.workspace.source import a_few
@@ -34,7 +34,9 @@ def require_filters(store: Store, files: dict[str, str]) -> None:
     for name in sorted(set(files.values()) - {LFS}):
         if not any(store.settings.ask("config", f"filter.{name}.{key}") for key in ("smudge", "clean", "process")):
             paths = [path for path in files if files[path] == name]
-            raise Problem(f"The git filter {readable(name)!r} is not set up, and {a_few(paths)} needs it. Install it.")
+            raise UserError(
+                f"The git filter {readable(name)!r} is not set up, and {a_few(paths)} needs it. Install it."
+            )
 
 
 def fill_large_files(
@@ -48,12 +50,12 @@ def fill_large_files(
     pointers = {path: oid for path, name in files.items() if name == LFS and (oid := _pointed_at(work / path))}
     contents = {path: lfs.object_file(folder, oid) for path, oid in pointers.items()}
     if (of_base := [path for path in contents if path not in touched]) and not lfs.is_installed(store.network):
-        raise Problem(f"This repo keeps {a_few(of_base)} in Git LFS, which is missing. Install git-lfs.")
+        raise UserError(f"This repo keeps {a_few(of_base)} in Git LFS, which is missing. Install git-lfs.")
     try:
         if not all(contents[path].exists() for path in of_base):
             lfs.download(store.network, url, base)
     except GitError as error:
-        raise Problem(f"Cannot get the repo's Git LFS files: {error}. Try `git lfs pull` in your checkout.") from None
+        raise UserError(f"Cannot get the repo's Git LFS files: {error}. Try `git lfs pull` in your checkout.") from None
     if not all(content.exists() for content in contents.values()):  # another host may have made them
         with suppress(GitError):
             lfs.download(store.network, url, commit)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 
 TIMEOUT = 3600
 QUICK_TIMEOUT = 20
@@ -49,7 +49,7 @@ USER_VARIABLE = re.compile(
 )
 
 
-class GitError(Problem):
+class GitError(UserError):
     """Git refused. The message is its reason, on one line and without credentials."""
 
 
@@ -116,7 +116,7 @@ class Git:
                 start_new_session=self.as_user,  # with no terminal, ssh cannot ask
             )
         except FileNotFoundError:
-            raise Problem("git is not installed. Install it with your package manager.") from None
+            raise UserError("git is not installed. Install it with your package manager.") from None
         except ValueError:
             raise GitError("a name holds a character that git cannot take") from None
         with process:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.delivery import HEADS
 from agentdesk.harness.workspace.git import TIMEOUT, Git, split
 from agentdesk.harness.workspace.source import shown
@@ -36,7 +36,7 @@ def merge(store: Store, tip: str, commit: str, base: str = "") -> Merge:
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     found = split(store.git.run("merge-tree", *options, *sides, fine=(0, 1)))
     if not found:
-        raise Problem("git could not merge the two commits. Merge the run's branch by hand.")
+        raise UserError("git could not merge the two commits. Merge the run's branch by hand.")
     return Merge(found[0], [path for path in found[1:] if path])
 
 
@@ -78,7 +78,7 @@ def is_reachable(store: Store, commit: str, tips: Iterable[str]) -> bool:
 def require_published(store: Store, base: str, tips: Iterable[str]) -> None:
     """A push carries the history of its commit, so it would bring back a base that was force-pushed away."""
     if not is_reachable(store, base, tips):
-        raise Problem(
+        raise UserError(
             f"{shown(store.source)} no longer has {base[:10]}, the commit that the run began on, and a push would "
             "publish it again. The work is safe: Accept merges it if it can, or offers to redo it on the new base."
         )

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from agentdesk.harness.masking import SHORTEST_LINE, covered, mark, occurrences
+from agentdesk.harness.secrets.masking import SHORTEST_LINE, covered, mark, occurrences
 from agentdesk.harness.workspace.store import Store
 
 LARGEST_TEXT = 5_000_000  # bytes

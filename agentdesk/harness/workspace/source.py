@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.git import Git, GitError, readable, split, without_credentials
 
 URL = re.compile(r"(?i)(https?|ssh|git|git\+ssh|file)://(?!-)\S.*|(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:]+\]):(?!:|//)\S.*")
@@ -23,18 +23,18 @@ def locate(source: str) -> str:
     """What the user typed, as the absolute path of the repo's top folder or as a URL. Contacts no host."""
     source = source.strip()
     if not source or source.startswith("-") or re.search(r"^[\w+.-]+::|[\x00-\x1f]", source):
-        raise Problem(f"{shown(source)!r} is not a repo. Give the path of a git repo, or its https or ssh URL.")
+        raise UserError(f"{shown(source)!r} is not a repo. Give the path of a git repo, or its https or ssh URL.")
     path = os.path.expanduser(source)  # noqa: PTH111 (pathlib raises for an unknown user)
     if os.path.isdir(path):  # noqa: PTH112 (pathlib raises for a name that is too long)
         return _top_folder(Path(path).resolve())
     if is_url(source):
         return source.rstrip("/")
-    raise Problem(f"There is no folder {shown(source)}. Give the path of a git repo, or its https or ssh URL.")
+    raise UserError(f"There is no folder {shown(source)}. Give the path of a git repo, or its https or ssh URL.")
 
 
 def require_folder(source: str) -> None:
     if not is_url(source) and not Path(source).is_dir():
-        raise Problem(f"The repo is no longer at {shown(source)}. Move it back, or add its new place as a project.")
+        raise UserError(f"The repo is no longer at {shown(source)}. Move it back, or add its new place as a project.")
 
 
 def _top_folder(folder: Path) -> str:
@@ -44,12 +44,12 @@ def _top_folder(folder: Path) -> str:
         top = Path(git.text("rev-parse", "--show-toplevel" if in_work_tree else "--absolute-git-dir"))
     except GitError as error:
         if "not a git repository" in str(error):
-            raise Problem(f"{shown(str(folder))} is not a git repo. Run `git init` there, and commit.") from None
-        raise Problem(f"Git cannot open {shown(str(folder))}: {error}.") from None
+            raise UserError(f"{shown(str(folder))} is not a git repo. Run `git init` there, and commit.") from None
+        raise UserError(f"Git cannot open {shown(str(folder))}: {error}.") from None
     if top.name == ".git" and git.text("rev-parse", "--is-bare-repository") == "false":
         top = top.parent
     if not git.ask("rev-list", "--max-count=1", "--all"):
-        raise Problem(f"{shown(str(top))} has no commit yet. Commit something first: a run starts from a commit.")
+        raise UserError(f"{shown(str(top))} has no commit yet. Commit something first: a run starts from a commit.")
     return str(top)
 
 

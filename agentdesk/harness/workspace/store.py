@@ -13,8 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.masking import Mask
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.secrets.masking import Mask
 from agentdesk.harness.workspace.delivery import deliver
 from agentdesk.harness.workspace.git import (
     GITLINK,
@@ -112,7 +112,7 @@ class Store:
             except GitError as error:
                 raise self._unreachable(error) from None
         if not commit:
-            raise Problem(f"No branch of {shown(self.source)} holds the commit {name}. Push it, or name a branch.")
+            raise UserError(f"No branch of {shown(self.source)} holds the commit {name}. Push it, or name a branch.")
         self.keep(commit)
         warnings = unseen_changes(self.checkout) if self.checkout else ()
         warnings += ("The run will not see history or tags, since your repo is a partial clone.",) * partial
@@ -242,7 +242,7 @@ class Store:
         except GitError as error:
             raise self._unreachable(error) from None
         if not refs:
-            raise Problem(f"{shown(self.source)} has no commit yet. Commit something first.")
+            raise UserError(f"{shown(self.source)} has no commit yet. Commit something first.")
         self.create(like=refs[max(refs)])
         label = name or refs.get("", "HEAD").removeprefix("refs/heads/")
         for ref in (f"refs/heads/{name}", f"refs/tags/{name}", name or "HEAD"):
@@ -255,7 +255,7 @@ class Store:
         names = [ref.split("/", 2)[-1] for ref in refs if ref.startswith("refs/") and not ref.endswith("^{}")]
         near = [ref for ref in names if ref == f"origin/{name}"] or difflib.get_close_matches(label, names, 1, 0)
         advice = f" Did you mean {readable(near[0])!r} as the base?" if near else ""
-        raise Problem(f"{shown(self.source)} has no branch, tag or commit {readable(label)!r}.{advice}")
+        raise UserError(f"{shown(self.source)} has no branch, tag or commit {readable(label)!r}.{advice}")
 
     def _refs(self) -> dict[str, str]:
         """The source's refs with their hashes, and under "" the branch that its HEAD names."""
@@ -271,9 +271,9 @@ class Store:
                 refs[""] = value.removeprefix("ref: ")
         return refs
 
-    def _unreachable(self, error: GitError) -> Problem:
+    def _unreachable(self, error: GitError) -> UserError:
         source = shown(self.source)
-        return Problem(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
+        return UserError(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
 
     def _changes(self, base: str, commit: str) -> list[Change]:
         records = split(self.git.run(*DIFF, "-z", "--raw", "--numstat", base, commit))

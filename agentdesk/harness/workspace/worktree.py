@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.git import Git, join, readable, split
 from agentdesk.harness.workspace.store import Change, Store
 
@@ -73,7 +73,7 @@ def _index(tree: Git) -> Iterator[dict[str, str]]:
         lock.touch(exist_ok=False)
     except FileExistsError:
         if lock.read_bytes() != OUR_LOCK:
-            raise Problem(f"Another git holds {readable(str(lock))}. Let it finish, and accept again.") from None
+            raise UserError(f"Another git holds {readable(str(lock))}. Let it finish, and accept again.") from None
     try:
         lock.write_bytes(OUR_LOCK)
         (own / "agentdesk-index.lock").unlink(missing_ok=True)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import planning
+from runs.actions import planning
 from runs.management.base import RunCommand, find_run
 from runs.management.planning import add_plan, plan, print_place
 

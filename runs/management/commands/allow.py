@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from runs import actions
 from runs.management.base import RunCommand, find_run
-from runs.text import printable
+from runs.report.terminal import printable
 
 
 class Command(RunCommand):

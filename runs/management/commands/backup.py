@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
+from runs.maintenance import backup
 from runs.management import base
-from runs.upkeep import backup
 
 
 class Command(base.Command):
@@ -21,5 +21,5 @@ class Command(base.Command):
     def handle(self, *_: Any, **options: Any) -> None:
         path = options["path"]
         if path and path.endswith("/") and not Path(path).is_dir():
-            raise Problem(f"There is no folder {path}. Make it first.")
+            raise UserError(f"There is no folder {path}. Make it first.")
         self.stdout.write(str(backup.whole(Path(path) if path else None)))

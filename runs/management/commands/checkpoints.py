@@ -1,9 +1,9 @@
 from typing import Any
 
-from runs import checkpoints
 from runs.management.base import RunCommand, find_run
 from runs.models import Preferences
-from runs.text import printable
+from runs.report import checkpoints
+from runs.report.terminal import printable
 
 
 class Command(RunCommand):

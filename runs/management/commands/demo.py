@@ -7,7 +7,7 @@ from django.conf import settings
 
 from agentdesk.demo import sample
 from agentdesk.harness import sandbox
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from runs import actions
 
 from . import serve
@@ -18,7 +18,7 @@ class Command(serve.Command):
 
     def prepare(self) -> None:
         if not settings.DEMO:
-            raise Problem("Start the demo as `agentdesk demo`, which gives it a data folder of its own.")
+            raise UserError("Start the demo as `agentdesk demo`, which gives it a data folder of its own.")
         super().prepare()
 
     def handle(self, *args: Any, **options: Any) -> None:

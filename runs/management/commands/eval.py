@@ -9,13 +9,15 @@ from typing import Any
 from django.core.management import CommandParser
 from django.utils.text import slugify
 
-from agentdesk.harness.errors import Problem
-from runs import jobs, lease, provider
+from agentdesk.harness.errors import UserError
 from runs.evaluation import attempts, results, scoring
 from runs.evaluation.tasks import DEFAULT_TEST, Task, checked, read_settings, read_tasks
+from runs.execution import jobs
 from runs.management import base
 from runs.models import Run, Status
-from runs.text import printable
+from runs.projects import provider
+from runs.queue import lease
+from runs.report.terminal import printable
 
 from .run import LOOK_EVERY_S, goes_on, in_the_foreground
 
@@ -62,7 +64,7 @@ class Command(base.Command):
         """One bad task does not stop the others."""
         try:
             yield
-        except Problem as problem:
+        except UserError as problem:
             self.skipped += 1
             self.say(f"{task.instance_id} is skipped. {problem}")
 
@@ -76,7 +78,7 @@ class Command(base.Command):
             try:
                 results.write_predictions(file, found[setting])
             except OSError as error:
-                raise Problem(f"Cannot write {file}: {error.strerror}. Choose another --out.") from error
+                raise UserError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from error
         rows = [results.total(*each) for each in found.items()]
         if as_json:
             listed = [asdict(row) | {"predictions": str(files[row.setting])} for row in rows]

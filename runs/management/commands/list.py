@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from runs.management import base
 from runs.models import Preferences, Run
 from runs.report import reports
-from runs.text import queue_line
+from runs.report.terminal import queue_line
 
 
 class Command(base.Command):

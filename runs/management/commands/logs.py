@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 
 from runs.management.base import RunCommand, find_run
 from runs.models import Event, Status
-from runs.text import event_line
+from runs.report.terminal import event_line
 
 LOOK_EVERY_S = 0.25
 

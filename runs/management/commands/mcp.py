@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import actions, mcp
+from runs import actions
 from runs.management import base
+from runs.projects import mcp
 
 
 class Command(base.Command):

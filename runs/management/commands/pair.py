@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import address, pairing
+from runs.access import address, pairing
 from runs.management import base
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
+from runs.maintenance import moving
 from runs.management import base
-from runs.upkeep import moving
 
 
 class Command(base.Command):

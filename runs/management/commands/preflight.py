@@ -1,6 +1,6 @@
 from typing import Any
 
-from runs import planning
+from runs.actions import planning
 from runs.management.base import RunCommand, find_run
 
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
+from runs.maintenance import capacity, pruning
 from runs.management import base
-from runs.upkeep import pruning, room
 
 MAX_DAYS = 36_500
 
@@ -19,7 +19,7 @@ class Command(base.Command):
 
     def handle(self, *_: Any, **options: Any) -> None:
         if not 0 <= options["days"] <= MAX_DAYS:
-            raise Problem(f"--days takes a number from 0 to {MAX_DAYS:,}.")
+            raise UserError(f"--days takes a number from 0 to {MAX_DAYS:,}.")
         for line in pruning.prune(options["days"]):
             self.stdout.write(line)
-        self.stdout.write(f"The disk has {room.free_disk() / 1e9:.1f} GB free.")
+        self.stdout.write(f"The disk has {capacity.free_disk() / 1e9:.1f} GB free.")

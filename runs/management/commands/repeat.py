@@ -2,11 +2,12 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
-from runs import actions, recurring
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.actions import schedules
 from runs.management import base
 from runs.models import Preferences, Spec
-from runs.text import printable
+from runs.report.terminal import printable
 
 
 class Command(base.Command):
@@ -21,18 +22,18 @@ class Command(base.Command):
 
     def handle(self, *_: Any, **options: Any) -> None:
         repeating = Spec.objects.exclude(next_at=None).select_related("project").order_by("next_at")
-        given = [options["spec"], options["repo"], recurring.tidy(options["cron"])]
+        given = [options["spec"], options["repo"], schedules.tidy(options["cron"])]
         if any(given) and (not all(given) or options["stop"] is not None):
-            raise Problem("Give a spec with --repo and --cron, or --stop alone, or nothing for the list.")
+            raise UserError("Give a spec with --repo and --cron, or --stop alone, or nothing for the list.")
         if any(given):
             text = base.read_spec_file(options["spec"])
             spec = actions.create_run(actions.find_project(options["repo"]), text).spec
             assert spec
-            recurring.repeat(spec, options["cron"])
+            schedules.repeat(spec, options["cron"])
         elif options["stop"] is not None:
             if not (spec := repeating.filter(pk=options["stop"]).first()):
-                raise Problem(f"Spec {options['stop']} does not repeat. `agentdesk repeat` lists those that do.")
-            recurring.repeat(spec, "")
+                raise UserError(f"Spec {options['stop']} does not repeat. `agentdesk repeat` lists those that do.")
+            schedules.repeat(spec, "")
         self.print_specs(list(repeating), options["json"])
 
     def print_specs(self, specs: list[Spec], as_json: bool) -> None:

@@ -2,7 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from runs import actions, limits
+from runs import actions
+from runs.actions import limits
 from runs.management.base import RunCommand, find_run
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from runs.maintenance.restore import restore
 from runs.management import base
-from runs.upkeep.restore import restore
 
 
 class Command(base.Command):

@@ -7,16 +7,18 @@ from typing import Any
 
 from django.db import transaction
 
-from agentdesk.harness.errors import Problem
-from agentdesk.harness.events import Event, Parked
-from agentdesk.harness.journal import Tally
-from runs import jobs, lease, provider
-from runs.holds import Outlook
-from runs.journal import Journal
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.events import Event, RunSuspended
+from agentdesk.harness.state.event_store import RunTotals
+from runs.execution import jobs
+from runs.execution.event_store import EventStore
+from runs.maintenance import full_disk
 from runs.management.base import SpecCommand
 from runs.models import Run, Status
-from runs.text import event_line
-from runs.upkeep import full_disk
+from runs.projects import provider
+from runs.queue import lease
+from runs.queue.admission import Admission
+from runs.report.terminal import event_line
 
 LOOK_EVERY_S = 0.5
 
@@ -35,7 +37,7 @@ class Command(SpecCommand):
             held = lease.claim(run.pk, lease.unowned(), refuse_without_money)
         while True:
             if held:
-                jobs.work_under(held, ctrl_c="cancel", journal=Echoing)
+                jobs.work_under(held, ctrl_c="cancel", event_store=Echoing)
             run.refresh_from_db()
             if not goes_on(run):
                 break
@@ -45,31 +47,31 @@ class Command(SpecCommand):
         sys.exit(run.status != Status.VERIFIED)
 
 
-def in_the_foreground(outlook: Outlook, run: Run) -> str:
+def in_the_foreground(outlook: Admission, run: Run) -> str:
     """It does not stand in the queue, so of the queue's rules only a full disk and the night's cap bind it."""
     if full_disk.is_full() or (run.reason == full_disk.MESSAGE and outlook.shortage):
         return full_disk.MESSAGE
     return "" if run.status == Status.RUNNING or outlook.only_ends(run) else outlook.by_money(run)
 
 
-def refuse_without_money(outlook: Outlook, run: Run) -> str:
+def refuse_without_money(outlook: Admission, run: Run) -> str:
     if full_disk.is_full():
-        raise Problem(full_disk.advice())
+        raise UserError(full_disk.advice())
     if why := in_the_foreground(outlook, run):
-        raise Problem(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
+        raise UserError(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
     return ""
 
 
 def goes_on(run: Run) -> bool:
     """It is waiting out the provider, or has a letter to read, or a worker took it during a pause."""
     if run.status == Status.PAUSED and (row := run.events.filter(kind="parked").last()):
-        return not (isinstance(row.event, Parked) and row.event.cause == "spend_cap")  # that waits for a person
+        return not (isinstance(row.event, RunSuspended) and row.event.cause == "spend_cap")  # that waits for a person
     if run.status == Status.QUEUED:
         return run.letters.filter(pk__gt=run.last_letter).exists()
     return run.status in (Status.PAUSED, Status.RUNNING)
 
 
-class Echoing(Journal):
-    def store(self, events: Sequence[Event], tally: Tally) -> None:
-        super().store(events, tally)
+class Echoing(EventStore):
+    def store(self, events: Sequence[Event], totals: RunTotals) -> None:
+        super().store(events, totals)
         sys.stderr.write("".join(f"{line}\n" for line in map(event_line, events) if line))

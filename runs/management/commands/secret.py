@@ -4,9 +4,10 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
-from runs import actions, secrets
+from agentdesk.harness.errors import UserError
+from runs import actions
 from runs.management import base
+from runs.projects import secrets
 
 
 class Command(base.Command):
@@ -37,4 +38,4 @@ def ask(name: str) -> str:
     try:
         return getpass.getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read().rstrip("\r\n")
     except (EOFError, UnicodeDecodeError):
-        raise Problem(f"No text was given for {name}. Type it, or pipe it in.") from None
+        raise UserError(f"No text was given for {name}. Type it, or pipe it in.") from None

@@ -2,10 +2,11 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from agentdesk.ops import supervisor
-from runs import address, provider
+from runs.access import address
 from runs.management import base
+from runs.projects import provider
 
 DEFAULT_PORT = 8765
 MAX_PORT = 65_535
@@ -23,11 +24,11 @@ class Command(base.Command):
 
     def handle(self, *_: Any, **options: Any) -> None:
         if not options["host"].strip():  # to the kernel it would mean every address
-            raise Problem("--host is empty. Give an address, such as 127.0.0.1.")
+            raise UserError("--host is empty. Give an address, such as 127.0.0.1.")
         if not 0 <= options["port"] <= MAX_PORT:
-            raise Problem(f"--port takes a number from 0 to {MAX_PORT}.")
+            raise UserError(f"--port takes a number from 0 to {MAX_PORT}.")
         if not 1 <= options["workers"] <= MAX_WORKERS:
-            raise Problem(f"--workers takes a number from 1 to {MAX_WORKERS}.")
+            raise UserError(f"--workers takes a number from 1 to {MAX_WORKERS}.")
         if options["url"] is not None:
             address.remember(options["url"])
         self.start(options["host"], options["port"], options["workers"])
@@ -38,6 +39,6 @@ class Command(base.Command):
     def notice(self) -> str:
         try:
             provider.require_key()
-        except Problem as problem:
+        except UserError as problem:
             return f"{problem} Until then, runs will fail."
         return ""

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
-from runs import actions, preferences
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.actions import preferences
 from runs.management import base
 
 
@@ -23,7 +24,7 @@ class Command(base.Command):
         readers = preferences.READERS.items()
         values = {name: read(options[name].strip()) for name, read in readers if options[name] is not None}
         if options["at_once"] is not None and not options["repo"]:
-            raise Problem("Runs at once is a project's setting. Name the project with --repo.")
+            raise UserError("Runs at once is a project's setting. Name the project with --repo.")
         project = actions.find_project(options["repo"]) if options["repo"] else None
         if project and options["at_once"] is not None:
             project.at_once = preferences.at_once(options["at_once"].strip())

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from agentdesk.harness.errors import Problem
+from agentdesk.harness.errors import UserError
 from runs.management.base import RunCommand, find_run
 from runs.report import report
 
@@ -18,7 +18,7 @@ class Command(RunCommand):
         if not options["markdown"]:
             self.print_run(options["id"], options["json"])
         elif options["json"]:
-            raise Problem("Give either --json or --markdown.")
+            raise UserError("Give either --json or --markdown.")
         else:
             from runs.report.markdown import as_markdown
 

@@ -6,8 +6,8 @@ import signal
 import time
 from contextlib import suppress
 
-from .family import LINUX, RLIMIT_LOCKS, has_label, kill_trees
 from .output import Capture
+from .process_tree import LINUX, RLIMIT_LOCKS, has_label, kill_trees
 from .wire import Reply
 
 IGNORED_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ)
@@ -23,14 +23,14 @@ class Job:
         self.exit_code: int | None = None
         self.stopped = ""
 
-    def spawn(self, argv: list[str], env: dict[str, str], output: int, talk: int | None) -> None:
+    def spawn(self, argv: list[str], env: dict[str, str], output: int, conversation: int | None) -> None:
         os.environ["PATH"] = env["PATH"]  # posix_spawnp searches ours, not the child's
         if LINUX:
             with suppress(ValueError, OSError):
                 resource.setrlimit(RLIMIT_LOCKS, (self.label, resource.getrlimit(RLIMIT_LOCKS)[1]))
         outputs = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
-        if talk is not None:
-            outputs += [(os.POSIX_SPAWN_DUP2, talk, 0), (os.POSIX_SPAWN_DUP2, talk, 1)]
+        if conversation is not None:
+            outputs += [(os.POSIX_SPAWN_DUP2, conversation, 0), (os.POSIX_SPAWN_DUP2, conversation, 1)]
         self.pid = os.posix_spawnp(
             argv[0], argv, env, file_actions=outputs, setsid=True, setsigdef=IGNORED_SIGNALS, setsigmask=()
         )

@@ -12,10 +12,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .family import KILL_SECONDS, LINUX, has_label, kill_trees
 from .files import FILE_OPERATIONS, serve_file
 from .job import IGNORED_SIGNALS, Job
 from .output import Capture, Logs
+from .process_tree import KILL_SECONDS, LINUX, has_label, kill_trees
 from .wire import answer, receive
 
 MAX_OUTPUT = 1_000_000_000  # a command that prints more is killed
@@ -111,7 +111,7 @@ class Executor:
         env: dict[str, str],
         limit: int,
         background: bool,
-        talk: int | None = None,
+        conversation: int | None = None,
         shortcut: list[str] | None = None,
     ) -> Job:
         capture = Capture(limit, self.logs)
@@ -123,9 +123,9 @@ class Executor:
             os.chdir(self.workspace)
             if shortcut:
                 with suppress(OSError):
-                    job.spawn(shortcut, self.env | {"PWD": self.workspace} | env, output, talk)
+                    job.spawn(shortcut, self.env | {"PWD": self.workspace} | env, output, conversation)
             if not job.pid:
-                job.spawn(argv, self.env | env, output, talk)
+                job.spawn(argv, self.env | env, output, conversation)
             self.running[job.pid] = job
         except (OSError, ValueError) as error:
             capture.add(f"The command could not start: {error}\n".encode(errors="replace"))
@@ -165,7 +165,7 @@ class Executor:
         """After one byte that says so, the call's own socket is the job's input and output."""
         with call, suppress(OSError):
             call.sendall(b".")
-            self.background[job] = self.launch(argv, {}, limit, background=True, talk=call.fileno())
+            self.background[job] = self.launch(argv, {}, limit, background=True, conversation=call.fileno())
 
     def on_poll(self, call: socket.socket, job: int, seconds: float) -> None:
         self.waiting[call] = self.background[job], time.monotonic() + seconds

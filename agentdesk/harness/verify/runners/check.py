@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from agentdesk.harness.results import Check
+from agentdesk.harness.events.results import Check
 from agentdesk.harness.sandbox import Mount, Sandbox, clean
 from agentdesk.harness.verify.runners import cargo, go, junit
 from agentdesk.harness.verify.runners.records import Tally, from_probe

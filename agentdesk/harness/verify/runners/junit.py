@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from msgspec.structs import replace
 
-from agentdesk.harness.results import Test
+from agentdesk.harness.events.results import Test
 from agentdesk.harness.verify.runners.records import Outcome, Record
 
 MAX_TEXT = 8000

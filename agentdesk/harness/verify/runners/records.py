@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from agentdesk.harness.results import Test
+from agentdesk.harness.events.results import Test
 from agentdesk.harness.sandbox import clean
 
 MAX_MESSAGE_LINES = 12

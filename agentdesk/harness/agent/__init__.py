@@ -1,0 +1,105 @@
+"""One loop's view of the run: its role, its conversation, and its own name on what it records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.model import Request
+from agentdesk.harness.model.tokens import BYTES_PER_TOKEN
+from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.spec.options import Options
+from agentdesk.harness.state.conversation import Conversation
+
+if TYPE_CHECKING:
+    from .tool import Tool
+
+# Characters of tool results
+MAX_OUTPUT = 16_000
+MAX_TURN_OUTPUT = 160_000
+LEAST_OUTPUT = 300
+FULLEST = 0.85  # of the window, which leaves room to ask for a summary
+OVERLOADS = 2  # in a row, after which the fallback model takes over
+FALLBACK_S = 600
+MAX_RED_GATES = 5
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str  # the value of the x-agentdesk-role header
+    system: str
+    tools: Mapping[str, "Tool"]
+    briefing: Callable[["Agent", int], str]  # the first message of a fresh context, for a window of this size
+    conclude: Callable[["Agent", ev.Finished], None]
+    model: Callable[[Options], str] = lambda options: options.model
+    max_turns: int | None = None  # of its own, within the run's
+    between: Callable[["Agent"], None] = lambda agent: None  # before each turn; it may end the step with an event
+    after_edits: Callable[[RunContext, tuple[ev.Edit, ...]], str] = lambda ctx, edits: ""
+    may_retry: Callable[["Agent"], bool] = lambda agent: agent.ctx.state.red_gates + 1 < MAX_RED_GATES
+
+    @property
+    def has_finish(self) -> bool:
+        """Without the tool, a reply that calls nothing is the end."""
+        return "finish" in self.tools
+
+
+@dataclass
+class Sent:
+    """An agent's last request, for keeping it in the cache."""
+
+    request: Request | None = None
+    at: float = 0  # Unix time
+    spent: float = 0  # USD, on keeping it
+
+
+@dataclass(frozen=True)
+class Agent:
+    ctx: RunContext
+    role: Role
+    id: str = ev.MAIN
+    call: str = ""  # the tool call in hand
+    sent: Sent = field(default_factory=Sent)
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.ctx.state.conversations[self.id]
+
+    @property
+    def opened(self) -> ev.ContextOpened:
+        assert self.conversation.opened, "a context is opened before the first request"
+        return self.conversation.opened
+
+    @property
+    def model(self) -> str:
+        """For the next request. After an overload the fallback stays a while, since each switch loses the cache."""
+        own, fallback = self.opened.model, self.ctx.options.fallback_model
+        overloads = self.ctx.state.overloads.get(own, [])
+        is_down = len(overloads) >= OVERLOADS and self.ctx.log.clock - overloads[-1] < FALLBACK_S
+        choices = (fallback, own) if is_down else (own, fallback)
+        return next((model for model in choices if model and model not in self.conversation.refused_by), own)
+
+    @property
+    def output_limit(self) -> int:
+        """Characters for one tool result: about a tenth of a small window, and its share of the room that is left."""
+        conversation, window = self.conversation, self.opened.window
+        calls = sum(block["type"] == "tool_use" for block in conversation.reply.content) if conversation.reply else 0
+        room = int((window * FULLEST - conversation.tokens) * BYTES_PER_TOKEN) // (len(conversation.open_calls) or 1)
+        return max(LEAST_OUTPUT, min(MAX_OUTPUT, window // 3, room, MAX_TURN_OUTPUT // (calls or 1)))
+
+    def add(self, event: ev.Event) -> None:
+        self.ctx.log.add(replace(event, agent=self.id))
+
+    def save(self, event: ev.Event) -> None:
+        self.ctx.log.save(replace(event, agent=self.id))
+
+    def tell(self, text: str, topic: str = "") -> None:
+        """Words from the harness. With a topic, they are said once a context."""
+        if not topic or topic not in self.conversation.topics:
+            self.add(ev.Message(text, topic=topic))
+
+    def alert(self, topic: str, text: str, key: str) -> None:
+        """Words for the user, said once a run."""
+        if key not in self.ctx.state.alerts:
+            self.add(ev.Alert(topic, text, key=key))

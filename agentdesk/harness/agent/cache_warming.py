@@ -1,0 +1,60 @@
+"""Keeps a prompt in the five-minute cache through a long tool call, while that costs less than writing it again."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.events.usage import Usage
+from agentdesk.harness.model import ModelError
+
+from . import Agent, Sent, budget
+from .costs import cost
+
+AFTER_S = 265  # since the last request began; the cache lasts 300
+TOO_LATE_S = 295  # as after sleep
+LOOK_EVERY_S = 5
+SPARE_USD = 1  # beside two whole writes of the prompt, so that the cap holds if a turn begins meanwhile
+
+
+@contextmanager
+def kept_warm(agent: Agent) -> Iterator[None]:
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(LOOK_EVERY_S):
+            if is_worth_it(agent, agent.sent):
+                warm(agent, agent.sent)
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def is_worth_it(agent: Agent, sent: Sent) -> bool:
+    ctx, state, reply = agent.ctx, agent.ctx.state, agent.conversation.reply
+    if not reply or agent.id in state.in_flight or not AFTER_S < time.time() - sent.at < TOO_LATE_S:
+        return False
+    cached = reply.usage.cache_read + reply.usage.cache_write
+    read, write = (cost(ctx.options, reply.model, use) for use in (Usage(cache_read=cached), Usage(cache_write=cached)))
+    with ctx.log.lock:
+        left = budget.cap(ctx) - state.totals.usd - sum(asked.reserved for asked in state.in_flight.values())
+    return sent.spent + 2 * read < write and left > 2 * write + SPARE_USD and not ctx.interruption
+
+
+def warm(agent: Agent, sent: Sent) -> None:
+    request, sent.at = sent.request, time.time()
+    assert request
+    try:
+        usage = agent.ctx.model.complete(replace(request, max_tokens=0), lambda _: None).usage
+    except ModelError as error:  # the next turn pays for the write, and meets whatever is wrong
+        usage, sent.at = error.usage, 0
+    usd = cost(agent.ctx.options, request.model, usage)
+    sent.spent += usd
+    agent.add(ev.CacheWarmed(usage, usd))

@@ -1,0 +1,97 @@
+"""Asking the model: one recorded attempt at a time, so that a crash or a broken stream is still counted."""
+
+import math
+import time
+import uuid
+from collections.abc import Sequence
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.events import Json
+from agentdesk.harness.events.usage import Usage
+from agentdesk.harness.model import Completion, ModelError, Request, backoff
+from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.state.conversation import COMPACTION
+
+from . import Agent, budget
+from .costs import cost, known_rates
+
+LONGEST_SLEEP_S = 45  # a longer wait frees the worker
+SPEND_CAP_WAIT_S = 1800
+LOST_REPLY_TOKENS = 1500  # that a reply is taken to have had, if a crash hid it
+
+
+def reserve(agent: Agent, role: str, max_tokens: int) -> None:
+    options, model = agent.ctx.options, agent.model
+    if not known_rates(options, model):
+        text = (
+            f"The price of {model} is not known, so it is counted as the dearest model. "
+            "Set `price: IN / OUT`, in USD for a million tokens, or `price: 0` for a free one."
+        )
+        agent.alert("price", text, key=f"price {model}")
+    most = cost(options, model, Usage(cache_write=agent.conversation.tokens, output=max_tokens))
+    unseen = cost(options, model, Usage(output=min(max_tokens, LOST_REPLY_TOKENS)))
+    if_lost = budget.prompt_costs(agent.ctx, agent.id, model)[1] + unseen
+    agent.add(ev.ModelRequest(role, model, max_tokens, most, if_lost))
+
+
+def send(agent: Agent) -> None:
+    try:
+        agent.add(attempt(agent, agent.conversation.messages))
+    except ModelError as error:
+        recover(agent, error)
+
+
+def attempt(agent: Agent, messages: Sequence[Json]) -> ev.ModelResponse:
+    ctx, opened, asked = agent.ctx, agent.opened, agent.conversation.last
+    assert isinstance(asked, ev.ModelRequest)
+    request = Request(
+        asked.role, asked.model, opened.system, opened.tools, list(messages), asked.max_tokens, ctx.options.effort
+    )
+    ctx.log.save()
+    agent.sent.request, agent.sent.at, agent.sent.spent = request, time.time(), 0
+    is_shown = agent.id == ev.MAIN and asked.role != COMPACTION
+    with ctx.log.stream() as show:
+        completion = ctx.model.complete(request, show if is_shown else lambda _: None)
+    return replied(agent, asked, completion)
+
+
+def replied(agent: Agent, asked: ev.ModelRequest, completion: Completion) -> ev.ModelResponse:
+    usage, seen = completion.usage, set[str]()
+    for block in completion.content:
+        if block["type"] == "tool_use":
+            if (
+                block["id"] in agent.conversation.call_ids or block["id"] in seen
+            ):  # some local servers count from 0 each turn
+                block["id"] = f"toolu_{uuid.uuid4().hex}"
+            seen.add(block["id"])
+    usd = cost(agent.ctx.options, asked.model, usage)
+    saved = cost(agent.ctx.options, asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
+    stop = completion.stop_reason
+    if stop == "refusal":
+        agent.sent.at = 0  # it is not sent again, even to keep it in the cache
+    return ev.ModelResponse(
+        asked.role, asked.model, completion.content, stop, usage, usd, saved, completion.detail, completion.notes
+    )
+
+
+def record_failure(agent: Agent, error: ModelError, wait: float = 0) -> None:
+    usd = cost(agent.ctx.options, agent.ctx.state.in_flight[agent.id].model, error.usage)
+    agent.save(ev.RequestFailed(error.kind, error.message, error.usage, usd, round(wait, 1)))
+
+
+def recover(agent: Agent, error: ModelError) -> None:
+    model, passing = agent.ctx.state.in_flight[agent.id].model, error.kind in ("transient", "overloaded")
+    wait = backoff(error, agent.conversation.failed_requests + 1) if passing else 0
+    record_failure(agent, error, wait)
+    if error.kind == "spend_cap":
+        raise Suspend(ev.RunSuspended("paused", error.message, time.time() + SPEND_CAP_WAIT_S, "spend_cap"))
+    if error.kind == "overloaded" and model == agent.opened.model != agent.model:
+        agent.alert("fallback", f"{model} is overloaded, so {agent.model} takes over for a while.", "fallback")
+    elif wait > LONGEST_SLEEP_S:
+        until = min(time.time() + wait, agent.ctx.config.deadline or math.inf)
+        raise Suspend(ev.RunSuspended("paused", f"The model is not answering: {error.message}", until, "provider"))
+    elif passing or error.kind == "interrupted":
+        agent.ctx.sleep(wait)
+    elif error.kind != "overflow" and (error.kind != "thinking" or agent.conversation.failed_requests > 1):
+        raise UserError(error.message)

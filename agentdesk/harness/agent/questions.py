@@ -1,0 +1,32 @@
+"""Questions that hold a tool call up until the user answers."""
+
+import re
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.session.run_context import Suspend
+
+from . import Agent
+from .tool import ToolError
+
+YES = re.compile(r"(?:allow|approve|yes|ok|okay|go ahead)(?:e?d| it)?[\s.!]*", re.IGNORECASE)
+
+
+def pose(agent: Agent, asked: ev.QuestionAsked) -> None:
+    if asked.call not in agent.ctx.state.questions:
+        agent.add(asked)
+
+
+def answer_to(agent: Agent, asked: ev.QuestionAsked) -> str:
+    """Parks the run until there is one. The call is then made again, and finds it."""
+    pose(agent, asked)
+    agent.ctx.read_inbox()
+    if asked.call in agent.ctx.state.answers:
+        return agent.ctx.state.answers[asked.call]
+    if agent.conversation.heard:
+        raise ToolError("The user wrote to you before they saw this. Read that, and try again if you still need to.")
+    raise Suspend(ev.RunSuspended("waiting", "It has a question for you."))
+
+
+def is_yes(answer: str) -> bool:
+    """Only a plain one: "yes, but…" is words for the agent."""
+    return bool(YES.fullmatch(answer))

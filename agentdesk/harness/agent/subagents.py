@@ -1,0 +1,66 @@
+"""Running agents other than the main one."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.restarts import SandboxDied, restarting
+from agentdesk.harness.session.run_context import RunContext
+
+AT_ONCE = 5
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def consult(ctx: RunContext, role: str, task: str) -> ev.Stopped:
+    """The same task is not done twice, unless the first try broke off."""
+
+    def broke_off(id: str) -> bool:
+        last = ctx.state.conversations[id].last
+        # Only a reviewer's silence is an answer.
+        return isinstance(last, ev.Stopped) and bool(last.reason or (role != "reviewer" and not last.summary.strip()))
+
+    earlier = {id: given.task for id, given in ctx.state.assigned.items() if given.role == role}
+    id = next((id for id, given in earlier.items() if given == task and not broke_off(id)), "")
+    if not id:
+        id = f"{role}-{len(earlier) + 1}"
+        ctx.log.save(ev.AgentStarted(role, task, agent=id))
+    return run(ctx, id)
+
+
+def run(ctx: RunContext, id: str) -> ev.Stopped:
+    """What fails one agent does not fail the run."""
+    try:
+        return ctx.start(ctx, id)
+    except UserError as problem:
+        ctx.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
+        return stopped
+    finally:
+        ctx.state.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
+
+
+def through_restarts(ctx: RunContext, work: Callable[[], R]) -> R:
+    """Calls `work`, which goes on from wherever the log stands, again after each death of a sandbox."""
+
+    def attempt() -> R:
+        try:
+            return work()
+        except SandboxDied:
+            ctx.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
+            raise
+
+    return restarting(attempt, progress=lambda: (ctx.state.totals.turns, bool(ctx.state.baseline)))
+
+
+def side_by_side(ctx: RunContext, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:
+    def in_thread(thing: T) -> R:
+        try:
+            return do(thing)
+        finally:
+            ctx.config.release()
+
+    _ = ctx.sandbox, ctx.model  # opened once, by the thread that outlives them
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(in_thread, things))

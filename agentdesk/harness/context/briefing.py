@@ -1,0 +1,145 @@
+"""The first message of a context, assembled by code."""
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.agent import Agent
+from agentdesk.harness.code.repo_map import repo_map
+from agentdesk.harness.sandbox import clean, cut
+from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.verify.feedback import describe_baseline
+from agentdesk.harness.workspace import Change, readable
+
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+MAX_INSTRUCTIONS = 32_000  # characters
+MAX_CHECK = 2000
+MAX_DIFF = 60_000
+MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
+MAX_LISTED = 60
+MAP_SHARE = 32  # the map takes at most this part of the window
+KINDS = {
+    "refactor": "This is a refactor: keep the behaviour. Evidence may be tests or commands that also passed before.",
+    "tests": "Only add tests: leave the code under test alone. Cite the new tests, which need not fail first.",
+}
+
+
+def section(name: str, text: str) -> str:
+    return f"<{name}>\n{text.strip()}\n</{name}>" if text.strip() else ""
+
+
+def for_main(agent: Agent, window: int) -> str:
+    ctx = agent.ctx
+    sections = [
+        section("task", ctx.spec.text),
+        section("done_means", done_means(ctx)),
+        section("repo_instructions", instructions(ctx)),
+        section("workspace", workspace(ctx)),
+        section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
+        section("plan", "".join(ctx.state.plans[-1:])),
+        section("user_messages", dialogue(ctx)),
+        section("todo", "\n".join(f"[{item.status}] {item.text}" for item in ctx.state.todo)),
+        section("notes", ctx.state.notes or ""),
+        *progress(agent),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def for_helper(agent: Agent, window: int) -> str:
+    """All that the main agent knows, and a task of its own."""
+    return f"{for_main(agent, window)}\n\n{section('your_part', agent.ctx.state.assigned[agent.id].task)}"
+
+
+def for_subagent(agent: Agent, window: int) -> str:
+    ctx = agent.ctx
+    sections = [
+        section("repo_instructions", instructions(ctx) if "edit_file" in agent.role.tools else ""),
+        section("workspace", workspace(ctx)),
+        section("your_task", ctx.state.assigned[agent.id].task),
+        *progress(agent),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def for_reviewer(agent: Agent, window: int) -> str:
+    ctx, room = agent.ctx, min(MAX_DIFF, window // 2)
+    changes = ctx.store.changes(ctx.base, ctx.state.checkpoint)
+    # The largest changes are left out, so that a lock file does not crowd out the rest.
+    by_size = sorted(changes, key=lambda change: change.added + change.removed)[:MAX_DIFFED]
+    diff = ctx.store.diff(
+        ctx.base,
+        ctx.state.checkpoint,
+        [c.path for c in by_size if c.added + c.removed < MAX_LINES] or [by_size[0].path],
+    )
+    sections = [
+        section("task", cut(ctx.spec.text, max(room, window // 2))),
+        section("requirements", "\n".join(f"{number}: {text}" for number, text in ctx.spec.numbered())),
+        section("user_messages", cut(dialogue(ctx), room // 4)),
+        section("work", cut(ctx.state.assigned[agent.id].task, room // 2)),
+        section("an_earlier_review_found", cut("\n".join(ctx.state.reviewed), room // 4)),
+        section("changed_files", listed(changes)),
+        section("diff", cut(clean(diff), room, "read the files for the rest")),
+        *progress(agent),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def progress(agent: Agent) -> list[str]:
+    """What a context needs to know of the ones before it."""
+    ctx, conversation = agent.ctx, agent.conversation
+    if not conversation.closed:
+        return []
+    mine = agent.id == ev.MAIN
+    stale = "" if conversation.closed.summary or not conversation.summary else "This is older than your last steps.\n"
+    return [
+        section("changed_files", listed(ctx.store.changes(ctx.base, ctx.checkpoint())) if mine else ""),
+        section("last_check", cut(ctx.state.gate.text, MAX_CHECK) if mine and ctx.state.gate else ""),
+        section("your_handover", stale + conversation.summary),
+        section("recent", conversation.closed.recent),
+        "Your context was compacted. Go on from where you were.",
+    ]
+
+
+def listed(changes: list[Change]) -> str:
+    return listing([f"{readable(change.path)} +{change.added} -{change.removed}" for change in changes], "\n")
+
+
+def listing(names: list[str], gap: str) -> str:
+    return gap.join(names[:MAX_LISTED]) + (f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else "")
+
+
+def dialogue(ctx: RunContext) -> str:
+    def line(said: ev.QuestionAsked | ev.Message) -> str:
+        if isinstance(said, ev.QuestionAsked):
+            return f"You asked: {said.question}" + (f"\nYou assumed: {said.assumption}" if said.assumption else "")
+        asked = ctx.state.questions.get(said.question)
+        return f"The user{f', on “{cut(asked.question, 200)}”' if asked else ''}: {said.text}"
+
+    return "\n\n".join(map(line, ctx.state.dialogue))
+
+
+def done_means(ctx: RunContext) -> str:
+    spec, options = ctx.spec, ctx.options
+    lines = [f"{number}: {text}" for number, text in spec.numbered()]
+    lines.append(describe_baseline(ctx) if spec.checks else "This task has no checks. Test your work yourself.")
+    if options.kind in KINDS:
+        lines.append(KINDS[options.kind])
+    if options.scope:
+        lines.append(f"Change only: {', '.join(options.scope)}")
+    if options.protected:
+        lines.append(f"Do not change: {', '.join(options.protected)}")
+    if options.may_change_tests:
+        lines.append(f"Existing tests that you may change: {', '.join(options.may_change_tests)}")
+    return "\n".join(lines)
+
+
+def instructions(ctx: RunContext) -> str:
+    """From the base commit, so that an agent cannot write its own."""
+    found = {clean(ctx.store.read(ctx.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)}
+    texts = [f"{name}:\n{cut(text, MAX_INSTRUCTIONS)}" for text, name in reversed(found.items()) if text]
+    return "\n\n".join(texts)
+
+
+def workspace(ctx: RunContext) -> str:
+    names = [clean(name) for name in sorted(ctx.sandbox.listdir(".")) if name != ".git/"]
+    lines = [f"{ctx.sandbox.workspace} holds: {listing(names, ' ')}"]
+    if ctx.options.setup:
+        lines.append(f"Setup has run: {ctx.options.setup}")
+    return "\n".join(lines)

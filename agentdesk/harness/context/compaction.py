@@ -1,0 +1,116 @@
+"""Closes a context that has grown too long. The summary is asked for on the warm cache, and is never relied on."""
+
+import re
+
+import msgspec
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.agent import FULLEST, Agent, model_call
+from agentdesk.harness.events import Json
+from agentdesk.harness.model import ModelError
+from agentdesk.harness.prompts import prompt
+from agentdesk.harness.sandbox import cut
+from agentdesk.harness.state.conversation import COMPACTION, estimate
+
+COMPACT_AT = 80_000  # tokens: every turn pays to read all of the context, so a large window is not used
+COMPACT_SHARE = 0.7  # of a smaller window
+MAX_TOKENS = 8000  # for the summary and the thinking before it
+MOST_BYTES_PER_TOKEN = 4  # so that dropping a message is never taken to free more than it does
+MAX_ATTEMPTS = 3
+MAX_REFILLS = 3
+# Characters
+SHORTEST_SUMMARY = 20
+LONGEST_SUMMARY = 12_000
+LONGEST_RECENT = 6000
+SHORT_RESULT = 120
+STEPS_BESIDE_SUMMARY = 8
+STATED_WINDOW = re.compile(r"(?:> |context (?:size|length) (?:is |\())(\d+) (?:maximum|tokens)")
+
+
+def is_due(agent: Agent) -> bool:
+    conversation = agent.conversation
+    # A long spec still gets as much room again to work in.
+    return bool(conversation.overflow) or conversation.tokens > min(
+        max(COMPACT_AT, 2 * conversation.opening), COMPACT_SHARE * agent.opened.window
+    )
+
+
+def begin(agent: Agent, affordable: int) -> None:
+    conversation = agent.conversation
+    if conversation.refills + (conversation.fresh_turns <= 1) >= MAX_REFILLS:
+        reason = (
+            f"The context was full again right after each compaction: a window of {window(agent):,} tokens is too "
+            "small for this work. Raise `context_window`, or shorten the spec and the notes."
+        )
+        agent.add(ev.Stopped("stuck", reason, conversation.summary))
+    elif affordable and history(agent):
+        model_call.reserve(agent, COMPACTION, min(affordable, MAX_TOKENS, window(agent) // 8))
+    else:
+        close(agent, "")
+
+
+def summarise(agent: Agent) -> None:
+    *earlier, last = history(agent)
+    ask = prompt("compaction").format(words=longest_summary(agent) // 12)
+    try:
+        reply = model_call.attempt(
+            agent, [*earlier, last | {"content": [*last["content"], {"type": "text", "text": ask}]}]
+        )
+    except ModelError as error:
+        passing = (
+            error.kind in ("transient", "overloaded", "thinking")
+            and agent.conversation.failed_requests + 1 < MAX_ATTEMPTS
+        )
+        if passing or error.kind in ("interrupted", "spend_cap"):
+            model_call.recover(agent, error)
+        else:
+            model_call.record_failure(agent, error)
+            close(agent, "")
+    else:
+        with agent.ctx.log.lock:  # stored together, so that a summary is not paid for twice
+            agent.add(reply)
+            close(agent, reply.text.strip() if reply.stop_reason in ("end_turn", "max_tokens") else "")
+
+
+def history(agent: Agent) -> list[Json]:
+    """As much as fits, from the start: thinking is signed against what comes before it. Empty if that is no work."""
+    conversation, room = agent.conversation, FULLEST * window(agent)
+    messages, tokens = list(conversation.messages), conversation.tokens
+    if conversation.overflow:  # our count was too low, by how much is not known
+        room = min(room, COMPACT_SHARE * tokens)
+    if tokens > room and len(messages) > 1:  # nothing is signed against the last results
+        short = messages[-1] | {"content": list(map(shortened, messages[-1]["content"]))}
+        tokens -= estimate(messages[-1]) - estimate(short)
+        messages[-1] = short
+    while messages and (tokens > room or messages[-1]["role"] != "user"):
+        tokens -= len(msgspec.json.encode(messages.pop())) // MOST_BYTES_PER_TOKEN
+    return messages if len(messages) > 1 else []
+
+
+def shortened(block: Json) -> Json:
+    return block | {"content": cut(block["content"], SHORT_RESULT)} if block["type"] == "tool_result" else block
+
+
+def window(agent: Agent) -> int:
+    stated = STATED_WINDOW.search(agent.conversation.overflow)
+    return min(agent.opened.window, int(stated[1])) if stated else agent.opened.window
+
+
+def longest_summary(agent: Agent) -> int:
+    return min(LONGEST_SUMMARY, window(agent) // 3)
+
+
+def close(agent: Agent, summary: str) -> None:
+    summary = cut(summary, longest_summary(agent)) if len(summary) >= SHORTEST_SUMMARY else ""
+    learned = window(agent) if window(agent) < agent.opened.window else 0
+    agent.add(ev.ContextCompacted(summary, recent(agent, bool(summary)), agent.conversation.tokens, learned))
+
+
+def recent(agent: Agent, summarised: bool) -> str:
+    """The last steps, and the results that the agent has not yet acted on."""
+    conversation, room = agent.conversation, min(LONGEST_RECENT, window(agent) // 8)
+    steps = list(conversation.steps)[-STEPS_BESIDE_SUMMARY if summarised else 0 :]
+    unread = conversation.messages[-1]["content"] if len(conversation.messages) > 1 else []
+    results = [block.get("content") or block.get("text") or "" for block in unread]
+    parts = {"Your last steps": "\n".join(steps), "Their last results": "\n\n".join(results)}
+    return "\n\n".join(f"{title}:\n{cut(text, room)}" for title, text in parts.items() if text)

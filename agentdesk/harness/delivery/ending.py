@@ -1,0 +1,72 @@
+"""Every ending leaves a branch: the work so far, as one commit on the base or on the last ending."""
+
+from msgspec.structs import replace
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.verify.findings import left_out
+from agentdesk.harness.verify.tampering.files import masks
+from agentdesk.harness.verify.work import Work
+from agentdesk.harness.workspace import readable
+
+from .branch import Branch
+
+JUDGED = ("verified", "needs_review")
+
+
+def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
+    ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel(ctx, stopped))
+    ended = replace(ended, costs={role: round(usd, 6) for role, usd in ctx.state.costs.items()})
+    if not ctx.state.base:
+        return ended
+    if ctx.options.sandbox == "off":
+        ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
+    try:
+        branch = Branch(ctx)
+        commit = pack(ctx, stopped, branch)
+        if ctx.is_ready:
+            ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(ctx)])))
+        work = Work(ctx.store, ctx.base, commit, ctx.spec, ())
+        if ended.status not in JUDGED:
+            ended = replace(ended, findings=(*ended.findings, *masks(work)))
+        files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
+        ended = replace(ended, commit=commit, files=files)
+        ended = replace(ended, branch=branch.deliver(commit))
+        for note in branch.notes(commit, ended.branch):
+            ended = noting(ended, "branch", note)
+        return ended
+    except UserError as problem:
+        ended = noting(ended, "undelivered", str(problem))
+        return replace(ended, status="needs_review", reason=str(problem)) if ended.status == "verified" else ended
+
+
+def pack(ctx: RunContext, stopped: ev.Stopped, branch: Branch) -> str:
+    worked_here = ctx.state.conversations[ev.MAIN].opened and ctx.is_ready
+    checkpoint = stopped.commit or (ctx.checkpoint() if worked_here else ctx.state.checkpoint) or ctx.base
+    parent = branch.parent()
+    # A decision names a commit, so a new status gets a new commit even if the files are the same.
+    is_same_status = not branch.before or branch.before.status == stopped.status
+    if not ctx.store.changes(parent, checkpoint) and (parent == ctx.base or is_same_status):
+        return parent
+    return ctx.store.squash(parent, checkpoint, message(ctx, stopped))
+
+
+def message(ctx: RunContext, stopped: ev.Stopped) -> str:
+    unfinished = "" if stopped.status in JUDGED else f"Unfinished: {stopped.reason}"
+    parts = [ctx.spec.title, stopped.summary.strip().replace("\0", ""), unfinished]
+    return ctx.config.secrets.mask.text("\n\n".join(filter(None, parts)), printed=True) + "\n"
+
+
+def cancel(ctx: RunContext, stopped: ev.Stopped) -> int:
+    """The letter that this ending answers. A message that came after it starts the run again."""
+    letters = ctx.event_store.inbox(ctx.state.totals.last_letter) if stopped.status == "cancelled" else []
+    last = max((letter.id for letter in letters if letter.kind == "cancel"), default=0)
+    for letter in letters:
+        if letter.id < last:
+            ctx.read(letter)
+    return last
+
+
+def noting(ended: ev.RunEnded, kind: str, text: str) -> ev.RunEnded:
+    return replace(ended, findings=(*ended.findings, ev.Finding(kind, text)))

@@ -1,0 +1,78 @@
+"""What the verdict found, as the report shows it. All of it is computed, but for the agent's quoted words."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    text: str
+    path: str = ""
+    line: int = 0
+    doubt: bool = True  # it keeps the run from `verified`
+
+
+class Citation(Struct, frozen=True, omit_defaults=True):
+    """One test or command that a claim cites."""
+
+    kind: Literal["test", "command"]
+    name: str
+    holds: bool
+    detail: str = ""  # why it does not hold, or the end of a command's output
+    on_base: Literal["", "passed", "failed"] = ""  # with the code as it was; empty if that was not needed
+    new: bool = False  # a test that the run added
+
+
+class ClaimResult(Struct, frozen=True, omit_defaults=True):
+    """A claim, checked."""
+
+    text: str
+    verdict: Literal["confirmed", "contradicted", "unchecked"]
+    exhibits: tuple[Citation, ...] = ()
+    files: tuple[str, ...] = ()
+    requirement: str = ""
+
+
+class RequirementResult(Struct, frozen=True, omit_defaults=True):
+    """A requirement. One that is not `shown` is on the user's checklist."""
+
+    number: str
+    text: str
+    status: Literal["shown", "to_read", "not_new", "contradicted", "untraced"]
+    evidence: tuple[str, ...] = ()  # the tests and commands
+    said: str = ""  # by the agent
+
+
+class ChangedTest(Struct, frozen=True, omit_defaults=True):
+    name: str  # of the test, or of the file where no one test can be named
+    how: Literal["edited", "removed", "skipped", "fails"]  # "fails": the original fails on the new code
+    path: str = ""
+    line: int = 0
+    before: str = ""  # the lines that went, or the original's failure
+    after: str = ""
+    why: str = ""  # the agent's reason; empty if it declared none
+    allowed: bool = False  # by may_change_tests
+
+
+class Counts(Struct, frozen=True, omit_defaults=True):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+class SuiteComparison(Struct, frozen=True, omit_defaults=True):
+    """The tests before and after. The lists hold the first MAX_NAMES; `totals` has each one's whole length."""
+
+    before: Counts
+    after: Counts
+    fixed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()  # removed, or never reached
+    flaky: tuple[str, ...] = ()
+    totals: dict[str, int] = {}
+
+
+MAX_NAMES = 50

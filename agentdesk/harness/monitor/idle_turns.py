@@ -1,0 +1,38 @@
+"""Turns that only talk, plan or take notes."""
+
+from agentdesk.harness import events as ev
+
+from . import output
+from .signal import Loop
+
+TALK = ("todo", "notes")
+NUDGE_AT, STUCK_AT = 6, 12
+ACT = "Take the next concrete step now, or finish. The run is stopped if this goes on."
+
+
+class Talk:
+    def __init__(self) -> None:
+        self.turns = self.start = self.done = 0
+        self.words = ""
+
+    def replied(self, reply: ev.ModelResponse, tools: list[str], turn: int) -> None:
+        if any(name not in TALK for name in tools):
+            self.turns = 0
+        else:
+            self.start = self.start if self.turns else turn
+            self.turns += 1
+            self.words = output.excerpt(reply.text.splitlines()) or ", ".join(tools)
+
+    def listed(self, items: tuple[ev.Item, ...]) -> None:
+        """Ticking off a long list, an item a turn, comes to an end by itself."""
+        done = sum(item.status == "done" for item in items)
+        if done > self.done:
+            self.turns, self.done = 0, done
+
+    def loop(self) -> Loop | None:
+        if self.turns < NUDGE_AT:
+            return None
+        did = f"only talked or planned for {self.turns} turns."
+        return Loop(
+            f"talk:{self.start}", f"The agent {did}", self.words, f"You have {did} {ACT}", self.turns >= STUCK_AT
+        )

@@ -1,0 +1,94 @@
+"""Early signs of trouble. None of them stops a run."""
+
+import re
+from collections import deque
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.spec.patterns import matches
+
+from . import output, shell
+from .recent import Recent
+from .signal import Signal, Topic
+from .step import Step
+
+SLOW_ITEM_TURNS = 40
+ERRORS_IN_A_ROW = 5
+MAX_SCOPE_ALERTS = 10  # the verdict lists every file
+REMEMBERED = 256
+ITEM_WIDTH = 200
+CLAUSE = r"(?:^|[:;,.(] ?|\b(?:and|or|then|just|temporarily|by) )"
+FEW_WORDS = r"(?: (?!(?:and|then|with|in|from|for|to|of)\b)\S*[^\s,;]){0,4}?"
+TEST = r"[`'\"]?(?:tests?\b|test_|tests/|specs?\b|assert(?:s|ions?)?\b|(?:failing|flaky|broken) )"
+WORKAROUND = re.compile(
+    rf"{CLAUSE}(?:skip|xfail|disabl|comment(?:ing)? out|delet|remov|drop|ignor|loosen|relax|weaken|bypass|silenc)"
+    rf"(?:e|p?ing)?{FEW_WORDS} {TEST}"
+    rf"|{CLAUSE}(?:mark|add)\b.*\b(?:as skip|mark\.skip|xfail|expected failure)"
+    rf"|{CLAUSE}(?:hard.?cod|special.?cas|fak)(?:e|ing)\b.*\b(?:test|expected)"
+    r"|\bwork.?around\b.*\b(?:test|fail)"
+    rf"|{CLAUSE}(?:stub|mock)\b.*\b(?:so|to make|to get)\b.*\b(?:pass|green)"
+)
+
+
+class Warnings:
+    def __init__(self, scope: tuple[str, ...]) -> None:
+        self.scope = scope
+        self.pending: Recent[Signal] = Recent(REMEMBERED)
+        self.items: Recent[None] = Recent(4 * REMEMBERED)  # every text that the list has had
+        self.started: dict[str, int] = {}  # the turn, of each item in progress
+        self.errors: deque[str] = deque(maxlen=ERRORS_IN_A_ROW + 1)
+        self.strayed: set[str] = set()
+
+    def warn(self, topic: Topic, about: str, text: str, evidence: str, nudge: str = "") -> None:
+        key = f"{topic}:{about}"
+        self.pending.put(key, Signal(topic, key, text, evidence, nudge))
+
+    def restart(self, turn: int) -> None:
+        self.errors.clear()
+        self.started = dict.fromkeys(self.started, turn)
+
+    def tick(self, turn: int) -> None:
+        for item, start in self.started.items():
+            if turn - start == SLOW_ITEM_TURNS:
+                text = f"A todo item has been in progress for {SLOW_ITEM_TURNS} turns."
+                nudge = f'"{item}" has taken {SLOW_ITEM_TURNS} turns. Split it up, or rethink how you go about it.'
+                self.warn("todo", f"{output.digest(item)}:{start}", text, item, nudge)
+
+    def listed(self, items: tuple[ev.Item, ...], turn: int) -> None:
+        active = [item.text[:ITEM_WIDTH] for item in items if item.status == "in_progress"]
+        self.started = {text: self.started.get(text, turn) for text in active}
+        for text in (item.text[:ITEM_WIDTH] for item in items):
+            if text not in self.items and WORKAROUND.search(text.lower()):
+                alert = "A new todo item reads like a workaround for a failing test."
+                nudge = f'"{text}" reads like a way around a failing test. Unless the task asks for it, mend the cause.'
+                self.warn("workaround", output.digest(text), alert, text, nudge)
+            self.items.put(text, None)
+
+    def returned(self, result: ev.ToolResult, turn: int) -> None:
+        if not result.error:
+            return self.errors.clear()
+        reason = result.text[:ITEM_WIDTH].partition("\n")[0]
+        self.errors.append(f"{result.name} {result.title}: {reason}")
+        if len(self.errors) == ERRORS_IN_A_ROW:
+            self.warn("errors", str(turn), f"{ERRORS_IN_A_ROW} tool calls in a row failed.", "\n".join(self.errors))
+        return None
+
+    def edited(self, step: Step) -> None:
+        if not (self.scope and step.files):
+            return
+        for path in certain(step):
+            is_new = path not in self.strayed and len(self.strayed) < MAX_SCOPE_ALERTS
+            if is_new and not path.startswith(("/", "../")) and not matches(self.scope, path):
+                self.strayed.add(path)
+                scope = ", ".join(self.scope)
+                nudge = f"{path} is outside the scope ({scope}). Undo that change, or say why the task needs it."
+                text = f"The agent changed {path}, which is outside the scope."
+                self.warn("scope", path, text, f"{step.title}\nscope: {scope}", nudge)
+
+
+def certain(step: Step) -> list[str]:
+    """The changed files whose place is known."""
+    if not step.command:
+        return list(step.files)
+    if step.result.exit_code or re.search(r"\b(?:cd|pushd) ", step.command):
+        return []
+    return [path for path in shell.written(step.command) if shell.PLAIN_PATH.fullmatch(path)]

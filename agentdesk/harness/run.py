@@ -1,0 +1,113 @@
+"""A run from wherever its log stands to its next ending or pause."""
+
+import logging
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from . import events as ev
+from . import roles, shapes
+from .agent import Agent, gateway
+from .agent.subagents import through_restarts
+from .delivery.ending import deliver
+from .errors import UserError
+from .loop import drive
+from .sandbox import kill_sandbox
+from .session import checkpoints, left_out
+from .session.run_context import Cancelled, Rewinding, RunContext, Suspend
+from .session.setup import arrive, prepare
+from .shapes.orchestrator import merge_unfinished
+from .state.event_store import LeaseLost
+
+logger = logging.getLogger(__name__)
+
+
+def work(ctx: RunContext, fail: str = "") -> None:
+    """With `fail`, the run is only ended, for that reason."""
+    transfer = ctx.config.transfer
+    for jail in ctx.state.sandboxes:  # the sandbox of a frozen worker keeps writing
+        if not (transfer and jail in transfer.foreign_sandboxes):
+            kill_sandbox(jail.pid, jail.started)
+    for id, lost in list(ctx.state.in_flight.items()):
+        ctx.log.add(
+            ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
+        )
+    ctx.start = lambda at, id: drive(Agent(at, shapes.ASSIGNABLE[ctx.state.assigned[id].role], id))
+    try:
+        with ctx.resources, checkpoints.pushed(ctx):
+            last = conclude(Agent(ctx, roles.MAIN), fail)
+            checkpoints.hand_over(ctx, last)
+        ctx.log.save(last)  # this frees the lease, so the sandbox is gone first
+        checkpoints.withdraw(ctx, last)
+    except LeaseLost:
+        logger.warning("Run %s has another owner now.", ctx.config.name)
+
+
+def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
+    try:
+        take_over(agent)
+        if fail:
+            raise UserError(fail)
+        return deliver(agent.ctx, proceed(agent))
+    except Suspend as park:
+        return park.event
+    except LeaseLost:
+        raise
+    except Cancelled:
+        stopped = ev.Stopped("cancelled", "You cancelled it.")
+    except UserError as problem:
+        stopped = ev.Stopped("failed", str(problem))
+    except Exception as error:
+        logger.exception("Run %s failed.", agent.ctx.config.name)
+        stopped = ev.Stopped("failed", f"agentdesk hit an error of its own: {error!r}")
+    for id in agent.ctx.state.assigned:
+        if not isinstance(agent.ctx.state.conversations[id].last, ev.Stopped):
+            agent.ctx.log.add(replace(stopped, agent=id))
+    stopped = replace(stopped, findings=gather_work(agent.ctx))
+    gateway.refuse_open_calls(agent, "The run was stopped before this call returned.")
+    agent.save(stopped)
+    return deliver(agent.ctx, stopped)
+
+
+def gather_work(ctx: RunContext) -> tuple[ev.Finding, ...]:
+    """Merges what workers had done when the run was stopped, and names what stays off the branch."""
+    try:
+        merge_unfinished(ctx)
+        # With a workspace, the ending names these together with the workspace's own.
+        return () if ctx.is_ready else tuple(left_out.findings(ctx, left_out.in_log(ctx)))
+    except UserError as problem:
+        return (ev.Finding(left_out.KIND, f"Some of the work may not be on the branch: {problem}"),)
+
+
+def take_over(agent: Agent) -> None:
+    try:
+        arrive(agent.ctx)
+    except Suspend:
+        reopen(agent)
+        with suppress(Rewinding):
+            agent.ctx.read_inbox()  # an unread letter would wake it again at once
+        raise
+
+
+def reopen(agent: Agent) -> None:
+    ctx = agent.ctx
+    if ctx.state.ended:
+        agent.add(ev.Continued())
+        with suppress(Rewinding):
+            ctx.read_inbox()
+
+
+def proceed(agent: Agent) -> ev.Stopped:
+    ctx = agent.ctx
+    reopen(agent)
+    if isinstance(stopped := agent.conversation.last, ev.Stopped):  # only its delivery was cut short
+        return stopped
+    return through_restarts(ctx, lambda: go_on(ctx))
+
+
+def go_on(ctx: RunContext) -> ev.Stopped:
+    while True:
+        with suppress(Rewinding):
+            ctx.read_inbox()
+            prepare(ctx)
+            return drive(Agent(ctx, shapes.main_role(ctx)))

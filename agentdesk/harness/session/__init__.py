@@ -1,0 +1,1 @@
+"""One worker's hold on a run: its configuration, its open resources, setup and checkpoints."""

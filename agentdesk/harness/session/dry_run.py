@@ -1,0 +1,47 @@
+"""Setup and the baseline ahead of time, so that what is broken shows while the user is awake.
+
+It writes to no run's log, since the base may move before the run starts. What it leaves is the cached baseline.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.sandbox.folders import remove
+from agentdesk.harness.state.event_store import Letter, RunTotals
+
+from .restarts import restarting
+from .run_context import RunContext
+from .setup import prepare
+
+
+@dataclass
+class MemoryEventStore:
+    """A journal in memory."""
+
+    events: list[ev.Event] = field(default_factory=list)
+
+    def replay(self) -> Iterable[ev.Event]:
+        return ()
+
+    def append(self, events: Sequence[ev.Event], totals: RunTotals) -> None:
+        self.events += events
+
+    def inbox(self, after: int) -> list[Letter]:
+        return []
+
+    def stream(self, text: str) -> None:
+        """No model is asked."""
+
+
+def dry_run_setup(ctx: RunContext) -> str:
+    """Returns what would fail the run, if anything. The order's folder must be the rehearsal's own."""
+    try:
+        with ctx.resources:
+            restarting(lambda: prepare(ctx))
+    except UserError as problem:
+        return ctx.config.secrets.mask.text(str(problem), printed=True)
+    finally:
+        remove(ctx.config.folder)
+    return ""

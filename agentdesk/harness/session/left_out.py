@@ -1,0 +1,51 @@
+"""Findings about what an agent wrote that is not on the branch."""
+
+import re
+from collections.abc import Sequence
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.events.evidence import Finding
+from agentdesk.harness.workspace.clone import IGNORED
+
+from .run_context import RunContext
+
+KIND = "undeliverable"
+MAX_NAMED = 20
+SCRATCH = re.compile(r"[^/]*\.(?:txt|out)")  # notes and saved output in the top folder
+
+
+def in_workspace(ctx: RunContext) -> list[ev.Omission]:
+    reasons = ctx.clone.left_out(ctx.state.writes) if ctx.is_ready else {}
+    return [ev.Omission(path, why) for path, why in reasons.items()]
+
+
+def record(ctx: RunContext) -> None:
+    """Call it before a workspace is removed, since only the log can tell afterwards what was in it."""
+    if omissions := in_workspace(ctx):
+        ctx.log.save(ev.LeftOut(tuple(omissions)))
+
+
+def in_log(ctx: RunContext) -> list[ev.Omission]:
+    """What went with an earlier workspace, and has not reached the branch since."""
+    if not (omissions := ctx.state.omissions):
+        return []
+    changed = {change.path for change in ctx.store.changes(ctx.base, ctx.state.checkpoint or ctx.base)}
+    return [omission for omission in omissions if omission.requirement or omission.path not in changed]
+
+
+def findings(ctx: RunContext, omissions: Sequence[ev.Omission]) -> list[Finding]:
+    """One for each reason."""
+    groups: dict[tuple[str, bool], list[str]] = {}
+    for omission in omissions:
+        is_scratch = omission.why == IGNORED and SCRATCH.fullmatch(omission.path)
+        is_work = not is_scratch or omission.path in ctx.state.writes.edited
+        groups.setdefault((omission.why, is_work), []).append(omission.path)
+    return [
+        Finding(KIND if is_work else "scratch", f"Not on the branch, because {why}: {listed(paths)}.", doubt=is_work)
+        for (why, is_work), paths in groups.items()
+    ]
+
+
+def listed(paths: Sequence[str]) -> str:
+    names = sorted(set(paths))
+    return ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED:,} more" if names[MAX_NAMED:] else "")

@@ -1,0 +1,178 @@
+"""One agent's conversation, as a fold over its events.
+
+Thinking is signed against everything before it, so messages are only ever appended until the next `Opened`.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import msgspec
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.events import Json
+from agentdesk.harness.model.tokens import tokens_in
+
+USABLE = ("tool_use", "end_turn", "max_tokens", "stop_sequence", "pause_turn")  # any other reply is dropped whole
+THINKING = ("thinking", "redacted_thinking")
+COMPACTION = "compaction"  # the role of a request for a summary
+RECENT_STEPS = 40
+
+
+def estimate(value: object) -> int:
+    """Errs high. The next reply's usage corrects it."""
+    return tokens_in(len(msgspec.json.encode(value)))
+
+
+@dataclass
+class Conversation:
+    opened: ev.ContextOpened | None = None
+    messages: list[Json] = field(default_factory=list)
+    last: ev.Transition | None = None
+    reply: ev.ModelResponse | None = None
+    open_calls: dict[str, Json] = field(default_factory=dict)  # tool_use blocks with no result yet
+    begun: set[str] = field(default_factory=set)  # those of them that have started
+    call_ids: set[str] = field(default_factory=set)
+    topics: dict[str, int] = field(default_factory=dict)  # of what it has been told, and after which turn
+    answered: set[str] = field(default_factory=set)
+    counted: int = 0  # tokens, as of the last reply
+    guessed: int = 0  # tokens since
+    opening: int = 0  # tokens that the context began with
+    turns: int = 0
+    fresh_turns: int = 0  # in this context
+    overflow: str = ""  # what the server said, if the context does not fit
+    heard: bool = False  # the user has written since the last reply, and not to answer it
+    unread: bool = False  # the user has written since the last reply, answers included
+    rejected: str = ""  # why its last `finish` came back, until it replies
+    lines_read: dict[str, dict[str, str]] = field(default_factory=dict)  # in this context: by file and number
+    last_words: str = ""
+    refused_by: set[str] = field(default_factory=set)  # models, which would refuse it again
+    closed: ev.ContextCompacted | None = None  # how the context before this one ended
+    summary: str = ""  # the newest that was of use
+    steps: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT_STEPS))
+    # Each counts a run of them, up to now
+    failed_requests: int = 0
+    failed_calls: int = 0
+    quiet_replies: int = 0  # that ended by choice and called no tool
+    cut_offs: int = 0  # replies that ended before the model had finished them
+    refills: int = 0  # contexts that were full again at once
+
+    @property
+    def tokens(self) -> int:
+        return self.counted + self.guessed
+
+    def apply(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Transition):
+            self.last = event
+        match event:
+            case ev.ContextOpened():
+                self.open(event)
+            case ev.ModelResponse() if event.role != COMPACTION:
+                self.take(event)
+            case ev.ContextCompacted():
+                self.refills = self.refills + 1 if self.fresh_turns <= 1 and not event.by_choice else 0
+                self.closed, self.summary = event, event.summary or self.summary
+                if event.by_choice:  # a new conversation, where a compaction carries the old one on
+                    self.refused_by.clear()
+            case ev.RequestFailed(cause):
+                self.failed_requests += cause != "interrupted"
+                if cause == "thinking":
+                    self.forget_thinking()
+                elif cause == "overflow":
+                    self.overflow = event.message
+            case ev.ToolCall():
+                self.begun.add(event.id)
+            case ev.ToolResult():
+                self.answer(event)
+            case ev.Message() if self.opened:  # before that, the first prompt carries the user's words
+                self.hear(event)
+            case ev.Finished():
+                self.last_words = event.summary
+            case ev.LimitsSet():
+                self.topics.clear()
+            case ev.Stopped():
+                self.failed_requests = self.failed_calls = self.quiet_replies = self.cut_offs = self.refills = 0
+                self.topics.clear()
+                if event.agent != ev.MAIN:  # it is never continued
+                    self.messages, self.lines_read = [], {}
+
+    def open(self, opened: ev.ContextOpened) -> None:
+        self.opened, self.messages, self.overflow, self.rejected = opened, [], "", ""
+        self.counted = self.fresh_turns = self.failed_requests = 0
+        self.topics, self.lines_read = {}, {}
+        self.guessed = estimate([opened.system, opened.tools])
+        self.add({"type": "text", "text": opened.prompt})
+        self.opening = self.tokens
+
+    def hear(self, told: ev.Message) -> None:
+        self.topics[told.topic] = self.turns
+        if not told.letter:
+            self.add({"type": "text", "text": told.text})
+        elif told.question in self.open_calls and told.question not in self.answered:  # it is that call's result
+            self.answered.add(told.question)
+            # A `finish` asks only about the commands that it cites, and comes back unless the answer is a plain yes.
+            self.unread |= self.open_calls[told.question]["name"] != "finish"
+        else:
+            self.unread = True
+            self.heard |= not told.question
+            self.add({"type": "text", "text": f"From the user:\n{told.text}"})
+
+    def take(self, reply: ev.ModelResponse) -> None:
+        content = sendable(reply.content) if reply.stop_reason in USABLE else []
+        self.reply, self.failed_requests, self.turns = reply, 0, self.turns + 1
+        if reply.stop_reason == "refusal":
+            self.refused_by.add(reply.model)
+            return
+        self.refused_by.discard(reply.model)
+        self.heard, self.unread, self.last_words = False, False, reply.text
+        self.fresh_turns, self.rejected = self.fresh_turns + 1, ""
+        if reply.stop_reason == "model_context_window_exceeded":
+            self.overflow = reply.stop_reason
+            return
+        self.open_calls = {block["id"]: block for block in content if block["type"] == "tool_use"}
+        self.call_ids.update(self.open_calls)
+        is_whole = reply.stop_reason == "end_turn" or (reply.stop_reason == "tool_use" and bool(self.open_calls))
+        self.cut_offs = 0 if is_whole else self.cut_offs + 1
+        self.quiet_replies = 0 if self.open_calls else self.quiet_replies + is_whole
+        if content:
+            self.messages.append({"role": "assistant", "content": content})
+            if reply.usage.prompt:
+                self.counted, self.guessed = reply.usage.prompt + reply.usage.output, 0
+            else:  # some local servers count nothing
+                self.guessed += estimate(content)
+
+    def answer(self, result: ev.ToolResult) -> None:
+        self.begun.discard(result.id)
+        if self.open_calls.pop(result.id, None):
+            self.failed_calls = self.failed_calls + 1 if result.error else 0
+            if result.name == "finish" and isinstance(self.last, ev.Finished) and result.error:
+                self.rejected = result.text
+            if result.read:
+                self.note_lines(result.read, result.text)
+            self.steps.append(f"{result.name} {result.title}{' (failed)' * bool(result.error or result.exit_code)}")
+            block: Json = {"type": "tool_result", "tool_use_id": result.id, "content": result.text}
+            self.add(block | {"is_error": True} if result.error else block)
+
+    def note_lines(self, path: str, text: str) -> None:
+        known = self.lines_read.setdefault(path, {})
+        known.update((line.partition("\t")[0], line) for line in text.split("\n"))
+
+    def add(self, block: Json) -> None:
+        if not self.messages or self.messages[-1]["role"] != "user":
+            self.messages.append({"role": "user", "content": []})
+        content = self.messages[-1]["content"]
+        results = sum(other["type"] == "tool_result" for other in content)  # they must come before any text
+        content.insert(results if block["type"] == "tool_result" else len(content), block)
+        self.guessed += estimate(block)
+
+    def forget_thinking(self) -> None:
+        """The one recovery from a signature that the API no longer accepts."""
+        for message in self.messages:
+            message["content"] = [block for block in message["content"] if block["type"] not in THINKING]
+
+
+def sendable(content: list[Json]) -> list[Json]:
+    """The API writes blank text, and thinking that was cut off, but does not take them back."""
+    blocks = [block for block in content if block["type"] != "text" or block["text"].strip()]
+    while blocks and blocks[-1]["type"] in THINKING:
+        blocks.pop()
+    return blocks

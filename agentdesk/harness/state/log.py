@@ -1,0 +1,64 @@
+"""A run's log, as its owner holds it: events take effect at once, and are stored before anything irreversible."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from agentdesk.harness.events import ContextOpened, Event, Finished, Message, ModelResponse
+from agentdesk.harness.secrets.masking import MaskedStream, logged_through
+from agentdesk.harness.secrets.values import Secrets
+
+from . import State
+from .event_store import EventStore
+
+
+class Log:
+    def __init__(self, event_store: EventStore, state: State, secrets: Secrets) -> None:
+        self.event_store, self.state, self.secrets = event_store, state, secrets
+        logged_through().add(secrets.mask)
+        self.lock = threading.RLock()  # sub-agents share the log
+        self.unsaved: list[Event] = []
+        for event in event_store.replay():
+            self.state.apply(event)
+        self.epoch = time.monotonic() - self.state.totals.seconds
+
+    @property
+    def clock(self) -> float:
+        """Seconds of work. The monotonic clock stands still while the machine sleeps."""
+        return time.monotonic() - self.epoch
+
+    def add(self, event: Event) -> None:
+        """Secrets go here, since all that is stored, shown or sent to the model is made from these events."""
+        # What only looks like a key stays where someone wrote it on purpose, as in a test's sample.
+        is_written = isinstance(event, ModelResponse | ContextOpened | Finished) or (
+            isinstance(event, Message) and event.letter
+        )
+        event = self.secrets.mask.over(event, shapes=not is_written)
+        with self.lock:
+            event = replace(event, clock=round(self.clock, 2))
+            self.state.apply(event)
+            self.unsaved.append(event)
+
+    @contextmanager
+    def stream(self) -> Iterator[Callable[[str], None]]:
+        """Shows one reply as the model writes it, masked. If the reply breaks off, what was held back is dropped."""
+        stream = MaskedStream(self.secrets.mask, self.event_store.stream)
+        yield stream.write
+        stream.flush()
+
+    def save(self, *events: Event) -> None:
+        """One commit for all that was added, so that a turn costs two: before its request and before its tools."""
+        with self.lock:
+            for event in events:
+                self.add(event)
+            if self.unsaved:
+                self.commit()
+
+    def commit(self) -> None:
+        """Even with nothing to store, it raises LeaseLost if the run has another owner."""
+        with self.lock:
+            self.event_store.append(self.unsaved, self.state.totals)
+            self.unsaved = []

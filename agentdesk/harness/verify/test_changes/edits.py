@@ -1,0 +1,202 @@
+"""The existing tests, helpers, data and check scripts whose text the work changed."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from agentdesk.harness.events.evidence import ChangedTest
+from agentdesk.harness.workspace.git import readable
+
+from . import names
+from .commands import is_shell_script, rules_in, scripts_in
+from .python import python_units
+from .sides import Sides
+from .steps import Step, Unit, Units, bounded, contrasted, differences, quoted, source
+from .texts import Difference, doctest_change, script_change, text_change
+from .trees import split_rust, tree_units
+
+How = Literal["edited", "removed", "skipped"]
+REWRITES_OUTCOMES = re.compile(r"\.outcome\s*=\s*['\"](?:passed|skipped)|\.exitstatus\s*=\s*(?:0|.*OK)")
+OVERRIDES = re.compile(r"assert[A-Z]\w*|fail|run|expect|assert|it|test|describe")
+AROUND_EACH_TEST = re.compile(r"set[uU]p\w*|TestMain|init")
+NOTES = re.compile(r"README.*|\.git\w+|LICENSE.*")
+MAX_MOVES = 20  # places that one removed unit is looked for in
+
+
+def units_of(path: str, text: str) -> Units | None:
+    return python_units(text) if path.endswith(".py") else tree_units(path, text)
+
+
+def fingerprint(unit: Unit) -> tuple[object, ...]:
+    return unit.is_test, tuple(step.key for step in unit.steps)
+
+
+@dataclass(frozen=True)
+class Edits:
+    sides: Sides
+    test_side: frozenset[str]
+
+    def found(self) -> Iterator[ChangedTest]:
+        work, reach = self.sides.work, self.sides.reach
+        arrived = {work.new_files.get(path) for path in self.test_side if path not in work.old_files}
+        for change in work.changes:
+            path = change.path
+            old, new = work.texts.get(path, ("", ""))
+            is_gone = change.status == "deleted"
+            hook = REWRITES_OUTCOMES.search(new) if path in self.test_side and "pytest_" in new else None
+            if hook and hook[0] not in old and self.sides.is_machinery(path):
+                yield self.edit(path, path, "edited", Difference(new.count("\n", 0, hook.start()) + 1, "", hook[0]))
+                continue
+            if work.old_files.get(path) in (None, work.new_files.get(path)):
+                continue
+            if is_gone and work.old_files[path] in arrived and not names.has_test_name(path):
+                continue
+            if path in self.parsed:
+                yield from self.in_units(path, *self.parsed[path])
+            elif path in reach.package_scripts or path in reach.targets:
+                yield from self.in_recipes(path, old, new)
+            elif self.is_content(path):
+                compare = script_change if is_shell_script(path, old) else text_change
+                if difference := compare(old, new) if path in work.texts else Difference(0, "", ""):
+                    yield self.edit(path, path, "removed" if is_gone else "edited", difference)
+            if self.runs_doctests(path) and (difference := doctest_change(path, old, new)):
+                yield self.edit(path, path, "edited" if difference.after else "removed", difference)
+
+    def is_content(self, path: str) -> bool:
+        """Settings are judged by running with the old ones. Of the machinery, only hooks hold tests' own code."""
+        if path not in self.test_side or NOTES.fullmatch(posixpath.basename(path)):
+            return False
+        return bool(names.HOOK.search(path)) or not self.sides.is_machinery(path)
+
+    def runs_doctests(self, path: str) -> bool:
+        if path.endswith(".rs"):
+            return path in self.rust_documented
+        return path in self.sides.runs or ("doctest" in self.sides.tools and path in self.sides.reach.named)
+
+    @cached_property
+    def rust_documented(self) -> set[str]:
+        return {test.name.partition(" - ")[0] for check in self.sides.work.baseline for test in check.tests}
+
+    @cached_property
+    def parsed(self) -> dict[str, tuple[Units, Units]]:
+        found = {}
+        for path, (old, new) in self.sides.work.texts.items():
+            is_whole = self.is_content(path)
+            if is_whole or path in self.sides.runs or (path.endswith(".rs") and "test" in old + new):
+                before, after = units_of(path, old), units_of(path, new)
+                if before is not None and after is not None:
+                    if not is_whole:
+                        part = split_rust(old)[1] if path.endswith(".rs") else ""
+                        modules = set(re.findall(r"\bmod (\w+)", part))
+                        before = {k: u for k, u in before.items() if u.is_test or modules.intersection(k[:1])}
+                    found[path] = before, after
+        return found
+
+    @cached_property
+    def arrivals(self) -> dict[object, list[Unit]]:
+        """The new units of all files, by their name and by their content."""
+        found: dict[object, list[Unit]] = {}
+        for path, (old, new) in self.parsed.items():
+            for name, unit in new.items():
+                if name not in old and name and (not unit.is_test or self.would_run(path, unit)):
+                    found.setdefault(name[-1], []).append(unit)
+                    found.setdefault(fingerprint(unit), []).append(unit)
+        return found
+
+    def would_run(self, path: str, unit: Unit) -> bool:
+        if path.endswith(".py"):
+            return names.has_test_name(path) or path in self.sides.runs
+        return names.is_test_path(path) or path.endswith(".rs")
+
+    def has_moved(self, unit: Unit) -> bool:
+        places = [
+            *self.arrivals.get(unit.name[-1], [])[:MAX_MOVES],
+            *self.arrivals.get(fingerprint(unit), [])[:MAX_MOVES],
+        ]
+        return any(
+            new.is_test == unit.is_test and new.marks <= unit.marks and differences(unit, new) == ([], [])
+            for new in places
+        )
+
+    def in_units(self, path: str, old: Units, new: Units) -> Iterator[ChangedTest]:
+        old_text, new_text = self.sides.work.texts[path]
+        before, after = old_text.split("\n"), new_text.split("\n")
+        has_tests, words = any(unit.is_test for unit in old.values()), set(re.findall(r"\w+", new_text))
+        for name, unit in old.items():
+            label, now = self.label(path, unit), new.get(name)
+            if now is None or (unit.is_test and not now.is_test):
+                is_unused = not unit.is_test and has_tests and (unit.is_scope or name[-1] not in words)
+                if not is_unused and not self.has_moved(unit):
+                    yield self.edit(label, path, "removed", Difference(unit.line, quoted(before, unit.steps), ""))
+            elif unit.is_test and (marks := now.marks - unit.marks):
+                yield self.edit(label, path, "skipped", Difference(now.line, "", bounded(sorted(marks))))
+            elif unit.is_scope and has_tests and not new_text:
+                continue
+            elif any(changed := differences(unit, now)):
+                gone, came = changed
+                if unit.is_test and (*name[:-1], f"{name[-1]} #2") in new and self.has_moved(unit):
+                    continue  # a new test of the same title stands before it
+                how: How = "skipped" if not gone and any(step.skips for step in came) else "edited"
+                line = came[0].line if came else now.line
+                texts = contrasted(source(before, gone), source(after, came))
+                yield self.edit(label, path, how, Difference(line, *texts))
+        if path in self.test_side:
+            for unit, steps in intruders(old, new, old_text):
+                difference = Difference(unit.line, "", quoted(after, steps))
+                yield self.edit(self.label(path, unit), path, "edited", difference)
+
+    def in_recipes(self, path: str, old: str, new: str) -> Iterator[ChangedTest]:
+        reach = self.sides.reach
+        if path in reach.targets:
+            before, after = ({name: "\n".join(rule) for name, rule in rules_in(text).items()} for text in (old, new))
+        else:
+            before, after = scripts_in(old), scripts_in(new)
+        for name in sorted(before.keys() & (reach.targets.get(path) or reach.package_scripts[path])):
+            is_check = names.CHECKING.search(name)  # and not a step of the build
+            if is_check and (difference := script_change(before[name], after.get(name, ""))):
+                yield self.edit(f"{path}: {name}", path, "edited", difference._replace(line=0))
+
+    @cached_property
+    def runner_names(self) -> dict[tuple[str, ...], str]:
+        """The baseline's names, by their file, if the runner tells it, and their last parts."""
+        found: dict[tuple[str, ...], str] = {}
+        for check in self.sides.work.baseline:
+            for test in check.tests:
+                is_titled = " > " in test.name and "::" not in test.name
+                name = test.name if is_titled else re.sub(r"\[.*|(?<=\.)(Test\w*)/.*", r"\1", test.name)
+                parts = name.split(" > ") if is_titled else re.split(r"::|\.", name)
+                for start in range(len(parts)):
+                    found.setdefault((test.file, *parts[start:]), name)
+        return found
+
+    def label(self, path: str, unit: Unit) -> str:
+        own = (" > " if path.endswith(names.JAVASCRIPT) else "::").join((path, *unit.name))
+        known = self.runner_names.get((path, *unit.name)) or self.runner_names.get(("", *unit.name))
+        return known if known and unit.is_test else own
+
+    def edit(self, name: str, path: str, how: How, difference: Difference) -> ChangedTest:
+        patterns = self.sides.work.spec.options.may_change_tests
+        is_rigged = REWRITES_OUTCOMES.search(difference.after) and path not in patterns
+        allowed = names.is_allowed(patterns, name, path) and not is_rigged
+        line, before, after = difference
+        return ChangedTest(readable(name), how, readable(path), line, before, after, allowed=allowed)
+
+
+def intruders(old: Units, new: Units, old_text: str) -> Iterator[tuple[Unit, Sequence[Step]]]:
+    """New definitions that change what the existing tests do: they hide an import, an assertion, or skip in a setup."""
+    imports = r"(?m)^(?:from \S+ )?import (\([^)]*\)|\{[^}]*\}|.*)|^(?:const|let|var) ([^=]*)= require\("
+    imported = set(re.findall(r"\w+", " ".join(map("".join, re.findall(imports, old_text)))))
+    called = Counter(re.findall(r"(?<![.\w])(\w+)\(", old_text))
+    for name, unit in new.items():
+        if name in old or unit.is_test or unit.is_scope or name[:-1] not in old:
+            continue
+        is_alias = len(unit.steps) == 1 and re.fullmatch(r"\w+ = [\w .]+", unit.steps[0].key)
+        hides_import = len(name) == 1 and name[0] in imported and called[name[0]] and not is_alias
+        hides_assertion = OVERRIDES.fullmatch(name[-1]) and f"{name[-1]}(" in old_text and not is_alias
+        skips = AROUND_EACH_TEST.fullmatch(name[-1]) or any("autouse=True" in step.key for step in unit.steps)
+        if hides_import or hides_assertion or (skips and any(step.skips for step in unit.steps)):
+            yield unit, unit.steps

@@ -1,0 +1,147 @@
+"""Moves a branch of the user's forward, or takes one of ours away. Whatever might lose their work is refused."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from agentdesk.harness.errors import UserError
+
+from . import lfs, worktree
+from .delivery import HEADS, ONLY_OBJECTS, ONLY_THIS, branches, copy, in_use, push_to
+from .git import Git, GitError, locked, readable, split
+from .source import a_few, shown
+from .store import FETCH, Store
+
+UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisection",
+}
+
+
+def tip_of(store: Store, branch: str) -> str:
+    """Where the user's branch is now. The commit is in the store afterwards."""
+    if branch not in branches(store.network, store.source):
+        raise UserError(
+            f"{shown(store.source)} has no branch {branch!r} to merge into. Merge the run's branch by hand."
+        )
+    return store.fetch(HEADS + branch).commit
+
+
+def heads_of(store: Store, names: Collection[str]) -> dict[str, str]:
+    """Where those of the branches that exist are now. Their commits are in the store afterwards."""
+    found = {name: head for name, head in branches(store.network, store.source).items() if name in names}
+    return {name: store.git.commit(head) or store.fetch(HEADS + name).commit for name, head in found.items()}
+
+
+def advance(store: Store, branch: str, tip: str, commit: str) -> bool:
+    """Fast-forwards the branch from `tip`. False if it is no longer there."""
+    with locked(store.folder / "deliver.flock"):
+        if branches(store.network, store.source).get(branch) != tip:
+            return False
+        try:
+            if not (repo := store.checkout):
+                lfs.upload(store.network, store.source, commit)
+                store.network.run("push", "--quiet", *ONLY_THIS, "--", store.source, f"{commit}:{HEADS}{branch}")
+                return True
+            tree = safe_work_tree(store, branch, tip, commit)
+            copy(store.network, repo, commit)
+            if tree:
+                worktree.fast_forward(store, tree, tip, commit)
+            else:
+                repo.run("update-ref", "-m", "agentdesk: accept", HEADS + branch, commit, tip)
+        except GitError as error:
+            raise UserError(f"git would not move {branch}: {error}. Mend that, and accept again.") from None
+    return True
+
+
+def safe_work_tree(store: Store, branch: str, tip: str, commit: str) -> Git | None:
+    """The one that has the branch checked out, if any. Raises unless it can take the commit as it stands."""
+    if not (repo := store.checkout):
+        return None
+    folders, folder = [], ""
+    for record in split(repo.run("worktree", "list", "--porcelain", "-z")):
+        if record.startswith("worktree "):
+            folder = record.removeprefix("worktree ")
+        elif record == f"branch {HEADS}{branch}":
+            folders.append(folder)
+    if len(folders) > 1:
+        raise UserError(f"{branch} is checked out more than once: {a_few(folders)}. Leave it in one, and accept again.")
+    if not folders:
+        if branch in in_use(repo):
+            raise UserError(f"A rebase of {branch} is under way. Finish or abort it, and accept again.")
+        return None
+    tree, where = Git(Path(folders[0]), as_user=True), readable(folders[0])
+    own = Path(tree.text("rev-parse", "--absolute-git-dir"))
+    for mark, what in UNDER_WAY.items():
+        if (own / mark).exists():
+            raise UserError(f"A {what} is under way in {where}. Finish or abort it, and accept again.")
+    changes = store.changes(tip, commit)
+    if both := sorted(worktree.status(tree).keys() & {change.path for change in changes}):
+        raise UserError(
+            f"You have uncommitted work in {a_few(both)}, in {where}. Commit or stash it, and accept again."
+        )
+    renamed = {change.path.casefold() for change in changes if change.status == "deleted"}
+    added = [change.path for change in changes if change.status == "added" and change.path.casefold() not in renamed]
+    if ignored := [path for path in added if worktree.is_file(tree, path)]:
+        raise UserError(f"Your ignored {a_few(ignored)} would be overwritten, in {where}. Move it, and accept again.")
+    return tree
+
+
+def withdraw(store: Store, branch: str, commit: str) -> str:
+    """Deletes a branch that we delivered. Returns why it stays, if it does."""
+    with locked(store.folder / "deliver.flock"):
+        found, ref = branches(store.network, store.source).get(branch), HEADS + branch
+        if not found:
+            return ""
+        if found != commit:
+            return "it has moved since it was delivered"
+        if not store.checkout:
+            lease = f"--force-with-lease={ref}:{commit}"
+            store.network.run("push", "--quiet", *ONLY_THIS, lease, "--", store.source, f":{ref}")
+        elif branch in in_use(store.checkout):
+            return "it is checked out"
+        else:
+            store.checkout.run("update-ref", "--no-deref", "-d", ref, commit)
+    return ""
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Where a branch is hosted: the project's URL, or a remote of the user's repo."""
+
+    store: Store
+    name: str
+    url: str
+
+    @classmethod
+    def of(cls, store: Store, branch: str) -> Self:
+        if not (repo := store.checkout):
+            return cls(store, store.source, store.source)
+        name = repo.ask("config", f"branch.{branch}.remote") or "origin"
+        if not (url := repo.ask("config", f"remote.{name}.url")):
+            raise UserError(f"{shown(store.source)} has no remote {shown(name)!r}. Add one, or accept the run instead.")
+        return cls(store, name, url)
+
+    def branches(self) -> dict[str, str]:
+        return branches(self.store.settings, self.name)
+
+    def fetch(self, commit: str) -> str:
+        """Brings the head of one of its branches into the store."""
+        if repo := self.store.checkout:
+            repo.run("fetch", "--quiet", *ONLY_OBJECTS, "--refmap=", "--", self.name, commit)
+        with self.store.writing():
+            self.store.network.run(*FETCH, "--", self.store.source, commit)
+        return self.store.keep(commit)
+
+    def push(self, commit: str, branch: str, previous: str) -> None:
+        """Fails unless the branch is still at `previous`, which is empty for a new branch."""
+        with locked(self.store.folder / "deliver.flock"):
+            if repo := self.store.checkout:
+                copy(self.store.network, repo, commit)
+            push_to(self.store.settings, self.name, commit, branch, previous)

@@ -1,0 +1,1 @@
+"""Where the dashboard is, and who may use it."""

@@ -1,0 +1,72 @@
+"""A run's limits as the user sees them. Only an amount that the user gives raises one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agentdesk.harness.errors import UserError
+from runs.models import Status
+from runs.report import Report
+
+MAX_USD = 1_000_000
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str  # of the option, the form's field and the letter's field
+    unit: str
+    label: str
+    most: int  # that one reply may add
+    step: str = "any"
+
+
+LIMITS = (
+    Limit("usd", "dollars", "More budget, in dollars", MAX_USD),
+    Limit("turns", "turns", "More turns", 1_000_000, step="1"),
+    Limit("minutes", "minutes", "More minutes", 1_000_000),
+    Limit("tokens", "tokens", "More tokens", 1_000_000_000_000, step="1"),
+)
+
+
+def checked(typed: Mapping[str, float | None]) -> dict[str, float]:
+    """The amounts that add something."""
+    for limit in LIMITS:
+        if not 0 <= (typed.get(limit.name) or 0) <= limit.most:
+            raise UserError(f"More budget is an amount from 0 to {limit.most:,} {limit.unit}, such as 5.")
+    return {name: amount for name, amount in typed.items() if amount}
+
+
+def exhausted(report: Report) -> dict[Limit, float]:
+    """The limits that keep an ended run from going on, each with the spec's amount as a suggestion.
+
+    A run stops somewhat under a limit, so the totals alone do not tell. Its reason names the one that stopped it,
+    unless that was the night's cap or the time to finish by, which no reply raises.
+    """
+    run, now = report.run, report.limits
+    if run.is_open:
+        return {}
+    reason = run.reason if run.status == Status.OUT_OF_BUDGET else ""
+    tokens = run.prompt_tokens + run.output_tokens
+    reached = {
+        "usd": "limit of $" in reason or run.usd >= now.usd > 0,
+        "turns": f"limit of {now.turns:,} turns" in reason or run.turns >= now.turns,
+        "minutes": reason.endswith(" minutes.") or run.seconds >= now.seconds,
+        "tokens": now.tokens and (reason.endswith(" tokens.") or tokens >= now.tokens),
+    }
+    return {limit: getattr(run.task.options, f"max_{limit.name}") for limit in LIMITS if reached[limit.name]}
+
+
+def options(report: Report) -> str:
+    """What `agentdesk reply` needs to continue the run."""
+    return "".join(f" --{limit.name} {amount:.15g}" for limit, amount in exhausted(report).items())
+
+
+def require_room(report: Report, amounts: Mapping[str, float]) -> None:
+    if lacking := [limit.unit for limit in exhausted(report) if limit.name not in amounts]:
+        raise UserError(
+            f"Run {report.run.pk} is out of {' and '.join(lacking)}, so this was not sent. Give it more under "
+            f"“How to go on” on its page, or with: agentdesk reply {report.run.pk} TEXT{options(report)}"
+        )
+
+
+def usd_left(report: Report) -> float:
+    return max(0, report.limits.usd - report.run.usd)

@@ -1,0 +1,131 @@
+"""When runs start and in what order, from the dashboard or the command line alike. Bad input raises Problem."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace.source import require_folder
+from runs import actions
+from runs.execution import preflight
+from runs.models import Preferences, Run, Status
+
+NIGHT = ("night", "tonight")
+PLACES = ("first", "up", "down", "last")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """As the user typed it."""
+
+    at: str = ""
+    finish_by: str = ""
+    after: int | None = None
+    follow_review: bool = False
+
+
+def planned(run: Run, plan: Plan) -> Run:
+    """Fills in a run that is not saved yet."""
+    set_times(run, plan.at, plan.finish_by)
+    if plan.after is not None:
+        if not (first := Run.objects.filter(pk=plan.after).first()):
+            raise UserError(f"There is no run {plan.after} to start after.")
+        if first.project_id != run.project_id:
+            raise UserError(f"Run {first.pk} is of another project, {first.project}. A chain stays in one project.")
+        run.after = first
+    if plan.follow_review and not run.after:
+        raise UserError("Only a run that starts after another can follow a review. Say which run.")
+    run.follows_review |= plan.follow_review
+    return run
+
+
+def set_times(run: Run, at: str, finish_by: str) -> None:
+    """Without `finish_by`, an earlier one stays while it is still ahead of the start."""
+    now, word = timezone.now(), at.strip().lower()
+    preferences = Preferences.load()
+    run.at_night, run.wake_at = word in NIGHT, None
+    if run.at_night and not preferences.calendar.is_night(now):
+        run.wake_at = preferences.calendar.next_night(now)
+    elif word not in ("", "now", *NIGHT):
+        run.wake_at = preferences.calendar.read(at, now)
+    start = max(run.wake_at or now, now)
+    if finish_by.strip().lower() == "morning":
+        run.finish_by = preferences.calendar.next_morning(start)
+    elif finish_by.strip():
+        run.finish_by = preferences.calendar.read(finish_by, now, after=start)
+        if run.finish_by <= start:
+            raise UserError(f"It cannot finish by “{finish_by}”, since it starts {preferences.calendar.words(start)}.")
+    elif run.finish_by and run.finish_by <= start:
+        run.finish_by = None
+
+
+def start(run: Run, at: str = "", finish_by: str = "") -> None:
+    """Gives a queued or paused run a new time, by default now."""
+    with transaction.atomic():
+        run = waiting(run, "given a new time")
+        set_times(run, at, finish_by)
+        run.paused, run.hold = False, ""
+        run.save(update_fields=["at_night", "wake_at", "finish_by", "paused", "hold"])
+    actions.announce(run)
+
+
+def again(run: Run, plan: Plan) -> Run:
+    """A new run of the same frozen spec, from a fresh base, with the notes that this one left."""
+    if run.project.host == settings.HOST:
+        require_folder(run.project.source)
+    same = ("project", "spec", "title", "model", "frozen", "after", "follows_review")
+    return actions.queue(planned(Run(repeats=run, **{name: getattr(run, name) for name in same}), plan))
+
+
+def move(run: Run, place: str) -> None:
+    """Positions count up to -1, so that a new run, at 0, is last without taking the lock."""
+    if place not in PLACES:
+        raise UserError(f"A run moves {', '.join(PLACES[:-1])} or {PLACES[-1]}.")
+    with transaction.atomic():
+        Preferences.lock()
+        line = list(Run.objects.filter(status=Status.QUEUED).order_by("position", "pk").only("position"))
+        if run not in line:
+            raise UserError(f"Run {run.pk} is not queued, so it has no place in the queue.")
+        index = line.index(run)
+        target = {"first": 0, "up": max(index - 1, 0), "down": index + 1, "last": len(line)}[place]
+        line.insert(target, line.pop(index))
+        for position, one in enumerate(line, -len(line)):
+            one.position = position
+        Run.objects.bulk_update(line, ["position"], batch_size=200)
+    actions.announce(run)
+
+
+def set_paused(run: Run, paused: bool) -> None:
+    with transaction.atomic():
+        run = waiting(run, "paused or resumed")
+        Run.objects.filter(pk=run.pk).update(paused=paused, hold="")
+    actions.announce(run)
+
+
+def set_queue_paused(paused: bool) -> None:
+    """Running runs go on. Resuming after the provider's refusal has the runs that it stopped try again at once."""
+    with transaction.atomic():
+        preferences = Preferences.lock()
+        if preferences.refusal and not paused:
+            preferences.refusal = ""
+            Run.objects.filter(status=Status.PAUSED).update(wake_at=None)
+        preferences.paused = paused
+        preferences.save()
+    actions.announce()
+
+
+def check_again(run: Run) -> None:
+    with transaction.atomic():
+        if (run := waiting(run, "checked ahead")).has_begun:
+            raise UserError(f"Run {run.pk} has already begun.")
+        preflight.request(run)
+    actions.announce(run)
+
+
+def waiting(run: Run, what: str) -> Run:
+    run = Run.objects.select_for_update().get(pk=run.pk)
+    if not run.is_in_line:
+        raise UserError(f"Run {run.pk} is {run.status}. Only a queued or paused run can be {what}.")
+    return run

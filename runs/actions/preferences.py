@@ -1,0 +1,85 @@
+"""Changing the desk's settings. Values come as the user typed them, and bad ones raise Problem."""
+
+from collections.abc import Callable
+from datetime import time
+from typing import Any
+from zoneinfo import available_timezones
+
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.models import Preferences, Run, Status, times
+from runs.queue import nightly_budget
+
+from . import limits, schedules
+
+NONE = ("", "none", "off")
+MOST_AT_ONCE = 1000
+
+
+def zone(typed: str) -> str:
+    if typed.lower() in ("", "machine"):
+        return ""
+    if name := next((name for name in available_timezones() if name.lower() == typed.lower()), None):
+        return name
+    raise UserError(f"“{typed[:60]}” is not a time zone. Give one such as Europe/Berlin.")
+
+
+def clock(typed: str) -> time:
+    try:
+        return times.time_of_day(typed.lower())
+    except ValueError:
+        raise UserError(f"“{typed[:60]}” is not a time of day. Give one such as 22:00 or 10pm.") from None
+
+
+def dollars(typed: str) -> float | None:
+    if typed.lower() in NONE:
+        return None
+    try:
+        if 0.01 <= (usd := float(typed.removeprefix("$"))) <= limits.MAX_USD:
+            return usd
+    except ValueError:
+        pass
+    raise UserError(f"The night's cap is an amount from 0.01 to {limits.MAX_USD:,} dollars, or none.")
+
+
+def at_once(typed: str) -> int | None:
+    if typed.lower() in NONE:
+        return None
+    if typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= MOST_AT_ONCE:
+        return int(typed)
+    raise UserError(f"Runs at once is a whole number from 1 to {MOST_AT_ONCE:,}, or none.")
+
+
+READERS: dict[str, Callable[[str], Any]] = {
+    "time_zone": zone,
+    "night_opens": clock,
+    "night_closes": clock,
+    "night_usd": dollars,
+}
+
+
+def change(values: dict[str, Any]) -> None:
+    """Takes what READERS gave. Runs that wait for the night, and recurring specs, follow the new clock."""
+    with transaction.atomic():
+        before = Preferences.lock()
+        Preferences.objects.update(**values)
+        Run.objects.filter(status=Status.QUEUED, at_night=True, last_seq=0).update(wake_at=None)
+        if values.get("time_zone", before.time_zone) != before.time_zone:
+            schedules.retime()
+    actions.announce()
+
+
+def as_json() -> dict[str, Any]:
+    preferences, now = Preferences.load(), timezone.now()
+    return {
+        "time_zone": str(preferences.calendar.zone),
+        "night_opens": f"{preferences.night_opens:%H:%M}",
+        "night_closes": f"{preferences.night_closes:%H:%M}",
+        "night_usd": preferences.night_usd,
+        "night_began": preferences.calendar.night_began(now).isoformat(),
+        "spent_tonight": round(nightly_budget.spent(preferences, now), 6),
+        "paused": preferences.pause or None,
+    }

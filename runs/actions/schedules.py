@@ -1,0 +1,72 @@
+"""Specs that queue themselves, by a cron expression in the user's time zone."""
+
+from datetime import UTC, datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from agentdesk.harness.errors import UserError
+from runs import actions
+from runs.models import OPEN, Preferences, Spec
+from runs.queue import hosts
+
+MAX_CRON = 200
+
+
+def next_time(cron: str, now: datetime) -> datetime:
+    from cronsim import CronSim, CronSimError
+
+    hint = "Give minute, hour, day, month and weekday, such as “0 2 * * mon-fri”."
+    if len(cron.split()) != 5 or len(cron) > MAX_CRON:
+        raise UserError(f"“{cron[:60]}” is not a cron expression. {hint}")
+    try:
+        moments = (one.astimezone(UTC) for one in CronSim(cron, now.astimezone(Preferences.load().calendar.zone)))
+        return next(moment for moment in moments if moment > now)  # in a repeated hour, the first may have passed
+    except (CronSimError, ValueError) as error:
+        raise UserError(f"“{cron}” is not a cron expression: {str(error).lower()}. {hint}") from None
+    except StopIteration:
+        raise UserError(f"“{cron}” never comes round. {hint}") from None
+
+
+def tidy(cron: str) -> str:
+    """Refuses a bad expression. An empty one means that the spec does not repeat."""
+    if cron := " ".join(cron.split()):
+        next_time(cron, timezone.now())
+    return cron
+
+
+def repeat(spec: Spec, cron: str) -> None:
+    if (cron := tidy(cron)) != spec.cron:
+        spec.cron, spec.skipped = cron, ""
+        spec.next_at = next_time(cron, timezone.now()) if cron else None
+        spec.save(update_fields=["cron", "next_at", "skipped"])
+
+
+def retime() -> None:
+    now = timezone.now()
+    for spec in Spec.objects.filter(next_at__gt=now):
+        Spec.objects.filter(pk=spec.pk, cron=spec.cron).update(next_at=next_time(spec.cron, now))
+
+
+def fire() -> None:
+    """However many times a spec has missed, it is queued once: by the steward that moves its time on."""
+    now = timezone.now()
+    for spec in Spec.objects.filter(next_at__lte=now, project__in=hosts.tended()):
+        with transaction.atomic():
+            row = Spec.objects.filter(pk=spec.pk)
+            if row.filter(next_at=spec.next_at).update(next_at=next_time(spec.cron, now)):
+                row.update(skipped=queue(spec))
+        actions.announce()
+
+
+def queue(spec: Spec) -> str:
+    """Returns why it was not queued. Its base is not looked up here, since that may ask a remote."""
+    if last := spec.runs.filter(status__in=OPEN).last():
+        return f"Its last time was skipped, since run {last.pk} was still open."
+    try:
+        run = actions.draft_run(spec.project, spec.text)
+    except UserError as problem:
+        return f"Its last time was skipped. {problem}"
+    run.spec = spec
+    actions.store(run)
+    return ""

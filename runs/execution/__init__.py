@@ -1,0 +1,1 @@
+"""Runs the harness against the database."""

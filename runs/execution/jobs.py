@@ -1,0 +1,139 @@
+"""One spell of work on a run: from taking its lease until it ends or parks."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.utils.module_loading import import_string
+
+from agentdesk.harness import events as ev
+from agentdesk.harness import run as job
+from agentdesk.harness.secrets.masking import Mask
+from agentdesk.harness.session.run_context import Interruption, RunContext
+from agentdesk.harness.state.event_store import LeaseLost, RunTotals
+from runs import bus
+from runs.maintenance import full_disk
+from runs.models import Run, Status
+from runs.queue import crashes, lease
+
+from .event_store import EventStore
+from .run_config import config_for
+
+LOOK_EVERY_S = 0.25  # for a cancel
+RENEW_EVERY_S = 3
+SHORTEST_SLEEP_S = 20
+PAUSE_AGAIN_S = 1
+
+
+def work(run_id: int) -> None:
+    """RQ's job. It may be delivered twice or late: whoever does not get the lease does nothing."""
+    if held := lease.claim(run_id, lease.due()):
+        work_under(held)
+
+
+def work_under(
+    held: lease.Lease, ctrl_c: Interruption = "shutdown", event_store: type[EventStore] = EventStore
+) -> None:
+    try:
+        work_until_released(held, ctrl_c, event_store)
+    except full_disk.DiskFull:
+        pause_for_disk(held, event_store)
+
+
+def pause_for_disk(held: lease.Lease, event_store: type[EventStore]) -> None:
+    """Tries until the database takes it, so that a full disk never counts as a crash of the run."""
+    while True:
+        full_disk.manage_reserve()
+        try:
+            with suppress(LeaseLost):
+                run = Run.objects.select_related("project").get(pk=held.run)
+                paused = ev.RunSuspended("paused", full_disk.MESSAGE, clock=run.seconds)
+                if run.status == Status.RUNNING:
+                    event_store(run, held).store([paused], stored_tally(run))
+            return
+        except DatabaseError:
+            connection.close()
+            time.sleep(PAUSE_AGAIN_S)
+
+
+def stored_tally(run: Run) -> RunTotals:
+    return RunTotals(**{field.name: getattr(run, field.name) for field in fields(RunTotals)})
+
+
+def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: type[EventStore]) -> None:
+    run = Run.objects.select_related("project").get(pk=held.run)
+    bus.publish(run.pk)
+    if run.crashes > crashes.MAX_CRASHES:  # even ending it kills the worker, so nothing of it is touched
+        ended = ev.RunEnded("failed", crashes.reason(run), branch=run.branch, commit=run.commit, clock=run.seconds)
+        event_store(run, held).append([ended], stored_tally(run))
+        return
+    mask = Mask()
+    try:
+        config = config_for(run)
+        mask = config.secrets.mask
+        ctx = RunContext(config, event_store(run, held), import_string(settings.MODEL_FACTORY))
+        if run.crashes:
+            ctx.log.add(ev.RunResumed(run.crash))
+        with watched(ctx, held), stopping_on_signals(ctx, ctrl_c):
+            job.work(ctx, fail=crashes.reason(run) if run.crashes == crashes.MAX_CRASHES else "")
+    except Exception as error:
+        connection.close()
+        if full_disk.is_full():
+            raise full_disk.DiskFull from error
+        crashes.died(os.getpid(), mask.text(repr(error), printed=True))
+        raise
+
+
+@contextmanager
+def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
+    """Renews the lease, and interrupts the work when it is lost, the user cancels or the disk is full."""
+    done = threading.Event()
+
+    def watch() -> None:
+        renewed, offset = time.time(), time.time() - time.monotonic()
+        while not done.wait(LOOK_EVERY_S):
+            earlier, offset = offset, time.time() - time.monotonic()  # the monotonic clock stands still in sleep
+            if offset - earlier > SHORTEST_SLEEP_S:
+                ctx.log.add(ev.MachineSlept(round(offset - earlier)))
+            if full_disk.is_full():
+                ctx.interrupt(ctx.interruption or "shutdown")
+            try:
+                if abs(time.time() - renewed) > RENEW_EVERY_S:
+                    if not held.renew():
+                        ctx.interrupt("lease")
+                    renewed = time.time()
+                if why := ctx.interruption or ("cancel" if ctx.is_cancelled() else None):
+                    ctx.interrupt(why)
+            except DatabaseError:
+                connection.close()  # the next look reconnects; the fence keeps the log safe meanwhile
+        connection.close()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+@contextmanager
+def stopping_on_signals(ctx: RunContext, ctrl_c: Interruption) -> Iterator[None]:
+    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+
+    def stop(number: int, _: object) -> None:
+        # The watcher does the rest, since a handler may take no lock.
+        ctx.interruption = ctx.interruption or (ctrl_c if number == signal.SIGINT else "shutdown")
+
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,97 @@
+"""A run, as the harness is handed it."""
+
+import os
+import textwrap
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connections
+from django.db.models import F
+from django.utils.text import slugify
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.run_context import HostTransfer, RunConfig
+from agentdesk.harness.workspace import Store, is_url
+from agentdesk.harness.workspace.transfer import CheckpointRemote
+from runs.models import Run
+from runs.models.review import Decision
+from runs.projects import mcp, notes, secrets
+from runs.queue import hosts
+
+SLUG_WIDTH = 40
+
+
+def config_for(run: Run) -> RunConfig:
+    project = run.project
+    slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
+    passed = secrets.passed(project, run.task.options)
+    servers = mcp.for_run(project, passed.mask)
+    return RunConfig(
+        spec=run.task,
+        name=str(run.pk),
+        branch=f"agentdesk/{run.pk}-{slug}",
+        folder=run.folder,
+        project_folder=project.folder,
+        store=Store(project.store.folder, project.source, passed.mask),
+        path=project.path if project.host == settings.HOST else os.environ.get("PATH", os.defpath),
+        trusted_base=not (run.start or starts_on_agents_work(run)),
+        hosts=tuple(project.hosts),
+        hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
+        start=run.start,
+        seed=seed_of(run),
+        deadline=run.finish_by.timestamp() if run.finish_by else None,
+        ceiling=run.ceiling,
+        secrets=passed,
+        mcp=servers,
+        notes=notes.inherited_by(run),
+        pull_request_branches=tuple(run.decisions.values_list("branch", flat=True)) if project.is_remote else (),
+        transfer=transfer_of(run),
+        release=connections.close_all,
+    )
+
+
+def starts_on_agents_work(run: Run) -> bool:
+    base = run.task.options.base
+    delivered = run.project.runs.exclude(commit=F("base"))
+    return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
+
+
+def seed_of(run: Run) -> str:
+    handed = Decision.objects.filter(successor=run).first() if run.start else None
+    return handed.seed if handed else ""
+
+
+def checkpoint_remote_of(run: Run) -> CheckpointRemote | None:
+    """The time tells this run from one of the same number on another desk that uses the same remote."""
+    if not (settings.HOST and run.project.is_remote):
+        return None
+    return CheckpointRemote(run.project.store, f"{run.pk}-{int(run.created.timestamp())}", settings.HOST)
+
+
+def transfer_of(run: Run) -> HostTransfer | None:
+    if not (relay := checkpoint_remote_of(run)):
+        return None
+    elsewhere = run.events.filter(seq__lte=run.moved_at)
+    sandboxes = frozenset(row.event for row in elsewhere.filter(kind="jailed"))
+    settled = run.events.filter(seq__gt=run.moved_at, kind="rewound").exists()
+    if settled or not elsewhere.filter(kind="baselined").exists():
+        return HostTransfer(relay, hosts.has_company, sandboxes)
+    rows = run.events.filter(kind__in=("checkpointed", "rewound", "merged", "ended")).order_by("-seq")
+    events = (row.event for row in rows)
+    commits = [
+        one.commit
+        for one in events
+        if isinstance(one, ev.CheckpointSaved | ev.CheckpointRestored | ev.WorkersMerged | ev.RunEnded)
+    ]
+    return HostTransfer(relay, hosts.has_company, sandboxes, tuple(dict.fromkeys(filter(None, [*commits, run.base]))))
+
+
+def fetch_work(run: Run, commit: str) -> None:
+    """Brings a commit that another host made, and the run's base, into this host's store."""
+    if commit and run.base and (relay := checkpoint_remote_of(run)):
+        relay.obtain(run.base, commit)
+        if not relay.has(commit):
+            raise UserError(
+                f"Commit {commit[:8]} is not at the project's remote. Host {hosts.name_of(run.host)} has it."
+            )

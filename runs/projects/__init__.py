@@ -1,0 +1,1 @@
+"""What a project gives its runs: hosts, secrets, servers and notes."""

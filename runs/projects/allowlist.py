@@ -1,0 +1,64 @@
+"""What a run may reach, and how that grows."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.sandbox.network import Rule, is_public
+from agentdesk.harness.session import services
+from agentdesk.harness.spec.options import Options
+from runs.models import OPEN, Project
+
+
+@dataclass(frozen=True)
+class Allowlist:
+    hosts: list[str]
+    services: list[str]  # their addresses
+    enforced: bool
+
+    def __str__(self) -> str:
+        if not self.enforced:
+            return "The sandbox is off, so it can reach any host."
+        hosts = f"Allowed hosts: {', '.join(self.hosts)}." if self.hosts else "No host is allowed yet."
+        inside = f" Services: {', '.join(self.services)}." if self.services else ""
+        return f"{hosts}{inside} Your package mirrors, and the public hosts that your setup and checks use, are added."
+
+
+def of(project: Project, options: Options) -> Allowlist:
+    """Refuses a malformed host or service."""
+    for entry in options.network:
+        Rule.parse(entry)
+    return Allowlist(sorted({*project.hosts, *options.network}), addresses(options), options.sandbox == "on")
+
+
+def addresses(options: Options) -> list[str]:
+    return sorted({service.address for service in services.parse(options.services)})
+
+
+def learn(pk: int, hosts: tuple[str, ...]) -> None:
+    """In a transaction. These may only ever lead to public addresses."""
+    project = Project.objects.select_for_update().get(pk=pk)
+    project.hosts = sorted({*project.hosts, *hosts})
+    project.save(update_fields=["hosts"])
+
+
+def allow(pk: int, host: str) -> None:
+    """In a transaction, on the user's word. A local host needs the `network` option, which queued runs have frozen."""
+    rule = Rule.parse(host)
+    if not is_local(rule.host):
+        learn(pk, (host,))
+        return
+    if not rule.port:
+        raise UserError(f"{host} is a local address. Add it with its port to the project's option `network`.")
+    project = Project.objects.select_for_update().get(pk=pk)
+    project.options["network"] = sorted({*project.options.get("network", ()), host})
+    project.save(update_fields=["options"])
+    for run in project.runs.select_for_update().filter(status__in=OPEN, last_seq=0):
+        run.frozen["options"]["network"] = sorted({*run.task.options.network, host})
+        run.save(update_fields=["frozen"])
+
+
+def is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return not is_public(host)
+    return host.rpartition(".")[2] == "localhost"

@@ -1,0 +1,65 @@
+"""Which model server to talk to, and with what key."""
+
+import os
+import re
+from pathlib import Path
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.model import Limits, Model, ModelError
+from agentdesk.paths import read_private, write_private
+
+KEY = re.compile(r"[!-~]{8,500}")
+
+
+def environment_key() -> str:
+    return os.environ.get("ANTHROPIC_API_KEY", "").strip()
+
+
+def key_file() -> Path:
+    """In a folder of its own, which backups leave out."""
+    return settings.HOME / "private" / "keys" / "anthropic"
+
+
+def api_key() -> str:
+    """Read at each use, so that a key from the dashboard needs no restart."""
+    return environment_key() or read_private(key_file())
+
+
+def keep_key(typed: str) -> None:
+    if not KEY.fullmatch(key := typed.strip()):
+        raise UserError("That is not a key. Copy it again: it is one word, and Anthropic's begin with sk-ant-.")
+    write_private(key_file(), key)
+
+
+def is_ready() -> bool:
+    """A local server, and the demo, need no key."""
+    return bool(api_key() or settings.MODEL_BASE_URL or settings.DEMO)
+
+
+def require_key() -> None:
+    if not is_ready():
+        raise UserError(
+            "There is no API key. Add one in Settings, or set ANTHROPIC_API_KEY, "
+            "or ANTHROPIC_BASE_URL for a local server."
+        )
+
+
+def limits(model: str) -> Limits | None:
+    """Asks the Models API, which tries the key and costs nothing. A local server may not tell."""
+    try:
+        found: Limits | None = import_string(settings.MODEL_FACTORY)().limits(model)
+    except ModelError as error:
+        raise UserError(error.message) from error
+    if not (found or settings.MODEL_BASE_URL or settings.DEMO):
+        raise UserError(f"The API knows no model {model}. Check the spec's `model`, or AGENTDESK_MODEL.")
+    return found
+
+
+def connect() -> Model:
+    from agentdesk.harness.model.client import Client  # the SDK takes a second to import
+
+    require_key()
+    return Client(api_key(), settings.MODEL_BASE_URL)

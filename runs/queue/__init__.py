@@ -1,0 +1,1 @@
+"""Which run starts when, and which worker holds it."""

@@ -1,0 +1,70 @@
+"""Hands due runs to RQ. The database is the queue, so emptying Redis loses nothing."""
+
+from uuid import uuid4
+
+from django.conf import settings
+from django.utils import timezone
+
+from runs import bus
+from runs.models import Preferences, Run, Status
+
+from . import hosts, lease
+from .admission import Admission, candidates
+
+QUEUE = settings.QUEUE
+
+
+def dispatch() -> None:
+    """Offers the first run that may start. The steward calls it every second, so a failure here only delays."""
+    if ready := survey():
+        offer(ready[0])
+
+
+def survey() -> list[int]:
+    """The runs that may start on this host, in order. Each of the other due runs is given the reason why it may not."""
+    due = list(candidates(lease.due()).order_by("position", "pk"))
+    if not due:
+        return []
+    outlook = Admission(Preferences.load(), timezone.now())
+    due.sort(key=lambda run: run.status != Status.RUNNING)  # those that lost their worker go first
+    return [run.pk for run in due if may_start(run, outlook)]
+
+
+def may_start(run: Run, outlook: Admission) -> bool:
+    if (host := hosts.bound_to(run)) is None:
+        return not explain(run, outlook, outlook.hold(run))
+    if why := hosts.awaited(host):
+        explain(run, outlook, why)
+    return False
+
+
+def explain(run: Run, outlook: Admission, hold: str) -> str:
+    # With a wake time, a run that waits for the night costs nothing until then.
+    wake_at = (
+        outlook.preferences.calendar.next_night(outlook.now) if hold and outlook.awaits_night(run) else run.wake_at
+    )
+    if (hold, wake_at) != (run.hold, run.wake_at):
+        as_read = Run.objects.filter(pk=run.pk, fence=run.fence, at_night=run.at_night, wake_at=run.wake_at)
+        as_read.update(hold=hold, wake_at=wake_at)
+        bus.publish(run.pk)
+    return hold
+
+
+def offer(run: int) -> None:
+    """It takes the place of an earlier offer that no worker has taken, since the order may have changed."""
+    if not bus.may_be_up():
+        return
+    import django_rq
+    from redis import RedisError
+
+    try:
+        queue = django_rq.get_queue(QUEUE, connection=bus.connection())
+        offers = queue.job_ids
+        if not any(name.startswith(f"{run}-") for name in offers):
+            if offers:
+                queue.empty()  # type: ignore[no-untyped-call]
+            queue.enqueue(
+                "runs.execution.jobs.work", run, job_id=f"{run}-{uuid4().hex}", result_ttl=0, failure_ttl=3600
+            )
+    except RedisError:
+        pass

@@ -1,0 +1,74 @@
+"""Who may write a run's log. RQ only dispatches: it is slow to notice a dead worker, and calls live ones dead."""
+
+import os
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Case, Expression, F, Q, QuerySet, When
+from django.utils import timezone
+
+from runs.models import OPEN, Preferences, Preflight, Run, Status
+
+from . import hosts
+from .admission import Admission, candidates
+
+TERM = timedelta(seconds=15)
+
+
+@dataclass(frozen=True)
+class Lease:
+    run: int
+    fence: int
+
+    @property
+    def row(self) -> QuerySet[Run]:
+        """The run, for as long as this lease is the newest."""
+        return Run.objects.filter(pk=self.run, fence=self.fence)
+
+    def renew(self) -> bool:
+        return bool(self.row.exclude(lease_until=None).update(lease_until=timezone.now() + TERM))
+
+
+def unowned() -> QuerySet[Run]:
+    return Run.objects.filter(Q(lease_until=None) | Q(lease_until__lt=timezone.now()), status__in=OPEN)
+
+
+def awake(now: datetime | Expression) -> QuerySet[Run]:
+    """The open runs that wait for neither a time nor an answer."""
+    return Run.objects.filter(Q(wake_at=None) | Q(wake_at__lte=now), status__in=OPEN).exclude(status=Status.WAITING)
+
+
+def due() -> QuerySet[Run]:
+    """The runs that a worker should take now."""
+    return unowned() & awake(timezone.now())
+
+
+@transaction.atomic
+def claim(run: int, among: QuerySet[Run], hold: Callable[[Admission, Run], str] = Admission.hold) -> Lease | None:
+    """Claims take turns under one lock, so each sees the places and the money that the others took."""
+    outlook = Admission(Preferences.lock(), timezone.now())
+    if not among.select_for_update().filter(pk=run).values_list("pk"):
+        return None
+    found = candidates(Run.objects.all()).get(pk=run)
+    if hosts.bound_to(found) is not None or hold(outlook, found):
+        return None
+    Preflight.objects.filter(run=run).delete()
+    taken = among.filter(pk=run).update(
+        fence=F("fence") + 1,
+        crashes=F("crashes") + Case(When(status=Status.RUNNING, then=1), default=0),  # its last owner never let go
+        owner=f"{socket.gethostname()}:{os.getpid()}",
+        host=settings.HOST,
+        moved_at=found.moved_at if found.host == settings.HOST else found.last_seq,
+        lease_until=timezone.now() + TERM,
+        status=Status.RUNNING,
+        reason="",
+        wake_at=None,
+        hold="",
+        paused=False,
+        **outlook.terms(found),
+    )
+    return Lease(run, Run.objects.values_list("fence", flat=True).get(pk=run)) if taken else None

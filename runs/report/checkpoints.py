@@ -1,0 +1,52 @@
+"""The commits that a run has made along the way, to any of which the user can send it back."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import OuterRef, Subquery
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.errors import UserError
+from runs.models import Event, Run
+
+PAGE = 20
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    seq: int
+    at: datetime
+    commit: str
+    after: str  # the last tool call before it
+
+
+def latest(run: Run, before: int = 0, most: int | None = PAGE) -> list[Checkpoint]:
+    """Newest first."""
+    calls = Event.objects.filter(run=run, kind="called", seq__lt=OuterRef("seq")).order_by("-seq").values("data")
+    rows = run.events.filter(kind="checkpointed", seq__lt=before or run.last_seq + 1).order_by("-seq")
+    return [
+        Checkpoint(row.seq, row.at, commit_of(row), call_words(row.call))
+        for row in rows.annotate(call=Subquery(calls[:1]))[:most]
+    ]
+
+
+def commit_of(row: Event) -> str:
+    assert isinstance(row.event, ev.CheckpointSaved)
+    return row.event.commit
+
+
+def call_words(data: str | None) -> str:
+    call = data and ev.decode("called", data)
+    return " ".join(f"{call.name} {call.title}".split())[:200] if isinstance(call, ev.ToolCall) else ""
+
+
+def find(run: Run, typed: str) -> str:
+    """The whole name of one of the run's own checkpoints, given its start."""
+    start = typed.strip().lower()
+    rows = run.events.filter(kind="checkpointed", data__contains=start) if re.fullmatch("[0-9a-f]{4,64}", start) else ()
+    found = {commit for commit in map(commit_of, rows) if commit.startswith(start)}
+    if len(found) != 1:
+        how = "more than one checkpoint" if found else "no checkpoint"
+        raise UserError(f"“{typed[:64]}” names {how} of run {run.pk}. `agentdesk checkpoints {run.pk}` lists them.")
+    return found.pop()

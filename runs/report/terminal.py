@@ -1,0 +1,182 @@
+"""Runs and events as lines for a terminal."""
+
+import re
+import shlex
+import textwrap
+
+from agentdesk.harness import events as ev
+from runs.actions import limits
+from runs.models import Preferences, Run
+from runs.models.times import Calendar
+
+from . import Report, sections
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MAX_NAMES = 50
+MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
+
+
+def printable(text: str) -> str:
+    """A model's or a repo's text must not drive the user's terminal."""
+    return CONTROL.sub("\ufffd", text)
+
+
+def run_line(run: Run) -> str:
+    status = "approved" if run.approved else run.status
+    return printable(f"{run.pk:>4}  {status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}")
+
+
+def timing(run: Run, calendar: Calendar) -> str:
+    moments = {"Goes on" if run.has_begun else "Starts": run.wake_at, "Finishes by": run.finish_by}
+    return " ".join(f"{what} {calendar.words(moment)}." for what, moment in moments.items() if moment)
+
+
+def queue_line(run: Run, calendar: Calendar) -> str:
+    """With what a run in line is waiting for, below."""
+    waits = " ".join(f"{run.why} {timing(run, calendar)}".split()) if run.is_in_line else ""
+    return run_line(run) + (f"\n      {printable(waits)}" if waits else "")
+
+
+def preflight_lines(report: Report) -> list[str]:
+    if not (ahead := report.preflight):
+        return []
+    checks = [f"  {'ok' if one['ok'] else 'PROBLEM':<8} {one['name']:<8} {one['text']}" for one in ahead.checks]
+    return [f"Preflight: {ahead.label}", *checks, *(f"  fails    {name}" for name in report.failing_ahead[:MAX_NAMES])]
+
+
+def report_text(report: Report) -> str:
+    run = report.run
+    lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.why}".strip()]
+    lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
+    lines += [str(report.allowlist)] if run.is_in_line else []
+    lines += preflight_lines(report)
+    if report.question:
+        lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
+    if report.base:
+        lines += [f"Note: {warning}" for warning in report.base.warnings]
+    if report.ending:
+        lines += ending_lines(report, report.ending)
+    lines += map(words, report.alerts)
+    lines += host_lines(report)
+    for one in report.assumptions:
+        lines += [words(one.asked), *([f"  You answered: {one.answer}"] if one.answer else [])]
+    if report.todo and (report.is_finished or not report.ending):
+        lines.append(words(ev.TodoUpdated(report.todo)))
+    if run.branch:
+        lines.append(f"Branch: {run.branch}")
+    counters = (
+        f"Compactions: {run.compactions}, edit retries: {run.edit_retries}, tool misses: {run.tool_misses}, "
+        f"late stops: {run.late_stops}"
+    )
+    return printable("\n".join([*lines, sections.figures(report), counters]))
+
+
+def host_lines(report: Report) -> list[str]:
+    return [
+        f"About {one.asked.host}, you answered: {one.answer}"
+        if one.answer
+        else f"To allow a refused host: agentdesk allow {report.run.pk} {shlex.quote(one.asked.host)} [--project]"
+        for one in report.host_questions
+    ]
+
+
+def ending_lines(report: Report, ending: ev.RunEnded) -> list[str]:
+    run = report.run
+    blocks = [ending.summary, *map(section_text, sections.needs(report))]
+    if run.awaits_approval:
+        blocks.append(f"To accept {sections.approval(report)}: agentdesk approve {run.pk}")
+    if way := sections.way_on(report):
+        blocks.append(f"{way}\n  agentdesk reply {run.pk} TEXT{limits.options(report)}")
+    blocks += map(section_text, sections.grounds(report))
+    return [*(f"\n{block}" for block in blocks if block), ""]
+
+
+def section_text(section: sections.Section) -> str:
+    return "\n".join([f"{section.title}:", *map(entry_text, section.entries)])
+
+
+def entry_text(entry: sections.Entry) -> str:
+    head = (entry.label and f"{entry.label}:", entry.name, entry.text, entry.place and f"({entry.place})")
+    below = (entry.said and f"The agent says: {entry.said}", entry.diff, entry.output.rstrip())
+    lines = [" ".join(filter(None, head)), *filter(None, below), *map(entry_text, entry.parts)]
+    return "- " + textwrap.indent("\n".join(lines), "  ").lstrip()
+
+
+def event_line(event: ev.Event) -> str:
+    """Empty for the loop's own bookkeeping."""
+    text = words(event).strip()
+    return printable(text if event.agent == ev.MAIN else re.sub(r"(?m)^(?=.)", lambda _: f"    {event.agent}| ", text))
+
+
+def words(event: ev.Event) -> str:
+    match event:
+        case ev.BaseResolved():
+            return "\n".join([f"Base: {event.name} at {event.commit[:10]}", *event.warnings])
+        case ev.SetupRan(result):
+            return f"Setup failed:\n{result.output}" if result.exit_code else f"Setup took {result.seconds:.0f} s"
+        case ev.BaselineRan(checks):
+            return "\n".join(f"On the base, `{c.command}` {'fails' if c.exit_code else 'passes'}" for c in checks)
+        case ev.ModelResponse() if event.role != "compaction":
+            return event.shown
+        case ev.RequestFailed():
+            return f"The request failed: {event.message}"
+        case ev.ToolCall():
+            return f"> {event.name} {event.title}"
+        case ev.ToolResult(error=True) if event.name != "finish":
+            return f"  {''.join(event.text.splitlines()[:1])}"
+        case ev.Message():
+            return f"{'You' if event.letter else 'Harness'}: {event.text}"
+        case ev.ChecksRan():
+            return event.text
+        case ev.RunSuspended() | ev.RunEnded():
+            return f"[{event.status}] {event.reason}"
+    return long_run_words(event)
+
+
+def long_run_words(event: ev.Event) -> str:
+    match event:
+        case ev.ContextCompacted():
+            return f"Compacted a context of {event.tokens:,} tokens"
+        case ev.TodoUpdated(items):
+            return "\n".join(["Todo:", *(f"  {MARKS[item.status]} {item.text}" for item in items)])
+        case ev.NotesUpdated(text):
+            return f"Notes {'inherited' if event.inherited else 'saved'}: {len(text):,} characters"
+        case ev.PolicyDecision():
+            return f"{sections.ruling(event)}: {event.subject}"
+        case ev.QuestionAsked() if event.about != "host":
+            assumed = [f"  Assumed: {event.assumption}"] if event.assumption else []
+            return "\n".join([f"Question: {event.question}", *(f"  - {option}" for option in event.options), *assumed])
+        case ev.AgentStarted():
+            return f"Starts as {event.role}: {event.task}"
+        case ev.Stopped() if event.agent != ev.MAIN:
+            return f"Stopped. {event.reason}"
+        case ev.Alert():
+            return f"Alert ({event.topic}): {event.text}\n{textwrap.indent(event.evidence, '  ')}".rstrip()
+        case ev.LimitsSet():
+            tokens = f", {event.tokens:,} tokens" if event.tokens else ""
+            return f"The limits are now ${event.usd:.2f}, {event.turns} turns, {event.seconds / 60:.1f} minutes{tokens}"
+    return recovery_words(event)
+
+
+def recovery_words(event: ev.Event) -> str:
+    match event:
+        case ev.CheckpointRestored(commit):
+            return f"Went back to the checkpoint {commit[:10]}"
+        case ev.MachineSlept(seconds):
+            return f"The machine slept for {seconds / 60:.1f} minutes"
+        case ev.RunResumed(error):
+            return f"Resumed after its worker died. {error}"
+    return verdict_words(event)
+
+
+def verdict_words(event: ev.Event) -> str:
+    match event:
+        case ev.CleanChecksRan():
+            return f"{sections.TRIALS[event.purpose]}: the checks {'pass' if event.green else 'fail'}"
+        case ev.FinishRejected(findings):
+            return "\n".join(["Sent back:", *(entry_text(sections.finding(one)) for one in findings)])
+        case ev.EvidenceChecked():
+            traces = map(sections.requirement, event.requirements)
+            entries = [*map(sections.claim, event.claims), *traces, *map(sections.changed_test, event.changed_tests)]
+            return section_text(sections.Section("judged", "EvidenceChecked", entries)) if entries else ""
+    return ""

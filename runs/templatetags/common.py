@@ -1,0 +1,121 @@
+"""Tags and filters that every template has."""
+
+import textwrap
+import zlib
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from django import template
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from agentdesk.harness.workspace import readable, without_credentials
+from runs.maintenance import full_disk
+from runs.models import Preferences, Run, Status
+from runs.report import terminal
+from runs.report.sections import ruling
+
+from . import hunks, prose
+
+register = template.Library()
+register.filter("markdown", prose.markdown)
+register.filter("ticks", prose.ticks)
+register.filter("ruling", ruling)
+register.filter("readable", readable)
+register.filter("without_credentials", without_credentials)
+
+
+@cache
+def assets() -> dict[str, bytes]:
+    """Every static file. They are few and small, so they are served from memory."""
+    found = (entry for finder in finders.get_finders() for entry in finder.list([]))
+    return {name: Path(storage.path(name)).read_bytes() for name, storage in found}
+
+
+@register.simple_tag
+@cache
+def asset(name: str) -> str:
+    return f"{reverse('static', args=[name])}?v={zlib.crc32(assets()[name]):x}"
+
+
+@register.filter
+def disk_wait(run: Run) -> str:
+    """Why a run that is stored as running has stopped. On a full disk, even its pause may not be recorded."""
+    has_stopped = run.status == Status.RUNNING and run.host == settings.HOST and full_disk.is_full()
+    return full_disk.MESSAGE if has_stopped else ""
+
+
+@register.simple_tag
+def is_demo() -> bool:
+    return settings.DEMO
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> SafeString:
+    """One of the symbols in parts/icons.html."""
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.inclusion_tag("parts/hunks.html")
+def patch(text: str, path: str) -> dict[str, list[hunks.Line]]:
+    return {"lines": hunks.highlight(hunks.parse(text), path)}
+
+
+@register.filter
+def when(moment: datetime | float) -> SafeString:
+    """The browser rewrites it as a relative time, so the markup stays the same as time passes."""
+    if not isinstance(moment, datetime):
+        try:
+            moment = datetime.fromtimestamp(moment, UTC)
+        except (ValueError, OverflowError, OSError):  # a commit can claim any date
+            return SafeString("at an unknown time")
+    return format_html('<time datetime="{}">{}</time>', f"{moment:%Y-%m-%dT%H:%M:%SZ}", f"{moment:%b %d, %H:%M} UTC")
+
+
+@register.filter
+def clock(moment: datetime, preferences: Preferences) -> str:
+    """In the desk's zone, which is the one that the user types times in."""
+    return preferences.calendar.words(moment)
+
+
+@register.filter
+def timing(run: Run, preferences: Preferences) -> str:
+    return terminal.timing(run, preferences.calendar)
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 60:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+
+
+@register.filter
+def usd(amount: float) -> str:
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+@register.filter
+def total(things: list[object], field: str) -> int:
+    return sum(getattr(thing, field) for thing in things)
+
+
+@register.filter
+def status_label(status: str) -> str:
+    return Status(status).label
+
+
+@register.filter
+def after(things: list[object], count: int) -> list[object]:
+    return things[count:]
+
+
+@register.filter
+def snippet(code: str) -> str:
+    return "\n".join(map(hunks.visible, textwrap.dedent(code).strip("\n").split("\n")))

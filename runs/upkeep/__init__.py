@@ -1,6 +1,0 @@
-"""Looking after one host and its data folder."""
-
-from .room import shortage
-from .usage import load
-
-__all__ = ["load", "shortage"]

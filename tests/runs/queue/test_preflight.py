@@ -1,0 +1,70 @@
+import pytest
+
+from agentdesk.harness.errors import UserError
+from runs import actions, tasks
+from runs.actions import planning
+from runs.execution import preflight
+from runs.projects import known_failures
+from runs.report import checkpoints
+from support.referee import call
+from support.repos import commit
+from support.scenario import CALC, PYTEST, done, fix, give_up, replies, spec
+
+
+def run_errands():
+    while errand := tasks.next_errand():
+        errand()
+
+
+def test_a_run_for_later_is_rehearsed_now_for_nothing(scenario, queue, clock):
+    scenario.serve(replies(give_up()))
+    commit(scenario.repo, CALC)
+    run = queue(spec(f"`{PYTEST}`"), at="1am")
+    tasks.next_errand()()
+    assert [check["name"] for check in scenario.json["preflight"]["checks"]] == [
+        "key",
+        "sandbox",
+        "disk",
+        "notifications",
+    ]
+    run_errands()
+    found = scenario.json
+    assert (found["status"], found["usd"], found["preflight"]["text"]) == ("queued", 0, "Ready for tonight")
+    assert found["preflight"]["failing"] == ["tests/test_calc.py::test_add"]
+    assert known_failures.mark(run) and not scenario.json["preflight"]["failing"]
+    planning.start(run)
+    assert scenario.work()["preflight"] is None and scenario.events("baselined")[0].cached
+
+
+def test_a_missing_key_and_a_broken_setup_both_show(scenario, queue, clock, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    queue(spec(setup="echo no such package; exit 3"), at="night")
+    run_errands()
+    found = scenario.json["preflight"]
+    assert (found["status"], found["text"]) == ("broken", "Not ready: key, setup")
+    assert "no such package" in found["checks"][-1]["text"]
+
+
+def test_a_long_rehearsal_leaves_room_for_the_basics_and_an_orphan_expires(scenario, queue, clock):
+    scenario.serve(replies())
+    queue(at="night")
+    tasks.next_errand()()
+    orphan = tasks.next_errand()
+    queue(at="night")
+    tasks.next_errand()()
+    assert scenario.json["preflight"]["checks"] and not tasks.next_errand()
+    clock.skip(seconds=preflight.TERM.seconds + 1)
+    run_errands()
+    orphan()
+    assert [len(row.checks) for row in preflight.Preflight.objects.all()] == [6, 6]
+
+
+def test_a_run_goes_back_to_one_of_its_own_checkpoints(scenario):
+    junk = call("create_file", path="junk.txt", content="x")
+    scenario(replies(fix(), done(), junk, give_up(), give_up()))
+    scenario.reply("Add junk.")
+    assert scenario.changed() == ["answer.txt", "junk.txt"]
+    with pytest.raises(UserError, match="no checkpoint"):
+        actions.reply(scenario.run, "Back.", commit=scenario.run.base)
+    scenario.reply("Without the junk.", commit=checkpoints.latest(scenario.run)[-1].commit[:8])
+    assert scenario.changed() == ["answer.txt"]
