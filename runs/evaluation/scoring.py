@@ -10,8 +10,8 @@ from django.utils.module_loading import import_string
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox.folders import remove
+from agentdesk.harness.sandbox.restarts import restarting
 from agentdesk.harness.session.dry_run import MemoryEventStore
-from agentdesk.harness.session.restarts import restarting
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.verify import checks
 from agentdesk.harness.verify.clean_checkout import CleanCheckout

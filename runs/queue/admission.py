@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from agentdesk.harness.text import plural
 from runs import maintenance
 from runs.maintenance import full_disk
 from runs.models import Letter, Preferences, Run, Status
@@ -82,7 +83,7 @@ class Admission:
     def by_project(self, run: Run) -> str:
         most = run.project.at_once
         if most and sum(other.project_id == run.project_id for other in self.running) >= most:
-            return f"Its project allows {most} run{'s' * (most != 1)} at once."
+            return f"Its project allows {plural(most, 'run')} at once."
         return ""
 
     def by_service(self, run: Run) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from django.template.defaultfilters import pluralize
-
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import evidence
+from agentdesk.harness.text import plural
 from runs.models import Status
 
 from .fold import Report
@@ -149,7 +148,7 @@ def approval(report: Report) -> str:
         "doubt": len(report.doubts),
         "hand check": len(report.checklist),
     }
-    *most, last = [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count] or ["the work"]
+    *most, last = [plural(count, noun) for noun, count in counts.items() if count] or ["the work"]
     return f"{', '.join(most)} and {last}" if most else last
 
 
@@ -201,7 +200,7 @@ def movement(tests: evidence.SuiteComparison) -> Iterator[Entry]:
         if names := getattr(tests, key):
             total = tests.totals.get(key, len(names))
             parts = listed([Entry(name=name) for name in names], total)
-            yield Entry(label, f"{total:,} test{pluralize(total)}", tone=tone, parts=parts)
+            yield Entry(label, plural(total, "test"), tone=tone, parts=parts)
 
 
 def left(report: Report) -> Iterator[Entry]:

@@ -5,20 +5,15 @@ import shlex
 import textwrap
 
 from agentdesk.harness import events as ev
+from agentdesk.harness.text import printable
 from runs.actions import limits
 from runs.models import Preferences, Run
 from runs.models.times import Calendar
 
 from . import Report, sections
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 MAX_NAMES = 50
 MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
-
-
-def printable(text: str) -> str:
-    """A model's or a repo's text must not drive the user's terminal."""
-    return CONTROL.sub("\ufffd", text)
 
 
 def run_line(run: Run) -> str:

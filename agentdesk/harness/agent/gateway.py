@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import Json
-from agentdesk.harness.sandbox import clean, cut
-from agentdesk.harness.session.restarts import SandboxDied
+from agentdesk.harness.sandbox.restarts import SandboxDied
+from agentdesk.harness.text import clean, cut, one_line
 
 from . import Agent, permissions
 from .tool import BadArguments, Result, ToolError
@@ -97,5 +97,4 @@ def end(agent: Agent, finished: ev.Finished, stopped: ev.Stopped) -> None:
 
 def title(call: Json) -> str:
     text = next((str(call["input"][name]) for name in TITLE_ARGUMENTS if name in call["input"]), "")
-    line = " ".join(text[: TITLE_WIDTH * 2].replace("\0", "").split())
-    return line if len(line) <= TITLE_WIDTH else line[: TITLE_WIDTH - 1] + "…"
+    return one_line(text.replace("\0", ""), TITLE_WIDTH)

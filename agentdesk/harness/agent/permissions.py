@@ -6,10 +6,10 @@ import msgspec
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import Json
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session import approvals
 from agentdesk.harness.session.run_context import Suspend
 from agentdesk.harness.spec.patterns import matches
+from agentdesk.harness.text import cut
 from agentdesk.harness.workspace import readable
 
 from . import Agent

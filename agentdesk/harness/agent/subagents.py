@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.restarts import SandboxDied, restarting
+from agentdesk.harness.sandbox.restarts import SandboxDied, restarting
 from agentdesk.harness.session.run_context import RunContext
 
 AT_ONCE = 5

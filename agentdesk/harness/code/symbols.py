@@ -5,6 +5,8 @@ import re
 from ast_grep_py import SgNode, SgRoot
 from msgspec import Struct
 
+from agentdesk.harness.text import clip
+
 from .languages import BY_SUFFIX
 from .words import NAME
 
@@ -85,4 +87,4 @@ def signature(node: SgNode) -> str:
     text = " ".join(COMMENT.sub("", text[: 20 * MAX_SIGNATURE]).split())
     text = RECEIVER.sub("", re.sub(r",? \)", ")", ANNOTATIONS.sub("", text).replace("( ", "("))).rstrip(" :{;\\")
     text = "type " * (node.kind() in ("type_spec", "type_alias")) + text
-    return text if len(text) <= MAX_SIGNATURE else text[:MAX_SIGNATURE] + "…"
+    return clip(text, MAX_SIGNATURE)

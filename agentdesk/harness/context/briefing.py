@@ -3,8 +3,8 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.code.repo_map import repo_map
-from agentdesk.harness.sandbox import clean, cut
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import clean, cut
 from agentdesk.harness.verify.feedback import describe_baseline
 from agentdesk.harness.workspace import Change, readable
 

@@ -9,8 +9,8 @@ from agentdesk.harness.agent import FULLEST, Agent, model_call
 from agentdesk.harness.events import Json
 from agentdesk.harness.model import ModelError
 from agentdesk.harness.prompts import prompt
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.state.conversation import COMPACTION, estimate
+from agentdesk.harness.text import cut
 
 COMPACT_AT = 80_000  # tokens: every turn pays to read all of the context, so a large window is not used
 COMPACT_SHARE = 0.7  # of a smaller window

@@ -10,8 +10,8 @@ from anyio.from_thread import start_blocking_portal
 
 from agentdesk.harness.agent.tool import BadArguments, ToolError
 from agentdesk.harness.events import Json
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import cut
 
 from .schemas import MAX_SCHEMA, legal_name, prefix, schema_of
 from .server import Server

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from agentdesk.harness.events import Json
-from agentdesk.harness.sandbox import clean
+from agentdesk.harness.text import one_line
 
 MAX_NAME = 64
 MAX_DESCRIPTION = 600  # characters
@@ -35,16 +35,11 @@ def legal_name(server: str, tool: str) -> str:
 def schema_of(name: str, description: str, given: Json) -> Json:
     arguments = Simplifier(given).plain(given)
     top = {"type": "object", "properties": {}} | {k: arguments[k] for k in ("properties", "required") if k in arguments}
-    return {"name": name, "description": short(description, MAX_DESCRIPTION) or name, "input_schema": top}
+    return {"name": name, "description": one_line(description, MAX_DESCRIPTION) or name, "input_schema": top}
 
 
 def can_be_shown(schema: Json) -> bool:
     return len(json.dumps(schema)) <= MAX_SCHEMA and all(map(ARGUMENT.fullmatch, schema["input_schema"]["properties"]))
-
-
-def short(text: str, limit: int) -> str:
-    line = " ".join(clean(text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 class Simplifier:
@@ -62,7 +57,7 @@ class Simplifier:
         if len(kinds := [kind for kind in kinds if kind != "null"]) == 1 and kinds[0] in TYPES:
             kept["type"] = kinds[0]
         if isinstance(schema.get("description"), str):
-            kept["description"] = short(schema["description"], MAX_ARGUMENT_DESCRIPTION)
+            kept["description"] = one_line(schema["description"], MAX_ARGUMENT_DESCRIPTION)
         if (values := [schema["const"]] if "const" in schema else schema.get("enum")) and isinstance(values, list):
             kept["enum"] = values
         if "items" in schema:

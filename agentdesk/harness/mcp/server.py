@@ -13,8 +13,9 @@ from mcp import Client, MCPError, types
 
 from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
-from agentdesk.harness.sandbox import Attached, cut
+from agentdesk.harness.sandbox import Attached
 from agentdesk.harness.session.run_context import NAP_S, RunContext
+from agentdesk.harness.text import cut
 
 from .transports import over_http, over_socket
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from agentdesk.harness.model.protocol import EAGER, Json, Request
-from agentdesk.harness.model.text import well_formed
+from agentdesk.harness.text import well_formed
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}  # the five-minute cache
 ADAPTIVE_SINCE = (4, 6)  # older models refuse adaptive thinking, and most of them refuse effort

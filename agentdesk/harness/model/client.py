@@ -14,7 +14,7 @@ from agentdesk.harness.model import body, failures
 from agentdesk.harness.model.protocol import EAGER, Completion, Limits, ModelError, Request
 from agentdesk.harness.model.reply import Reply
 from agentdesk.harness.model.sdk import anthropic
-from agentdesk.harness.model.text import well_formed
+from agentdesk.harness.text import well_formed
 
 from .in_flight import InFlightRequest, InFlightRequests
 
@@ -162,7 +162,7 @@ class Client:
             error = ModelError("interrupted", "The request was interrupted.") if flight.interrupted else explain(cause)
             # A server may quote the key back. The cause is dropped for the same reason.
             message = error.message.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else error.message
-            raise ModelError(error.kind, one_line(message), error.retry_after) from None
+            raise ModelError(error.kind, shorten(message), error.retry_after) from None
 
 
 def explain(error: BaseException) -> ModelError:
@@ -179,7 +179,7 @@ def explain(error: BaseException) -> ModelError:
     return ModelError("transient", f"The connection to the model server broke: {cause}")
 
 
-def one_line(message: str) -> str:
+def shorten(message: str) -> str:
     """Cut in the middle, since the advice comes last."""
     line, half = " ".join(well_formed(message).split()), LONGEST_MESSAGE // 2
     return line if len(line) <= LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}"

@@ -9,8 +9,8 @@ import msgspec
 from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import failures
 from agentdesk.harness.model.protocol import INVALID_JSON, Completion, Json, ModelError
-from agentdesk.harness.model.text import well_formed
 from agentdesk.harness.model.tokens import tokens_in
+from agentdesk.harness.text import well_formed
 
 CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")  # may end inside a tool's input
 SEND_AGAIN = ("schema_enforcement_failed", "server_timeout")

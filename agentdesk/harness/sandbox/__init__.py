@@ -5,7 +5,6 @@ from .doctor import probe
 from .network import Network
 from .process import kill_sandbox
 from .sandbox import Attached, Outcome, Sandbox
-from .text import clean, cut
 
 __all__ = [
     "Attached",
@@ -15,8 +14,6 @@ __all__ = [
     "Outcome",
     "Sandbox",
     "SandboxConfig",
-    "clean",
-    "cut",
     "kill_sandbox",
     "probe",
 ]

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.restarts import restarting
 
 from .config import MACOS, SandboxConfig
 from .network import Network
+from .restarts import restarting
 from .sandbox import Sandbox
 
 SECONDS = 20

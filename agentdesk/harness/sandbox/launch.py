@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.restarts import WHEN_KILLED
 
 from . import bubblewrap, darwin, seatbelt
 from .config import MACOS, Layout, SandboxConfig
@@ -16,6 +15,7 @@ from .mirrors import find_mirrors
 from .network import Network
 from .process import MARK, Process
 from .proxy import Proxy
+from .restarts import WHEN_KILLED
 from .view import PYTHON, View, survey
 
 EXECUTOR = Path(__file__).resolve().with_name("executor")

@@ -16,9 +16,10 @@ from typing import Any
 
 import psutil
 
+from agentdesk.harness.text import clean
+
 from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply, receive, send
-from .text import clean
 
 GRACE_SECONDS = 60  # an executor that is this late with an answer counts as dead
 LONGEST_WAIT = 1e8  # sockets take no infinite timeout

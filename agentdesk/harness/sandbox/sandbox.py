@@ -13,7 +13,7 @@ from typing import Any, Self
 import psutil
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.restarts import WHEN_KILLED, SandboxDied, restarting
+from agentdesk.harness.text import clean, cut, splice, well_formed
 
 from .config import SandboxConfig, lay_out
 from .executor.process_tree import KILL_SECONDS
@@ -22,8 +22,8 @@ from .launch import NotStarted, launch
 from .limits import Watchdog
 from .network import Network
 from .process import Process
+from .restarts import WHEN_KILLED, SandboxDied, restarting
 from .shell import argv_of, shortcut
-from .text import SURROGATES, clean, cut, splice
 
 OUTPUT_LIMIT = 16_000  # characters
 READ_LIMIT = 20_000_000  # bytes
@@ -181,7 +181,7 @@ class Sandbox:
 
     def listdir(self, path: str) -> list[str]:
         """Sorted names, as valid text. Folders end in a slash."""
-        return [SURROGATES.sub("\ufffd", name) for name in self._file("listdir", path)[0]["names"]]
+        return [well_formed(name) for name in self._file("listdir", path)[0]["names"]]
 
     def _file(self, op: str, path: str, data: bytes = b"", **arguments: Any) -> Reply:
         reply, content = restarting(lambda: _call(self._live(), op, data, path=path, **arguments))

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.folders import remove
+from agentdesk.harness.sandbox.restarts import restarting
 from agentdesk.harness.state.event_store import Letter, RunTotals
 
-from .restarts import restarting
 from .run_context import RunContext
 from .setup import prepare
 

@@ -12,10 +12,10 @@ from agentdesk.harness.agent.tool import Result, ToolError, tool
 from agentdesk.harness.context import briefing
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.prompts import prompt
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session import left_out
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.setup import prepare
+from agentdesk.harness.text import cut
 from agentdesk.harness.tools.ask import ask
 from agentdesk.harness.tools.finish import finish
 from agentdesk.harness.tools.notes import notes

@@ -10,8 +10,8 @@ from agentdesk.harness.agent.subagents import consult
 from agentdesk.harness.context import briefing
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.prompts import prompt
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.text import cut
 
 PLANNER_TURNS = 40
 MAX_PLAN = 12_000  # characters

@@ -7,7 +7,8 @@ from msgspec import Meta
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.budget import patience
 from agentdesk.harness.agent.tool import Result, ToolError, about, tool
-from agentdesk.harness.sandbox import Outcome, cut
+from agentdesk.harness.sandbox import Outcome
+from agentdesk.harness.text import cut
 
 from .folding import fold
 

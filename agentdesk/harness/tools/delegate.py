@@ -1,7 +1,7 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent, subagents
 from agentdesk.harness.agent.tool import BadArguments, Result, ToolError, tool
-from agentdesk.harness.sandbox import cut
+from agentdesk.harness.text import cut
 
 MAX_DEPTH = 2
 MAX_SUBAGENTS = 24  # in a run

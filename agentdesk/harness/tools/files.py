@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Result, ToolError
 from agentdesk.harness.events import Edit
-from agentdesk.harness.sandbox import clean, cut
+from agentdesk.harness.text import clean, cut
 
 from .syntax import broken
 

@@ -10,8 +10,8 @@ from agentdesk.harness.code.language_lookup import look_up
 from agentdesk.harness.code.language_names import ending
 from agentdesk.harness.code.language_server import LanguageServer
 from agentdesk.harness.events import Edit
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import cut
 
 MAX_DIAGNOSTICS = 10
 MAX_FAILURES = 3  # in a row, after which edits stop waiting for it until a look-up works

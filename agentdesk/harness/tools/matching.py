@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from agentdesk.harness.agent.tool import ToolError, Unmatched
-from agentdesk.harness.sandbox.text import clean, clip
+from agentdesk.harness.text import clean, clip
 
 MAX_PLACES = 10
 MAX_BLOCK = 40  # lines shown of the closest block

@@ -11,8 +11,8 @@ from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Result, Tool, ToolError, about, decoded, tool
 from agentdesk.harness.events import MAIN, Json
 from agentdesk.harness.mcp.schemas import can_be_shown
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import cut
 
 if TYPE_CHECKING:
     from agentdesk.harness.mcp.catalog import Catalog

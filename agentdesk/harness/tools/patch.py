@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from agentdesk.harness.agent import Agent, permissions
 from agentdesk.harness.agent.tool import BadArguments, Result, ToolError, tool
-from agentdesk.harness.sandbox import Sandbox, cut
+from agentdesk.harness.sandbox import Sandbox
+from agentdesk.harness.text import cut
 
 from . import hunks, unified
 from .files import MAX_DIFF, edited, missing, refuse_marks, relative

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Positive, Result, ToolError, about, tool
-from agentdesk.harness.sandbox import cut
+from agentdesk.harness.text import cut
 
 from .files import existing
 

@@ -3,7 +3,7 @@ from msgspec import Struct
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import tool
-from agentdesk.harness.sandbox import clean, cut
+from agentdesk.harness.text import clean, cut
 
 MAX_FINDINGS = 10
 MAX_TEXT = 600  # characters

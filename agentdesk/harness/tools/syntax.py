@@ -14,7 +14,7 @@ from functools import partial
 
 import yaml
 
-from agentdesk.harness.sandbox.text import clip
+from agentdesk.harness.text import clip
 
 MAX_BYTES = 500_000
 DEFINITION = re.compile(rb"\n( {0,4}|\t)(?:def|async def|class) ")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentdesk.harness.events.evidence import MAX_NAMES, ChangedTest, Counts, SuiteComparison
 from agentdesk.harness.events.results import Check, Test
-from agentdesk.harness.sandbox import cut
+from agentdesk.harness.text import cut
 
 from . import checks
 from .case import Case

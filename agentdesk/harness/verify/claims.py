@@ -5,8 +5,8 @@ from typing import Literal
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.evidence import Citation, ClaimResult
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session import approvals
+from agentdesk.harness.text import cut
 
 from . import checks
 from .case import Case

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agentdesk.harness.events.results import Check, Test
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import cut
 
 from .checks import baseline, by_name, is_green, is_known, unexcused
 

@@ -8,6 +8,7 @@ from agentdesk.harness.events.evidence import ChangedTest, Finding
 from agentdesk.harness.events.results import Check
 from agentdesk.harness.session import left_out as omissions
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.text import plural
 
 from . import checks, kinds
 from .case import Case
@@ -63,10 +64,6 @@ def find(case: Case, judged: ev.EvidenceChecked, flaky: Sequence[str]) -> list[F
     ]
 
 
-def count(things: Sequence[object], noun: str) -> str:
-    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
-
-
 def of_rewriting(case: Case) -> Iterator[Finding]:
     for path in sorted({*case.proof.result.rewritten, *case.originals.result.rewritten})[:MAX_NAMED]:
         yield Finding("tampering", "A test file is rewritten while setup or the checks run.", path)
@@ -77,12 +74,11 @@ def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
         return names([test.name for test in tests], MAX_NAMED)
 
     if hidden := [test for test in changed if not test.allowed and not test.why]:
-        text = (
-            f"{count(hidden, 'existing test')} changed, went or no longer ran, with no reason given: {listed(hidden)}."
-        )
+        tests = plural(len(hidden), "existing test")
+        text = f"{tests} changed, went or no longer ran, with no reason given: {listed(hidden)}."
         yield Finding("test_change", text, hidden[0].path, hidden[0].line)
     if declared := [test for test in changed if not test.allowed and test.why]:
-        text = f"The checks pass, with {count(declared, 'changed test')} for you to approve: {listed(declared)}."
+        text = f"The checks pass, with {plural(len(declared), 'changed test')} for you to approve: {listed(declared)}."
         yield Finding("test_change", text, declared[0].path, declared[0].line)
 
 
@@ -123,7 +119,7 @@ def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:
 
 def of_requirements(case: Case, judged: ev.EvidenceChecked) -> Iterator[Finding]:
     if unshown := [trace.number for trace in judged.requirements if trace.status != "shown"]:
-        text = f"The checks pass, with {count(unshown, 'thing')} for you to read: {names(unshown)}."
+        text = f"The checks pass, with {plural(len(unshown), 'thing')} for you to read: {names(unshown)}."
         statuses = {trace.status for trace in judged.requirements}
         may_be_another_kind = case.ctx.options.kind == "change" and "not_new" in statuses and "shown" not in statuses
         yield Finding("checklist", text + kinds.HOW_TO_SET * may_be_another_kind)
@@ -136,7 +132,7 @@ def notes(case: Case, results: Sequence[Check]) -> tuple[str, ...]:
         if not check.runners and check.command in case.ctx.spec.checks
     ]
     if known := [test.name for check in results for test in check.failures if checks.is_known(case.ctx, test)]:
-        found.append(f"{count(known, 'known failure')} remained: {names(known, MAX_NAMED)}.")
+        found.append(f"{plural(len(known), 'known failure')} remained: {names(known, MAX_NAMED)}.")
     return tuple(found)
 
 

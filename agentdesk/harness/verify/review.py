@@ -3,7 +3,7 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent.subagents import consult
 from agentdesk.harness.events.evidence import Finding
-from agentdesk.harness.sandbox import cut
+from agentdesk.harness.text import cut
 
 from .case import Case
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.restarts import restarting
+from agentdesk.harness.sandbox.restarts import restarting
 from agentdesk.harness.workspace.authorship import CACHES, Writes, written
 from agentdesk.harness.workspace.checkout import adopt_settings, check_out
 from agentdesk.harness.workspace.git import Git, GitError, locked, readable

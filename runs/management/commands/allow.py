@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from agentdesk.harness.text import printable
 from runs import actions
 from runs.management.base import RunCommand, find_run
-from runs.report.terminal import printable
 
 
 class Command(RunCommand):

@@ -1,9 +1,9 @@
 from typing import Any
 
+from agentdesk.harness.text import printable
 from runs.management.base import RunCommand, find_run
 from runs.models import Preferences
 from runs.report import checkpoints
-from runs.report.terminal import printable
 
 
 class Command(RunCommand):

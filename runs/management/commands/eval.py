@@ -10,6 +10,7 @@ from django.core.management import CommandParser
 from django.utils.text import slugify
 
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.text import printable
 from runs.evaluation import attempts, results, scoring
 from runs.evaluation.tasks import DEFAULT_TEST, Task, checked, read_settings, read_tasks
 from runs.execution import jobs
@@ -17,7 +18,6 @@ from runs.management import base
 from runs.models import Run, Status
 from runs.projects import provider
 from runs.queue import lease
-from runs.report.terminal import printable
 
 from .run import LOOK_EVERY_S, goes_on, in_the_foreground
 

@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from agentdesk.harness.text import printable
 from runs import actions
 from runs.actions import planning
 from runs.management.base import SpecCommand
 from runs.management.planning import add_plan, plan, print_place
 from runs.projects import allowlist
-from runs.report.terminal import printable
 
 
 class Command(SpecCommand):

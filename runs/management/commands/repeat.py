@@ -3,11 +3,11 @@ from typing import Any
 from django.core.management import CommandParser
 
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.text import printable
 from runs import actions
 from runs.actions import schedules
 from runs.management import base
 from runs.models import Preferences, Spec
-from runs.report.terminal import printable
 
 
 class Command(base.Command):

@@ -9,8 +9,8 @@ import pytest
 
 from agentdesk.harness.sandbox import kill_sandbox
 from agentdesk.harness.sandbox.executor import output
+from agentdesk.harness.sandbox.restarts import SandboxDied
 from agentdesk.harness.sandbox.view import PYTHON
-from agentdesk.harness.session.restarts import SandboxDied
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs namespaces or a subreaper")
 DAEMON = "(env -i setsid sleep 999 >/dev/null 2>&1 &)"

@@ -11,9 +11,9 @@ from dotenv import dotenv_values
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.usage import Usage
-from agentdesk.harness.sandbox import cut
 from agentdesk.harness.secrets.masking import Mask, MaskedStream, forms, logged_through
 from agentdesk.harness.secrets.values import overridden, secrets_in, settings_in
+from agentdesk.harness.text import cut
 
 VALUE = 'q7/Zp+"k9 w&Xr2mVt81LbNc'
 MASK = Mask({VALUE: "PAY_KEY"})

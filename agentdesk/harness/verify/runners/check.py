@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from agentdesk.harness.events.results import Check
-from agentdesk.harness.sandbox import Mount, Sandbox, clean
+from agentdesk.harness.sandbox import Mount, Sandbox
+from agentdesk.harness.text import clean
 from agentdesk.harness.verify.runners import cargo, go, junit
 from agentdesk.harness.verify.runners.records import Tally, from_probe
 

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from agentdesk.harness.events.results import Test
-from agentdesk.harness.sandbox import clean
+from agentdesk.harness.text import clean, clip
 
 MAX_MESSAGE_LINES = 12
 MAX_MESSAGE_CHARS = 1000
@@ -114,7 +114,7 @@ class Tally:
     def brief(self, message: str) -> str:
         text = clean(message).replace(self.workspace + "/", "").strip()
         short = "\n".join([line for line in text.splitlines() if line.strip()][:MAX_MESSAGE_LINES])
-        return short if len(short) <= MAX_MESSAGE_CHARS else short[: MAX_MESSAGE_CHARS - 1] + "…"
+        return clip(short, MAX_MESSAGE_CHARS)
 
     def rerun(self, cwd: str, record: Record) -> str:
         """A command that names nothing by the workspace's own path, so that it works in any checkout."""

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from agentdesk.harness.sandbox import clean, cut
+from agentdesk.harness.text import clean, clip, cut, one_line, plural, printable
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,16 @@ def test_a_cut_fits_keeps_both_ends_and_counts_what_is_missing():
             kept = len(text) - int(count) - len(tail)
             assert head in (text[:kept], text[:kept] + "\n")
             assert text.endswith(tail)
+
+
+def test_clipped_text_fits_its_limit():
+    assert (clip("abcd", 4), clip("abcde", 4)) == ("abcd", "abc…")
+    assert one_line(" a\n\x1b[1mb\tcdef", 6) == "a b c…"
+
+
+def test_only_a_count_of_one_is_singular():
+    assert [plural(count, "test") for count in (0, 1, 1200)] == ["0 tests", "1 test", "1,200 tests"]
+
+
+def test_printable_text_has_no_control_characters_but_tabs_and_line_breaks():
+    assert printable("a\x1b[2J\r\x9b\t\n") == "a\ufffd[2J\ufffd\ufffd\t\n"
