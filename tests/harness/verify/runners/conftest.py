@@ -12,7 +12,7 @@ import pytest
 from agentdesk.harness.sandbox import Mount, Sandbox, SandboxConfig
 from agentdesk.harness.verify.runners import PROBES, run_check
 
-# install-toolchains.sh fills this folder.
+# scripts/install-toolchains fills this folder.
 TOOLCHAINS = Path(os.environ.get("TEST_TOOLCHAINS") or Path.home() / ".cache/agentdesk-tests")
 
 
@@ -51,7 +51,7 @@ def folder_of(tool):
     folders = [*(TOOLCHAINS / name for name in ("js/node_modules/.bin", "go/bin", "uv/bin")), os.environ["PATH"]]
     found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
     if not found:
-        pytest.skip(f"{tool} is not installed: see tests/harness/verify/runners/install-toolchains.sh")
+        pytest.skip(f"{tool} is not installed: run scripts/install-toolchains")
     if tool == "cargo" and shutil.which("rustup"):
         found = subprocess.check_output(["rustup", "which", "cargo"], text=True).strip()
     return str(Path(found).parent)

@@ -3,6 +3,9 @@ import sys
 
 import pytest
 
+from harness.verify.runners.conftest import TOOLCHAINS
+
+OLD_PYTHON = TOOLCHAINS / "old-python/bin/python"
 SUITE = {
     "calc.py": "def half(n):\n    return n // 2\n",
     "tests/test_calc.py": """
@@ -57,9 +60,9 @@ def test_a_failure_has_its_assertion_place_and_rerun(project, options):
     assert p.rerun(ODD) == [ODD]
 
 
-@pytest.mark.skipif("TEST_OLD_PYTHON" not in os.environ, reason="set TEST_OLD_PYTHON to a Python with pytest")
+@pytest.mark.skipif(not OLD_PYTHON.exists(), reason="there is no old Python: run scripts/install-toolchains")
 def test_an_old_python_and_pytest_give_the_same_outcomes(project):
-    p = project(SUITE, python=os.environ["TEST_OLD_PYTHON"])
+    p = project(SUITE, python=str(OLD_PYTHON))
     assert p.outcomes("python -m pytest") == EXPECTED
     assert p.rerun(ODD) == [ODD]
     p.write({"test_u.py": "import unittest\nclass T(unittest.TestCase):\n    def test_u(self): self.fail()\n"})
