@@ -1,4 +1,4 @@
-"""Everything git: the user's repo (source), our bare copy of it (store), and a run's private clone."""
+"""All use of git: the user's repo (the source), our bare copy of it (the store), and each run's private clone."""
 
 from agentdesk.harness.workspace.clone import Clone
 from agentdesk.harness.workspace.git import readable, without_credentials

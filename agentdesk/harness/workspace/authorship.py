@@ -23,7 +23,7 @@ OUTPUT = (
     *("tmp/", "temp/", "cache/", "log/", "logs/"),
     *("*.log", "*.pid", "*.tmp", "*.bak", "*.orig", "*.o", "*.so", "*.class", "*.map", "*.min.*"),
 )
-PRODUCTS = GitIgnoreSpec.from_lines((*CACHES, *OUTPUT))
+GENERATED = GitIgnoreSpec.from_lines((*CACHES, *OUTPUT))
 MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "Gemfile", "Makefile")
 
 REDIRECT = re.compile(r"(?<![-=])>[>|]?\s*([^\s;&|<>()]+)")
@@ -50,7 +50,7 @@ class Writes:
     routine: set[str] = field(default_factory=set)  # the steps of setup and the checks
 
     def add_routine(self, command: str) -> None:
-        """An agent that repeats a step of this command writes nothing of its own."""
+        """Records a setup or check command, so that its output is not attributed to an agent that repeats it."""
         self.routine.update(_steps(command))
 
     def add_edit(self, path: str, before: str, after: str) -> None:
@@ -73,12 +73,12 @@ class Writes:
 
 
 def _steps(command: str) -> list[str]:
-    """The pipelines of a command, without the text of its here-documents."""
+    """Splits a command into pipelines, and drops the text of its here-documents."""
     return [step.strip("&| \t") for step in STEP.findall(HERE_DOCUMENT.sub(r"\1", command).replace("\\\n", " "))]
 
 
 def _arguments(text: str) -> list[str]:
-    """Without their quotes, and up to the first pipe or redirection."""
+    """Returns the unquoted arguments, up to the first pipe or redirection."""
     return [word for parts in ARGUMENT.findall(text) if (word := "".join(parts))]
 
 
@@ -96,21 +96,21 @@ def written(
     unignored: Collection[str],
     of_setup: tuple[str, ...],
 ) -> set[str]:
-    """Those of the `files` that are the agent's own.
+    """Returns those of the `files` that the agent wrote.
 
     Setup and the checks made the `unignored` files, and write to the ignored folders `of_setup`.
     """
     sources, own = Sources(tracked), _named(writes.edited, files, tracked)
     for path in _named(writes.targets, files, tracked):
-        if path in unignored or sources.surround(path) or not _is_product(path):
+        if path in unignored or sources.surround(path) or not _is_generated(path):
             own.add(path)
     unnamed = (path for path in files if path not in unignored and not path.startswith(of_setup))
     hidden = filter(sources.surround, unnamed)
-    return own | {path for path in hidden if not _is_product(path) and _stem(path) not in sources.stems}
+    return own | {path for path in hidden if not _is_generated(path) and _stem(path) not in sources.stems}
 
 
 class Sources:
-    """Where a repo keeps which kinds of file."""
+    """An index of which folders of a repo contain which kinds of tracked file."""
 
     def __init__(self, tracked: Collection[str]) -> None:
         self.stems = set(map(_stem, tracked))  # a compiler names its output after its input
@@ -119,14 +119,14 @@ class Sources:
         self.packages = {posixpath.dirname(path) for path in tracked if posixpath.basename(path) in MANIFESTS}
 
     def surround(self, path: str) -> bool:
-        """The file is in a new folder among sources of its kind. Builds write to the top of a package instead."""
+        """Whether the file is in a new folder among sources of its kind. Builds write to a package's top folder."""
         home = next((folder for folder in _folders(path) if folder in self.folders), "")
         is_inside = home not in ("", posixpath.dirname(path)) and home not in self.packages
         return is_inside and (home, posixpath.splitext(path)[1]) in self.kinds
 
 
 def _named(names: Collection[str], files: Collection[str], tracked: Collection[str]) -> set[str]:
-    """A name is tried from the top folder, and from any other only if it fits no file that is on the branch."""
+    """Returns the files that the names match. A name matches in a subfolder only if it matches no tracked file."""
     found: set[str] = set()
     ours, theirs = _by_name(files), _by_name(tracked)
     for name in list(names) if files else ():  # other agents' threads may add to them
@@ -148,8 +148,8 @@ def _by_name(paths: Collection[str]) -> dict[str, list[str]]:
     return groups
 
 
-def _is_product(path: str) -> bool:
-    return PRODUCTS.match_file(path)
+def _is_generated(path: str) -> bool:
+    return GENERATED.match_file(path)
 
 
 def _stem(path: str) -> str:
@@ -157,6 +157,6 @@ def _stem(path: str) -> str:
 
 
 def _folders(path: str) -> Iterator[str]:
-    """From the nearest outwards, without the top one."""
+    """Yields the path's parent folders from the nearest outwards, without the top folder."""
     while path := posixpath.dirname(path):
         yield path

@@ -1,4 +1,4 @@
-"""Moves a branch of the user's forward, or takes one of ours away. Whatever might lose their work is refused."""
+"""Fast-forwards the user's branches and deletes delivered ones. It refuses anything that might lose their work."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from .git import Git, GitError, locked, readable, split
 from .source import a_few, shown
 from .store import FETCH, Store
 
-UNDER_WAY = {
+IN_PROGRESS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -25,7 +25,7 @@ UNDER_WAY = {
 
 
 def tip_of(store: Store, branch: str) -> str:
-    """Where the user's branch is now. The commit is in the store afterwards."""
+    """Fetches the user's branch into the store, and returns its commit."""
     if branch not in branches(store.network, store.source):
         raise UserError(
             f"{shown(store.source)} has no branch {branch!r} to merge into. Merge the run's branch by hand."
@@ -34,13 +34,13 @@ def tip_of(store: Store, branch: str) -> str:
 
 
 def heads_of(store: Store, names: Collection[str]) -> dict[str, str]:
-    """Where those of the branches that exist are now. Their commits are in the store afterwards."""
+    """Fetches those of the branches that exist into the store, and returns the commit of each."""
     found = {name: head for name, head in branches(store.network, store.source).items() if name in names}
     return {name: store.git.commit(head) or store.fetch(HEADS + name).commit for name, head in found.items()}
 
 
 def advance(store: Store, branch: str, tip: str, commit: str) -> bool:
-    """Fast-forwards the branch from `tip`. False if it is no longer there."""
+    """Fast-forwards the branch from `tip` to `commit`. Returns False if the branch is no longer at `tip`."""
     with locked(store.folder / "deliver.flock"):
         if branches(store.network, store.source).get(branch) != tip:
             return False
@@ -56,12 +56,12 @@ def advance(store: Store, branch: str, tip: str, commit: str) -> bool:
             else:
                 repo.run("update-ref", "-m", "agentdesk: accept", HEADS + branch, commit, tip)
         except GitError as error:
-            raise UserError(f"git would not move {branch}: {error}. Mend that, and accept again.") from None
+            raise UserError(f"git would not move {branch}: {error}. Fix that, and accept again.") from None
     return True
 
 
 def safe_work_tree(store: Store, branch: str, tip: str, commit: str) -> Git | None:
-    """The one that has the branch checked out, if any. Raises unless it can take the commit as it stands."""
+    """Returns the work tree that has the branch checked out, if any. Raises if it cannot safely take the commit."""
     if not (repo := store.checkout):
         return None
     folders, folder = [], ""
@@ -78,7 +78,7 @@ def safe_work_tree(store: Store, branch: str, tip: str, commit: str) -> Git | No
         return None
     tree, where = Git(Path(folders[0]), as_user=True), readable(folders[0])
     own = Path(tree.text("rev-parse", "--absolute-git-dir"))
-    for mark, what in UNDER_WAY.items():
+    for mark, what in IN_PROGRESS.items():
         if (own / mark).exists():
             raise UserError(f"A {what} is under way in {where}. Finish or abort it, and accept again.")
     changes = store.changes(tip, commit)

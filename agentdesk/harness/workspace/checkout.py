@@ -1,4 +1,4 @@
-"""Lays out a repo of its own with a commit's files. This runs on the host, before anything untrusted has been there."""
+"""Checks a commit out as a new repo. This runs on the host, before any untrusted code has touched the folder."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.authorship import CACHES
 from agentdesk.harness.workspace.filters import ATTRIBUTES, fill_large_files, filtered, require_filters
 from agentdesk.harness.workspace.git import GITLINK, Git, GitError, join, readable, split
-from agentdesk.harness.workspace.source import is_url, personal_excludes
+from agentdesk.harness.workspace.source import is_url
 from agentdesk.harness.workspace.store import FETCH, Store, object_format
 
 BRANCH = "work"
@@ -33,7 +33,7 @@ def index_of(indexes: Path, folder: str) -> Path:
 
 
 def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, inside: str = "") -> Layout:
-    """HEAD and the index are at `base`, and the files are those of `commit`. Only `base` says what is fetched."""
+    """Writes the files of `commit`, with HEAD and the index at `base`. Only the submodules of `base` are fetched."""
     work = top / inside
     git = _init(store, work, base)
     git.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
@@ -66,21 +66,28 @@ def adopt_settings(store: Store, git_dir: Path) -> None:
     """Makes a repo ignore and convert files as the user's does. It takes no setting that names a program."""
     git, user = Git(git_dir, bare=True), store.settings
     (git_dir / "info").mkdir()
-    (git_dir / "info/exclude").write_bytes("\n".join((*CACHES, "")).encode() + personal_excludes(user))
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/attributes"
-    attributes = {
-        "info/attributes": user.folder / user.ask("rev-parse", "--git-path", "info/attributes"),
-        USER_ATTRIBUTES: user.folder / (user.ask("config", "--path", "core.attributesFile") or default),
-    }
-    for name, file in attributes.items():
-        (git_dir / name).write_bytes(file.read_bytes() if file.is_file() else b"")
+    excludes = (_global_file(user, "core.excludesFile", "ignore"), _repo_file(user, "info/exclude"))
+    (git_dir / "info/exclude").write_bytes(b"\n".join((*map(str.encode, CACHES), *excludes)))
+    (git_dir / "info/attributes").write_bytes(_repo_file(user, "info/attributes"))
+    (git_dir / USER_ATTRIBUTES).write_bytes(_global_file(user, "core.attributesFile", "attributes"))
     for key in LINE_ENDING_SETTINGS:
         if value := user.ask("config", key):
             git.run("config", "--", key, value)
 
 
+def _global_file(user: Git, setting: str, default_name: str) -> bytes:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", default_name)
+    file = user.folder / (user.ask("config", "--path", setting) or default)
+    return file.read_bytes() if file.is_file() else b""
+
+
+def _repo_file(user: Git, name: str) -> bytes:
+    file = user.folder / user.ask("rev-parse", "--git-path", name)
+    return file.read_bytes() if file.is_file() else b""
+
+
 def _skip(git: Git, index: Path, paths: list[str]) -> None:
-    """Or git would take an LFS file's contents for an edit of its pointer."""
+    """Marks the files as skip-worktree, since git would take an LFS file's contents for an edit of its pointer."""
     if paths:
         env = {"GIT_INDEX_FILE": str(index)}
         git.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=join(paths), env=env)
@@ -112,7 +119,7 @@ def _link(source: str, target: str) -> None:
 
 
 def _module_store(parent: Store, base: str, path: str, commit: str) -> Store | None:
-    """A store that holds the submodule's commit. None for one that git itself would leave empty."""
+    """Returns a store that has the submodule's commit, or None if git itself would leave the submodule empty."""
     settings = _module_settings(parent, base, path)
     own_copy = Path(parent.source, path)
     sources = [str(own_copy)] if parent.checkout and (own_copy / ".git").exists() else []

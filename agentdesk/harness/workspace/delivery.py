@@ -1,4 +1,4 @@
-"""Puts a branch in the user's repo, and never takes a commit of theirs off one."""
+"""Creates or updates a run's branch in the user's repo, without ever dropping one of the user's commits."""
 
 import itertools
 import os
@@ -81,9 +81,9 @@ def in_use(repo: Git) -> set[str]:
 def choose_name(heads: dict[str, str], busy: Collection[str], commit: str, wanted: str, previous: str) -> str:
     if any(wanted.startswith(f"{name}/") for name in heads):
         wanted = wanted.replace("/", "-")  # git cannot hold both `agentdesk` and `agentdesk/7-fix`
-    family = sorted(name for name in heads if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))
-    delivered = (name for name in family if heads[name] == commit)
-    movable = (name for name in family if heads[name] == previous and name not in busy)
+    variants = sorted(name for name in heads if re.fullmatch(rf"{re.escape(wanted)}(-\d+)?", name))
+    delivered = (name for name in variants if heads[name] == commit)
+    movable = (name for name in variants if heads[name] == previous and name not in busy)
     names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
     free = (name for name in names if not any(f"{taken}/".startswith(f"{name}/") for taken in (*heads, *busy)))
     return next(itertools.chain(delivered, movable, free))

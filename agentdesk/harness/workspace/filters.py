@@ -1,4 +1,4 @@
-"""Files that a .gitattributes hands to a filter. No filter is ever run: Git LFS contents are fetched and copied."""
+"""Handles files that have a filter in .gitattributes. No filter is run: Git LFS contents are fetched and copied."""
 
 import os
 import re
@@ -42,9 +42,9 @@ def require_filters(store: Store, files: dict[str, str]) -> None:
 def fill_large_files(
     store: Store, work: Path, files: dict[str, str], base: str, commit: str, touched: Collection[str]
 ) -> list[str]:
-    """Swaps the LFS pointers among `files` for their contents, and names them.
+    """Replaces the LFS pointers among `files` with their contents, and returns their paths.
 
-    What is `touched` differs from the base. Such a pointer may lead nowhere, and then it stays.
+    The `touched` paths differ from the base. If the contents of one cannot be found, it stays a pointer.
     """
     folder, url = lfs.storage(store.git), Path(store.source).as_uri() if store.checkout else store.source
     pointers = {path: oid for path, name in files.items() if name == LFS and (oid := _pointed_at(work / path))}

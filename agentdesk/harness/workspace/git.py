@@ -1,4 +1,4 @@
-"""Runs git on the host: with no hook, no prompt, and none of the caller's ideas of where the repo is."""
+"""Runs git on the host, without hooks, prompts or inherited variables such as GIT_DIR."""
 
 import fcntl
 import os
@@ -61,7 +61,7 @@ def without_credentials(text: str) -> str:
 
 
 def readable(data: bytes | str) -> str:
-    """Text that is safe to store and show, from git's output or from a file name."""
+    """Turns git's output or a file name into text that is safe to store and show."""
     return os.fsencode(data).decode(errors="replace").replace("\0", "\ufffd")
 
 
@@ -82,7 +82,7 @@ def join(records: Iterable[str]) -> bytes:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Excludes other threads and processes. The kernel lets go when the holder dies, so it is never stale."""
+    """Takes a lock against other threads and processes. The kernel releases it if the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -91,7 +91,7 @@ def locked(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Git:
-    """Git in one folder. Only `as_user` sees the user's settings, which reaching their repos and hosts needs."""
+    """Runs git in one folder. Only with `as_user` does it read the user's settings, such as their credentials."""
 
     folder: Path
     as_user: bool = False
@@ -136,7 +136,7 @@ class Git:
         return os.fsdecode(self.run(*arguments)).removesuffix("\n")
 
     def ask(self, *arguments: str | Path) -> str:
-        """For questions that git answers with a failure when there is no such thing."""
+        """Like `text`, but returns an empty string if git fails, as it does for a missing setting or ref."""
         try:
             return self.text(*arguments)
         except GitError:

@@ -1,4 +1,4 @@
-"""Questions about history: which commits a branch or a remote has, and how work merges into it."""
+"""Queries on history: which commits a branch or a remote has, and how work merges into it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Git LFS objects. A commit holds only their pointers, so they must go wherever the commit goes."""
+"""Moves Git LFS objects between repos. A commit contains only pointers to them, so they must travel with it."""
 
 import hashlib
 import os
@@ -57,14 +57,14 @@ def download(store: Git, url: str, commit: str) -> None:
 
 def upload(git: Git, remote: str, commit: str, timeout: float = TIMEOUT) -> None:
     """Does the work of git-lfs's pre-push hook, since no hook runs. The remote takes only the objects that it lacks."""
-    oids, options = _held(git, commit), (*(OWN_STORAGE if git.bare else ()), "-c", "lfs.locksverify=false")
+    oids, options = _local_objects(git, commit), (*(OWN_STORAGE if git.bare else ()), "-c", "lfs.locksverify=false")
     for first in range(0, len(oids), OBJECTS_PER_PUSH):
         git.run(*options, "lfs", "push", "--object-id", remote, *oids[first:][:OBJECTS_PER_PUSH], timeout=timeout)
 
 
 def copy(store: Git, repo: Git, commit: str) -> None:
     """Gives a repo on this machine the commit's objects."""
-    if not (oids := _held(store, commit)):
+    if not (oids := _local_objects(store, commit)):
         return
     ours, theirs = storage(store), storage(repo)
     try:
@@ -75,8 +75,8 @@ def copy(store: Git, repo: Git, commit: str) -> None:
         raise GitError(f"its Git LFS files cannot be copied: {error}") from None
 
 
-def _held(git: Git, commit: str) -> list[str]:
-    """The objects that the commit points at and this repo has."""
+def _local_objects(git: Git, commit: str) -> list[str]:
+    """Returns the objects that the commit points at and this repo has."""
     if not (folder := storage(git)).is_dir():
         return []
     lines = git.run("grep", "--no-color", "-hIE", "^oid sha256:[0-9a-f]{64}$", commit, "--", fine=(0, 1))
@@ -86,7 +86,7 @@ def _held(git: Git, commit: str) -> list[str]:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[IO[bytes]]:
-    """The file appears whole or not at all."""
+    """Writes a file atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parents[3]) as scratch:
         with (draft := Path(scratch, "object")).open("wb") as file:

@@ -1,4 +1,4 @@
-"""Guesses a project's setup and checks from its files, for the user to accept. Runs nothing; silent when unsure."""
+"""Proposes a project's setup and checks from its files. It runs nothing, and proposes nothing when unsure."""
 
 import configparser
 import json

@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.workspace.checkout import USER_ATTRIBUTES
 from agentdesk.harness.workspace.git import NO_USER_SETTINGS, TIMEOUT, GitError, join, reason, split
-
-if TYPE_CHECKING:
-    from agentdesk.harness.sandbox import Sandbox
 
 MOUNT = "checkpoints"
 # Names must come back exactly, and a command's output is cleaned and cut, so they travel in files.
@@ -20,7 +17,7 @@ THROUGH_FILES = 'cd "$GIT_WORK_TREE" && exec git "$@" <"$GIT_DIR/input" >"$GIT_D
 class SandboxedGit:
     """Commands work on the index named "staged" unless they name another."""
 
-    sandbox: "Sandbox"
+    sandbox: Sandbox
     folder: Path  # the git dir, as the host sees it
 
     def contents(self, blobs: set[str]) -> Iterator[tuple[str, bytes]]:

@@ -1,4 +1,4 @@
-"""Keeps secrets out of a snapshot before any of it reaches the store. A mark stays, so the loss is never silent."""
+"""Replaces secrets in a snapshot with a visible marker, before the snapshot reaches the store."""
 
 import os
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Scrubber:
     committed: dict[str, bool] = field(default_factory=dict)
 
     def content(self, data: bytes) -> bytes:
-        """A copy of a passed file, or a file that no one could read a mark in, becomes the mark alone."""
+        """Masks the secrets in a file. A copy of a secret file, or a binary or huge file, becomes only a marker."""
         mask = self.store.mask
         for path, passed in mask.files.items():
             if data == passed and len(data) >= SHORTEST_LINE:
@@ -34,7 +34,7 @@ class Scrubber:
         return os.fsdecode(self.content(os.fsencode(path)))
 
     def is_new(self, form: str) -> bool:
-        """What the base already holds, such as a default for development, is no secret from the branch."""
+        """Whether the base lacks this value. One that it has, such as a default for development, is not masked."""
         if form not in self.committed:
             search = ("grep", "-l", "-F", "-f", "-", self.base)
             self.committed[form] = bool(self.store.git.run(*search, stdin=os.fsencode(form), fine=(0, 1)))

@@ -78,17 +78,17 @@ class Snapshots:
         return Leftovers(frozenset(untracked), self._staged(), edits, frozenset(ignored))
 
     def as_setup_left_them(self) -> set[str]:
-        """Untracked files that hold what they held after setup."""
+        """Returns the untracked files whose contents have not changed since setup."""
         known = split(self.git.output("ls-files", "-z", index=SETUP_INDEX))
         return set(known) - set(split(self.git.output("ls-files", "-z", "--modified", index=SETUP_INDEX)))
 
     def files(self, submodule: str = "") -> list[str]:
-        """What is staged, or what a submodule held when it was checked out."""
+        """Returns the staged files, or the files that a submodule had when it was checked out."""
         index = index_of(self.git.folder, submodule).name if submodule else "staged"
         return [posixpath.join(submodule, path) for path in split(self.git.output("ls-files", "-z", index=index))]
 
     def unstaged(self, skipping: Iterable[str]) -> list[str]:
-        """Files that are not staged, ignored or not, except for those that tools made and those patterns."""
+        """Returns the unstaged files, ignored or not, except those that tools made or that match `skipping`."""
         paths = self._untracked(*(f"--exclude={pattern}" for pattern in skipping))
         made_by_tools = self._tool_folders(paths)
         return [path for path in paths if not path.startswith(made_by_tools)]
@@ -101,7 +101,7 @@ class Snapshots:
         return self.git.folder / "output"
 
     def edits_in(self, submodule: str) -> set[str]:
-        """Compared with our index of it: the submodule's own .git is the agent's to write, and is never read."""
+        """Returns a submodule's edited files, by our own index of it, since the agent can write to its .git."""
         if not (self.work / submodule).is_dir() or (self.work / submodule).is_symlink():
             return {submodule}
         listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
@@ -144,7 +144,7 @@ class Snapshots:
         return {path: "it holds a secret" for path in records if path not in kept}
 
     def _scrub(self) -> None:
-        """Works on what is staged, which no command of the agent's can change meanwhile."""
+        """Masks secrets in the staged files, which the agent's commands cannot change meanwhile."""
         scrubber, staged = self.scrubber, self._staged()
         self.git.put_back({path: staged.pop(path) for path in scrubber.store.mask.files if path in staged})
         entries = {path: record.split()[1::2] for path, record in staged.items()}
@@ -188,24 +188,24 @@ class Snapshots:
         return self.git.diff("diff-index", "--cached", self.start)
 
     def _untracked(self, *options: str) -> list[str]:
-        """Git stops at a nested repo unless the index has a file in it, so each gets a made-up one for a moment."""
-        decoys: set[str] = set()
+        """Lists untracked files. Git skips a nested repo unless the index has a file in it, so each gets a dummy."""
+        dummies: set[str] = set()
         while True:
             paths = split(self.git.output("ls-files", "-z", "--others", *options))
-            nested = {f"{path}.agentdesk-decoy" for path in paths if path.endswith("/")} - decoys
+            nested = {f"{path}.agentdesk-dummy" for path in paths if path.endswith("/")} - dummies
             if not nested:
-                self.git.set_entries(f"0 {self.start}\t{decoy}" for decoy in decoys)
+                self.git.set_entries(f"0 {self.start}\t{dummy}" for dummy in dummies)
                 return paths
-            self.git.set_entries(f"100644 {self.start}\t{decoy}" for decoy in nested)
-            decoys |= nested
+            self.git.set_entries(f"100644 {self.start}\t{dummy}" for dummy in nested)
+            dummies |= nested
 
     def _tool_folders(self, untracked: Collection[str]) -> tuple[str, ...]:
-        """Only folders with nothing tracked count, so that a stray mark cannot hide work."""
+        """Returns the folders that tools made. One with tracked files never counts, so a marker cannot hide work."""
         marked = {folder for folder, name in map(posixpath.split, untracked) if folder and name in TOOL_MARKS}
         return tuple(f"{folder}/" for folder in marked if not self.git.output("ls-files", "--", f"{folder}/"))
 
     def _add(self, paths: Iterable[str]) -> None:
-        """One file that git refuses, such as for its encoding, must not cost the whole checkpoint."""
+        """Stages the files. One that git refuses, such as for its encoding, is left out and does not fail the rest."""
         if not (files := [path for path in paths if is_file(self.work / path)]):
             return
         try:
@@ -221,7 +221,7 @@ class Snapshots:
 
 
 def reset_objects(git_dir: Path) -> None:
-    """What matters is in the store. The rest may have been cut short by a power loss."""
+    """Empties the object folder, which a power loss may have corrupted. Every checkpoint is safe in the store."""
     shutil.rmtree(git_dir / "objects", ignore_errors=True)
     (git_dir / "objects").mkdir()
     (git_dir / BASE_INDEX).unlink(missing_ok=True)
@@ -236,7 +236,7 @@ def stamp(file: Path) -> list[int]:
 
 
 def is_file(path: Path) -> bool:
-    """Or a link. Git holds no pipe or socket."""
+    """Whether the path is a regular file or a link, which are all that git can store."""
     try:
         mode = path.lstat().st_mode
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""The user's repo, as a path or a URL: finding it, and asking it questions that change nothing."""
+"""Locates and inspects the user's repo, which is a path or a URL. Nothing here changes it."""
 
 import os
 import re
@@ -20,7 +20,7 @@ def shown(source: str) -> str:
 
 
 def locate(source: str) -> str:
-    """What the user typed, as the absolute path of the repo's top folder or as a URL. Contacts no host."""
+    """Turns what the user typed into a URL or the absolute path of the repo's top folder. It contacts no host."""
     source = source.strip()
     if not source or source.startswith("-") or re.search(r"^[\w+.-]+::|[\x00-\x1f]", source):
         raise UserError(f"{shown(source)!r} is not a repo. Give the path of a git repo, or its https or ssh URL.")
@@ -76,13 +76,3 @@ def unseen_changes(checkout: Git) -> tuple[str, ...]:
         "untracked files:": [record[3:] for record in records if record.startswith("??")],
     }
     return tuple(f"The run will not see your {kind} {a_few(paths)}." for kind, paths in kinds.items() if paths)
-
-
-def personal_excludes(settings: Git) -> bytes:
-    """The ignore patterns that the user keeps outside the repo's files: global ones, then the repo's own."""
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
-    names = [
-        settings.ask("config", "--path", "core.excludesFile") or str(default),
-        settings.ask("rev-parse", "--git-path", "info/exclude"),
-    ]
-    return b"\n".join(path.read_bytes() for name in names if (path := settings.folder / name).is_file())

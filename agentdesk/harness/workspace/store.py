@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -32,9 +31,7 @@ from agentdesk.harness.workspace.source import is_partial, is_url, shown, unseen
 OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
 MAX_LINKS = 8
 HASH = re.compile(r"[0-9a-f]{7,64}")
-WHOLE_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 LISTED = re.compile(r"(\d{6}) \w+ (\w+)\t([^\0]*)\0")
-REMEMBERED = 4  # answers of each kind
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
 Status = Literal["added", "modified", "deleted"]
@@ -51,7 +48,7 @@ class Base:
 
 @dataclass(frozen=True)
 class Change:
-    """`path` is exact, so it may hold surrogates. Pass it through `readable` to store or show it."""
+    """One changed file. `path` may contain surrogates, so pass it through `readable` to store or show it."""
 
     path: str
     status: Status
@@ -81,19 +78,16 @@ def object_format(commit: str) -> str:
 
 
 class Store:
-    """Safe for several processes at once: objects are only ever added, and refs are written under one lock."""
+    """A bare repo that several processes can share: objects are only added, and refs are written under a lock."""
 
     def __init__(self, folder: Path, source: str, mask: Mask | None = None) -> None:
-        self.mask = mask or Mask()  # what no checkpoint may bring in
+        self.mask = mask or Mask()  # the secrets that are kept out of checkpoints
         self.folder = folder.absolute()
         self.source = source
         self.git = Git(self.folder, bare=True)
         self.network = Git(self.folder, as_user=True, bare=True)
         self.checkout = None if is_url(source) else Git(Path(source), as_user=True)
         self.settings = self.checkout or self.network
-        # What a whole hash names never changes.
-        self._known_changes = lru_cache(REMEMBERED)(self._changes)
-        self._known_tree = lru_cache(REMEMBERED)(self._tree)
 
     def check_base(self, name: str = "") -> None:
         self._find(name)
@@ -119,8 +113,20 @@ class Store:
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
     def changes(self, base: str, commit: str) -> list[Change]:
-        is_settled = WHOLE_HASH.fullmatch(base) and WHOLE_HASH.fullmatch(commit)
-        return list((self._known_changes if is_settled else self._changes)(base, commit))
+        records = split(self.git.run(*DIFF, "-z", "--raw", "--numstat", base, commit))
+        cut = len(records) // 3 * 2  # two raw records for each file, and then its counts
+        raw, counts = [record.split() for record in records[:cut:2]], records[cut:]
+        blobs = "".join(f"{record[3]}\n" for record in raw)
+        sizes = self.git.run("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode()).splitlines()
+        changes = []
+        for (_, mode, _, blob, letter), count, size in zip(raw, counts, sizes, strict=True):
+            added, removed, path = count.split("\t", 2)
+            binary = added == "-"
+            lines = (0, 0) if binary else (int(added), int(removed))
+            status = STATUSES.get(letter, "modified")
+            held = "" if status == "deleted" or mode == GITLINK else blob
+            changes.append(Change(path, status, *lines, int(size) if size.isdigit() else 0, binary, held))
+        return changes
 
     def diff(self, base: str, commit: str, paths: Sequence[str] = (), context: int = 3) -> str:
         return readable(self.git.run("-c", "core.quotePath=false", *DIFF, f"-U{context}", base, commit, "--", *paths))
@@ -144,14 +150,14 @@ class Store:
         return None
 
     def entries(self, commit: str) -> Iterator[tuple[str, Entry]]:
-        """One at a time, so that picking a few from a huge repo builds no table."""
+        """Yields the commit's entries one at a time, which saves memory in a huge repo."""
         return self._list("-r", commit)
 
     def files(self, commit: str) -> dict[str, str]:
         return {path: entry.hash for path, entry in self.entries(commit) if entry.mode != GITLINK}
 
     def blobs(self, hashes: Sequence[str]) -> list[bytes]:
-        """Many files' bytes, in one call."""
+        """Reads many blobs with one git command."""
         output = io.BytesIO(self.git.run("cat-file", "--batch", stdin="".join(f"{h}\n" for h in hashes).encode()))
         return [output.read(int(output.readline().split()[2]) + 1)[:-1] for _ in hashes]
 
@@ -175,7 +181,7 @@ class Store:
         return self.keep(self._commit(tree, [onto], "Put files back", when=self._time(onto)))
 
     def squash(self, base: str, commit: str, message: str) -> str:
-        """Dated like `commit`, so that doing it again after a crash gives the same hash and no second branch."""
+        """Makes one commit on `base`. It has the date of `commit`, so a retry after a crash gives the same hash."""
         return self.keep(self._commit(self.tree(commit), [base], message, self._user(), self._time(commit)))
 
     def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
@@ -195,7 +201,7 @@ class Store:
             return deliver(self.network, self.source, self.keep(commit), branch, previous)
 
     def tree(self, commit: str) -> str:
-        return (self._known_tree if WHOLE_HASH.fullmatch(commit) else self._tree)(commit)
+        return self.git.text("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     def record(self, ref: str, tree: str, starts: Sequence[str]) -> str:
         """Makes the tree the newest checkpoint of `ref`. The first one follows the last of `starts`."""
@@ -216,14 +222,14 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Every writer of refs holds this lock, so a lock file of git's that is found here is from a crash."""
+        """Takes the lock for writing refs. Any git lock file found then was left by a crash, and is removed."""
         with locked(self.folder / "write.flock"):
             for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
                 stale.unlink(missing_ok=True)
             yield
 
     def create(self, like: str) -> None:
-        """Makes the repo if it is not there whole, with hashes of the same kind as `like`."""
+        """Creates the repo unless it is already complete, with the same hash format as the commit `like`."""
         if (self.folder / "ready").exists():
             return
         with self.writing():
@@ -274,25 +280,6 @@ class Store:
     def _unreachable(self, error: GitError) -> UserError:
         source = shown(self.source)
         return UserError(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
-
-    def _changes(self, base: str, commit: str) -> list[Change]:
-        records = split(self.git.run(*DIFF, "-z", "--raw", "--numstat", base, commit))
-        cut = len(records) // 3 * 2  # two raw records for each file, and then its counts
-        raw, counts = [record.split() for record in records[:cut:2]], records[cut:]
-        blobs = "".join(f"{record[3]}\n" for record in raw)
-        sizes = self.git.run("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode()).splitlines()
-        changes = []
-        for (_, mode, _, blob, letter), count, size in zip(raw, counts, sizes, strict=True):
-            added, removed, path = count.split("\t", 2)
-            binary = added == "-"
-            lines = (0, 0) if binary else (int(added), int(removed))
-            status = STATUSES.get(letter, "modified")
-            held = "" if status == "deleted" or mode == GITLINK else blob
-            changes.append(Change(path, status, *lines, int(size) if size.isdigit() else 0, binary, held))
-        return changes
-
-    def _tree(self, commit: str) -> str:
-        return self.git.text("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     def _list(self, *arguments: str) -> Iterator[tuple[str, Entry]]:
         listing = os.fsdecode(self.git.run("ls-tree", "-z", *arguments))

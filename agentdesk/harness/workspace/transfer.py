@@ -12,7 +12,7 @@ PUSH_TIMEOUT = 600
 
 @dataclass(frozen=True)
 class CheckpointRemote:
-    """Each host has a ref of its own, so one that was frozen cannot thaw and overwrite the next one's work."""
+    """A run's checkpoints at the remote. Each host has its own ref, so a stalled host cannot overwrite newer work."""
 
     store: Store
     run: str
@@ -38,7 +38,7 @@ class CheckpointRemote:
             self._push(*(f":{ref}" for ref in refs), timeout=QUICK_TIMEOUT)
 
     def obtain(self, *commits: str) -> None:
-        """Unless they are all here, fetches whatever might hold them. Some may still be missing afterwards."""
+        """Fetches the refs that might contain the commits, unless all are here. Some may stay missing."""
         if all(map(self.has, commits)):
             return
         store = self.store
@@ -52,7 +52,7 @@ class CheckpointRemote:
             store.keep(commit)
 
     def has(self, commit: str) -> bool:
-        """With all of its files, since a fetch that was cut short may have left the commit alone."""
+        """Whether the store has the commit and all of its files. An interrupted fetch can leave only the commit."""
         try:
             self.store.git.run("rev-list", "--quiet", "--objects", commit, "--not", "--all", "--")
         except GitError:

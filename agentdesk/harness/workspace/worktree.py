@@ -1,6 +1,6 @@
 """Fast-forwards the branch that the user has checked out, in a way that a crash cannot leave half done.
 
-The merge is written down before git starts, so `recover` knows which files are its own. Git works on a copy of the
+The merge is recorded before git starts, so `recover` knows which files are its own. Git works on a copy of the
 index while we hold `index.lock` with our name in it, so a lock that a crash leaves is known to be ours too.
 """
 
@@ -22,7 +22,7 @@ CAREFUL = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"
 
 
 def fast_forward(store: Store, tree: Git, tip: str, commit: str) -> None:
-    """The caller has made sure that the user has no work in the files that change."""
+    """Merges `commit` into the work tree. The caller must check that the user has no edits in the changed files."""
     with _record(store) as record:
         _recover(store, record)
         try:
