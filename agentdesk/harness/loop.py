@@ -64,7 +64,7 @@ def proceed(agent: Agent, allowed: budget.Allowance) -> None:
 
 def model(agent: Agent) -> None:
     is_summary = agent.ctx.state.in_flight[agent.id].role == COMPACTION
-    with checkpoints.meanwhile(agent.ctx) if "bash" in agent.role.tools else nullcontext():
+    with checkpoints.meanwhile(agent.workspace) if "bash" in agent.role.tools else nullcontext():
         (compaction.summarise if is_summary else model_call.send)(agent)
 
 

@@ -1,7 +1,7 @@
 """A run from wherever its log stands to its next ending or pause."""
 
 import logging
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
@@ -34,11 +34,11 @@ def work(ctx: RunContext, fail: str = "") -> None:
         )
     ctx.start = lambda at, id: drive(Agent(at, shapes.ASSIGNABLE[ctx.state.assigned[id].role], id))
     try:
-        with ctx.resources, checkpoints.pushed(ctx):
+        with closing(ctx.workspace), checkpoints.pushed(ctx.workspace):
             last = conclude(Agent(ctx, roles.MAIN), fail)
-            checkpoints.hand_over(ctx, last)
+            checkpoints.hand_over(ctx.workspace, last)
         ctx.log.save(last)  # this frees the lease, so the sandbox is gone first
-        checkpoints.withdraw(ctx, last)
+        checkpoints.withdraw(ctx.workspace, last)
     except LeaseLost:
         logger.warning("Run %s has another owner now.", ctx.config.name)
 

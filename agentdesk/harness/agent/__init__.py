@@ -10,6 +10,9 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.model import Request
 from agentdesk.harness.model.tokens import BYTES_PER_TOKEN
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state import State
+from agentdesk.harness.state.log import Log
 from agentdesk.harness.spec.options import Options
 from agentdesk.harness.state.conversation import Conversation
 
@@ -61,6 +64,22 @@ class Agent:
     id: str = ev.MAIN
     call: str = ""  # the tool call in hand
     sent: Sent = field(default_factory=Sent)
+
+    @property
+    def options(self) -> Options:
+        return self.ctx.options
+
+    @property
+    def log(self) -> Log:
+        return self.ctx.log
+
+    @property
+    def state(self) -> State:
+        return self.ctx.state
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.ctx.workspace
 
     @property
     def conversation(self) -> Conversation:

@@ -52,7 +52,7 @@ def warm(agent: Agent, sent: Sent) -> None:
     request, sent.at = sent.request, time.time()
     assert request
     try:
-        usage = agent.ctx.model.complete(replace(request, max_tokens=0), lambda _: None).usage
+        usage = agent.ctx.connect().complete(replace(request, max_tokens=0), lambda _: None).usage
     except ModelError as error:  # the next turn pays for the write, and meets whatever is wrong
         usage, sent.at = error.usage, 0
     usd = cost(agent.ctx.options, request.model, usage)

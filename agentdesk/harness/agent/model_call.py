@@ -52,7 +52,7 @@ def attempt(agent: Agent, messages: Sequence[Json]) -> ev.ModelResponse:
     agent.sent.request, agent.sent.at, agent.sent.spent = request, time.time(), 0
     is_shown = agent.id == ev.MAIN and asked.role != COMPACTION
     with ctx.log.stream() as show:
-        completion = ctx.model.complete(request, show if is_shown else lambda _: None)
+        completion = ctx.connect().complete(request, show if is_shown else lambda _: None)
     return replied(agent, asked, completion)
 
 

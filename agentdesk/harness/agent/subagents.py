@@ -61,6 +61,7 @@ def side_by_side(ctx: RunContext, do: Callable[[T], R], things: Sequence[T], at_
         finally:
             ctx.config.release()
 
-    _ = ctx.sandbox, ctx.model  # opened once, by the thread that outlives them
+    ctx.workspace.open_sandbox()  # both are opened once, by the thread that outlives the others
+    ctx.connect()
     with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(in_thread, things))

@@ -42,7 +42,7 @@ def limits_of(agent: Agent, model: str) -> Limits:
     if window := agent.ctx.options.context_window:
         return Limits(min(window, agent.ctx.state.windows.get(model, window)), output)
     try:
-        return agent.ctx.model.limits(model) or Limits(ASSUMED_WINDOW, output)
+        return agent.ctx.connect().limits(model) or Limits(ASSUMED_WINDOW, output)
     except ModelError as error:
         if error.kind == "fatal":
             raise UserError(error.message) from error

@@ -16,7 +16,8 @@ JUDGED = ("verified", "needs_review")
 
 
 def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
-    ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel(ctx, stopped))
+    cancel = ctx.inbox.read_until_cancel() if stopped.status == "cancelled" else 0
+    ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel)
     ended = replace(ended, costs={role: round(usd, 6) for role, usd in ctx.state.costs.items()})
     if not ctx.state.base:
         return ended
@@ -56,16 +57,6 @@ def message(ctx: RunContext, stopped: ev.Stopped) -> str:
     unfinished = "" if stopped.status in JUDGED else f"Unfinished: {stopped.reason}"
     parts = [ctx.spec.title, stopped.summary.strip().replace("\0", ""), unfinished]
     return ctx.config.secrets.mask.text("\n\n".join(filter(None, parts)), printed=True) + "\n"
-
-
-def cancel(ctx: RunContext, stopped: ev.Stopped) -> int:
-    """The letter that this ending answers. A message that came after it starts the run again."""
-    letters = ctx.event_store.inbox(ctx.state.totals.last_letter) if stopped.status == "cancelled" else []
-    last = max((letter.id for letter in letters if letter.kind == "cancel"), default=0)
-    for letter in letters:
-        if letter.id < last:
-            ctx.read(letter)
-    return last
 
 
 def noting(ended: ev.RunEnded, kind: str, text: str) -> ev.RunEnded:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 
-from .run_context import RunContext
+from .workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -23,39 +23,39 @@ LAST_PUSH_S = 3  # a worker that is told to stop has only a little longer
 
 
 @contextmanager
-def meanwhile(ctx: RunContext) -> Iterator[None]:
+def meanwhile(workspace: Workspace) -> Iterator[None]:
     """It is done before the block ends, so that no tool runs while the files are read."""
     began = time.monotonic()
-    due = ctx.thought_for > QUICK_REPLY_S or began - ctx.checkpointed_at > THEN_EVERY_S
-    thread = threading.Thread(target=take, args=(ctx,)) if ctx.touched and due else None
+    due = workspace.thought_for > QUICK_REPLY_S or began - workspace.checkpointed_at > THEN_EVERY_S
+    thread = threading.Thread(target=take, args=(workspace,)) if workspace.touched and due else None
     if thread:
-        _ = ctx.clone  # opened by the thread that outlives it
+        workspace.open_clone()  # in the thread that outlives it
         thread.start()
     try:
         yield
     finally:
-        ctx.thought_for = time.monotonic() - began
+        workspace.thought_for = time.monotonic() - began
         if thread:
             try:
                 if thread.is_alive():
-                    ctx.log.save()  # a reply that is paid for does not wait
+                    workspace.log.save()  # a reply that is paid for does not wait
             finally:
                 thread.join()
 
 
-def take(ctx: RunContext) -> None:
+def take(workspace: Workspace) -> None:
     try:
-        ctx.checkpoint()
+        workspace.checkpoint()
     except (UserError, OSError) as error:  # the ending commits again, and reports it
-        logger.warning("Run %s has no checkpoint for this turn: %s", ctx.config.name, error)
+        logger.warning("Run %s has no checkpoint for this turn: %s", workspace.config.name, error)
 
 
 @contextmanager
-def pushed(ctx: RunContext) -> Iterator[None]:
+def pushed(workspace: Workspace) -> Iterator[None]:
     """Nothing waits for a push. Checkpoints that are made during one go out together in the next."""
     over = threading.Event()
-    thread = threading.Thread(target=keep_pushing, args=(ctx, over), daemon=True)
-    if ctx.config.transfer:
+    thread = threading.Thread(target=keep_pushing, args=(workspace, over), daemon=True)
+    if workspace.config.transfer:
         thread.start()
     try:
         yield
@@ -65,39 +65,39 @@ def pushed(ctx: RunContext) -> Iterator[None]:
             thread.join(PUSH_EVERY_S)  # or a push that is nearly done would bring back a ref that was withdrawn
 
 
-def keep_pushing(ctx: RunContext, over: threading.Event) -> None:
-    transfer = ctx.config.transfer
+def keep_pushing(workspace: Workspace, over: threading.Event) -> None:
+    transfer = workspace.config.transfer
     assert transfer
     out, rest = "", PUSH_EVERY_S
     while not over.wait(rest):
         rest = PUSH_EVERY_S
         try:
-            if (commit := ctx.state.checkpoint) != out and ctx.is_ready and transfer.has_company():
-                transfer.relay.push(ctx.base, commit)
+            if (commit := workspace.progress.checkpoint) != out and workspace.is_ready and transfer.has_company():
+                transfer.relay.push(workspace.base, commit)
                 out = commit
         except Exception as error:  # of git or of the database: neither may end the pushing
             rest = PUSH_AGAIN_S
-            ctx.config.release()
-            if UNPUSHED not in ctx.state.alerts and not over.is_set():
+            workspace.config.release()
+            if UNPUSHED not in workspace.log.state.alerts and not over.is_set():
                 text = f"A checkpoint could not be pushed, so its work is lost if this host is: {error}"
-                ctx.log.add(ev.Alert(UNPUSHED, text, key=UNPUSHED))
-    ctx.config.release()
+                workspace.log.add(ev.Alert(UNPUSHED, text, key=UNPUSHED))
+    workspace.config.release()
 
 
-def hand_over(ctx: RunContext, last: ev.RunEnded | ev.RunSuspended) -> None:
+def hand_over(workspace: Workspace, last: ev.RunEnded | ev.RunSuspended) -> None:
     """Work that is on no branch may be wanted next on another host."""
-    transfer = ctx.config.transfer
-    if transfer and not is_delivered(last) and ctx.is_ready and transfer.has_company():
-        if ctx.touched:
-            take(ctx)
-        with only_logged(ctx):
-            transfer.relay.push(ctx.base, ctx.state.checkpoint or ctx.base, LAST_PUSH_S)
+    transfer = workspace.config.transfer
+    if transfer and not is_delivered(last) and workspace.is_ready and transfer.has_company():
+        if workspace.touched:
+            take(workspace)
+        with only_logged(workspace):
+            transfer.relay.push(workspace.base, workspace.head, LAST_PUSH_S)
 
 
-def withdraw(ctx: RunContext, last: ev.RunEnded | ev.RunSuspended) -> None:
+def withdraw(workspace: Workspace, last: ev.RunEnded | ev.RunSuspended) -> None:
     """The branch holds the work now."""
-    if (transfer := ctx.config.transfer) and is_delivered(last) and transfer.has_company():
-        with only_logged(ctx):
+    if (transfer := workspace.config.transfer) and is_delivered(last) and transfer.has_company():
+        with only_logged(workspace):
             transfer.relay.withdraw()
 
 
@@ -106,8 +106,8 @@ def is_delivered(last: ev.RunEnded | ev.RunSuspended) -> bool:
 
 
 @contextmanager
-def only_logged(ctx: RunContext) -> Iterator[None]:
+def only_logged(workspace: Workspace) -> Iterator[None]:
     try:
         yield
     except UserError as problem:
-        logger.warning("Run %s could not update its checkpoints at the remote: %s", ctx.config.name, problem)
+        logger.warning("Run %s could not update its checkpoints at the remote: %s", workspace.config.name, problem)

@@ -16,7 +16,7 @@ import psutil
 
 from agentdesk.harness.sandbox.folders import remove, size
 
-from .run_context import RunContext
+from .workspace import Workspace
 
 CACHES = (
     ".cache/pip",
@@ -38,34 +38,34 @@ KEPT = 2  # for each project
 COPY = ["cp", "-RPp", "-c" if sys.platform == "darwin" else "--reflink=auto"]
 
 
-def lend(ctx: RunContext, scratch: Path) -> None:
+def lend(workspace: Workspace, scratch: Path | None = None) -> None:
     """Fills the home of a sandbox that has never started, from this base's downloads or else the newest."""
-    if kept := next((path for path in (_entry(ctx), *_newest_first(ctx)) if path.exists()), None):
-        _fill(ctx, kept, scratch)
+    if kept := next((path for path in (_entry(workspace), *_newest_first(workspace)) if path.exists()), None):
+        _fill(workspace, kept, scratch or workspace.scratch)
 
 
-def lend_while_learning(ctx: RunContext, scratch: Path) -> set[str] | None:
+def lend_while_learning(workspace: Workspace, scratch: Path) -> set[str] | None:
     """A warm cache hides hosts, so only that of the very same setup will do. Gives its hosts, if it is lent."""
     with suppress(OSError):
-        hosts = set((_entry(ctx) / "hosts").read_text().split())
-        if hosts <= set(ctx.config.hosts) and _fill(ctx, _entry(ctx), scratch):
+        hosts = set((_entry(workspace) / "hosts").read_text().split())
+        if hosts <= set(workspace.config.hosts) and _fill(workspace, _entry(workspace), scratch):
             return hosts
     return None
 
 
-def keep(ctx: RunContext, scratch: Path, hosts: set[str]) -> None:
+def keep(workspace: Workspace, scratch: Path, hosts: set[str]) -> None:
     """A failure only costs the next run its downloads."""
-    home, entry = scratch.resolve() / "home", _entry(ctx)
+    home, entry = scratch.resolve() / "home", _entry(workspace)
     caches = _caches(home)
     if not caches or entry.exists() or size(*caches) > MAX_BYTES:
         return
     draft = _draft(entry)
     with suppress(OSError):
-        if _copy(ctx, home, draft):
+        if _copy(workspace, home, draft):
             (draft / "hosts").write_text("\n".join(sorted(hosts)))
             draft.rename(entry)
     remove(draft)
-    for old in _newest_first(ctx)[KEPT:]:
+    for old in _newest_first(workspace)[KEPT:]:
         with suppress(OSError):
             discard(old)
 
@@ -79,14 +79,14 @@ def _draft(entry: Path) -> Path:
     return entry.with_name(f".{uuid4().hex}")
 
 
-def _entry(ctx: RunContext) -> Path:
-    key = [ctx.base, ctx.options.setup, ctx.config.path, ctx.options.env]
-    return ctx.config.project_folder / "downloads" / hashlib.sha256(msgspec.json.encode(key)).hexdigest()
+def _entry(workspace: Workspace) -> Path:
+    key = [workspace.base, workspace.config.spec.options.setup, workspace.config.path, workspace.config.spec.options.env]
+    return workspace.config.project_folder / "downloads" / hashlib.sha256(msgspec.json.encode(key)).hexdigest()
 
 
-def _newest_first(ctx: RunContext) -> list[Path]:
+def _newest_first(workspace: Workspace) -> list[Path]:
     with suppress(OSError):
-        return sorted(_entry(ctx).parent.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)
+        return sorted(_entry(workspace).parent.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)
     return []
 
 
@@ -95,17 +95,17 @@ def _caches(home: Path) -> list[Path]:
     return [path for name in CACHES if Path(os.path.realpath(path := home / name)) == path and path.is_dir()]
 
 
-def _fill(ctx: RunContext, entry: Path, scratch: Path) -> bool:
+def _fill(workspace: Workspace, entry: Path, scratch: Path) -> bool:
     with suppress(OSError):
-        if ctx.options.setup and _copy(ctx, entry.resolve(), scratch / "home"):
+        if workspace.config.spec.options.setup and _copy(workspace, entry.resolve(), scratch / "home"):
             os.utime(entry)  # also fails if it was discarded meanwhile
             return True
     remove(scratch / "home")
     return False
 
 
-def _copy(ctx: RunContext, source: Path, target: Path) -> bool:
-    if ctx.options.sandbox != "on" or psutil.disk_usage(str(source)).free < ROOM:
+def _copy(workspace: Workspace, source: Path, target: Path) -> bool:
+    if workspace.config.spec.options.sandbox != "on" or psutil.disk_usage(str(source)).free < ROOM:
         return False
     for cache in _caches(source):
         copy = target / cache.relative_to(source)

@@ -4,6 +4,7 @@ It writes to no run's log, since the base may move before the run starts. What i
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from agentdesk.harness import events as ev
@@ -38,7 +39,7 @@ class MemoryEventStore:
 def dry_run_setup(ctx: RunContext) -> str:
     """Returns what would fail the run, if anything. The order's folder must be the rehearsal's own."""
     try:
-        with ctx.resources:
+        with closing(ctx.workspace):
             restarting(lambda: prepare(ctx))
     except UserError as problem:
         return ctx.config.secrets.mask.text(str(problem), printed=True)

@@ -8,21 +8,22 @@ from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.workspace.clone import IGNORED
 
 from .run_context import RunContext
+from .workspace import Workspace
 
 KIND = "undeliverable"
 MAX_NAMED = 20
 SCRATCH = re.compile(r"[^/]*\.(?:txt|out)")  # notes and saved output in the top folder
 
 
-def in_workspace(ctx: RunContext) -> list[ev.Omission]:
-    reasons = ctx.clone.left_out(ctx.state.writes) if ctx.is_ready else {}
+def in_workspace(workspace: Workspace) -> list[ev.Omission]:
+    reasons = workspace.clone.left_out(workspace.progress.writes) if workspace.is_ready else {}
     return [ev.Omission(path, why) for path, why in reasons.items()]
 
 
-def record(ctx: RunContext) -> None:
+def record(workspace: Workspace) -> None:
     """Call it before a workspace is removed, since only the log can tell afterwards what was in it."""
-    if omissions := in_workspace(ctx):
-        ctx.log.save(ev.LeftOut(tuple(omissions)))
+    if omissions := in_workspace(workspace):
+        workspace.log.save(ev.LeftOut(tuple(omissions)))
 
 
 def in_log(ctx: RunContext) -> list[ev.Omission]:

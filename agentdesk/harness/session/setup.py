@@ -35,7 +35,7 @@ def arrive(ctx: RunContext) -> None:
     if commits:
         ctx.ready_mark.unlink(missing_ok=True)  # first, so that not even a failure delivers stale files
     try:
-        relay.obtain(ctx.base, commits[0] if commits else ctx.state.checkpoint or ctx.base)
+        relay.obtain(ctx.base, commits[0] if commits else ctx.workspace.head)
     except UserError as problem:
         if ctx.is_cancelled():
             raise Cancelled from problem
@@ -69,15 +69,15 @@ def make_ready(ctx: RunContext) -> None:
         base = ctx.store.fetch(ctx.config.start or ctx.options.base)
         ctx.log.save(ev.BaseResolved(base.commit, base.name, base.committed_at, base.warnings))
     if ctx.is_ready and ctx.state.baseline:
-        if not ctx.state.serves or ("sandbox" in vars(ctx) and not ctx.sandbox.lost_services):
+        if not ctx.workspace.needs_setup_again:
             return
         ctx.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
-        left_out.record(ctx)
+        left_out.record(ctx.workspace)
     clone_afresh(ctx)
     cache = cache_file(ctx)
     known = json.loads(cache.read_text()) if cache.exists() else {}
     if ctx.state.baseline:
-        downloads.lend(ctx, ctx.scratch)
+        downloads.lend(ctx.workspace)
         set_up(ctx)
         if ctx.state.conversations[ev.MAIN].opened:
             ctx.log.add(ev.Message(REBUILT))
@@ -98,7 +98,7 @@ def clone_afresh(ctx: RunContext) -> None:
         ctx.log.commit()
         ctx.ready_mark.unlink(missing_ok=True)  # first, so that half a workspace is never taken for the work
         remove(config.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
-        _ = ctx.clone
+        ctx.workspace.open_clone()
 
 
 def set_up(ctx: RunContext) -> None:
@@ -115,16 +115,16 @@ def set_up(ctx: RunContext) -> None:
 def take_baseline(ctx: RunContext, known: ev.BaselineRan | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
     if ctx.config.trusted_base:
-        lent = downloads.lend_while_learning(ctx, ctx.scratch)
+        lent = downloads.lend_while_learning(ctx.workspace, ctx.scratch)
         with ctx.network.learning() as hosts:
             hosts.update(lent or ())
             set_up(ctx)
             if lent is None and not ctx.state.checkpoint:
-                downloads.keep(ctx, ctx.scratch, set(hosts))
+                downloads.keep(ctx.workspace, ctx.scratch, set(hosts))
             found = known or run_baseline(ctx)
     else:
         hosts = set()
-        downloads.lend(ctx, ctx.scratch)
+        downloads.lend(ctx.workspace)
         set_up(ctx)
         found = known or run_baseline(ctx)
     ctx.network.take_refused()

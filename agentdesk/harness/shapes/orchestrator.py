@@ -1,6 +1,9 @@
 """`orchestrator`: a planner gives the requirements to workers in clones of their own, and the harness merges."""
 
 import shlex
+from contextlib import closing
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state.agents import Agents
 from dataclasses import dataclass, replace
 
 from msgspec import Struct
@@ -22,7 +25,7 @@ from agentdesk.harness.tools.notes import notes
 from agentdesk.harness.workspace import readable
 from agentdesk.harness.workspace.history import merge
 
-from .worker_context import WorkerContext
+from .worker_context import WorkerWorkspace, prepare_worker
 
 CHECKS = "checks"  # stands for the task itself, and for whatever a `finish` brings back
 MAX_WORKERS = 24  # in a run
@@ -54,10 +57,10 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
     ctx, state = agent.ctx, agent.ctx.state
     if agent.call not in state.merges:
         mine = [id for id, given in state.assigned.items() if given.parent == agent.call]
-        workers, start = mine or hire(agent, tasks), state.checkpoint or ctx.base
+        workers, start = mine or hire(agent, tasks), ctx.workspace.head
         done = subagents.side_by_side(
             ctx,
-            lambda id: subagents.through_restarts(ctx, lambda: work(WorkerContext(ctx, id, start), id)),
+            lambda id: subagents.through_restarts(ctx, lambda: work(ctx, id)),
             workers,
             1 if ctx.services else AT_ONCE,
         )
@@ -92,10 +95,10 @@ def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
     return ids
 
 
-def work(bench: WorkerContext, id: str) -> Outcome:
-    with bench.resources:
-        bench.prepare()
-        return Outcome(id, subagents.run(bench, id), *bench.hand_in())
+def work(ctx: RunContext, id: str) -> Outcome:
+    with closing(WorkerWorkspace(ctx.workspace, id)) as workspace:
+        prepare_worker(own := ctx.with_workspace(workspace))
+        return Outcome(id, subagents.run(own, id), *workspace.hand_in())
 
 
 def merge_unfinished(ctx: RunContext) -> None:
@@ -104,29 +107,30 @@ def merge_unfinished(ctx: RunContext) -> None:
     workers = {id: given.parent for id, given in state.assigned.items() if given.role == "worker"}
     for call in state.conversations[ev.MAIN].open_calls:
         if call in workers.values() and call not in state.merges:
-            start, mine = state.checkpoint or ctx.base, [id for id in workers if workers[id] == call]
-            merge_all(ctx, call, start, [interrupted(WorkerContext(ctx, id, start), id) for id in mine])
+            start, mine = ctx.workspace.head, [id for id in workers if workers[id] == call]
+            merge_all(ctx, call, start, [interrupted(ctx.workspace, id) for id in mine])
 
 
-def interrupted(bench: WorkerContext, id: str) -> Outcome:
-    stopped = bench.state.conversations[id].last
+def interrupted(main: Workspace, id: str) -> Outcome:
+    agents = main.log.state.agents
+    stopped = agents.conversations[id].last
     assert isinstance(stopped, ev.Stopped), "every agent is stopped before the run ends"
     try:
-        with bench.resources:
-            return Outcome(id, stopped, *bench.hand_in())
+        with closing(WorkerWorkspace(main, id)) as workspace:
+            return Outcome(id, stopped, *workspace.hand_in())
     except (UserError, OSError) as error:
-        omission = ev.Omission(f"the edits of {id}", f"they could not be committed ({error})", served(bench, id))
-        return Outcome(id, stopped, bench.first, [omission])
+        omission = ev.Omission(f"the edits of {id}", f"they could not be committed ({error})", served(agents, id))
+        return Outcome(id, stopped, main.head, [omission])
 
 
-def served(ctx: RunContext, worker: str) -> str:
-    return ctx.state.assigned[worker].task.partition(":")[0]
+def served(agents: Agents, worker: str) -> str:
+    return agents.assigned[worker].task.partition(":")[0]
 
 
 def merge_all(ctx: RunContext, call: str, start: str, outcomes: list[Outcome]) -> None:
     commit, lines, failed, omissions = start, [], set[str](), list[ev.Omission]()
     for outcome in outcomes:
-        name, stopped = served(ctx, outcome.worker), outcome.stopped
+        name, stopped = served(ctx.state.agents, outcome.worker), outcome.stopped
         result = merge(ctx.store, commit, outcome.commit)
         if result.conflicts:
             fault = f"Not merged: it conflicts in {readable(', '.join(result.conflicts))}. Assign it again."
@@ -139,8 +143,8 @@ def merge_all(ctx: RunContext, call: str, start: str, outcomes: list[Outcome]) -
         missing = [finding.text for finding in left_out.findings(ctx, outcome.omissions) if finding.doubt]
         omissions += outcome.omissions
         failed.update([name] * bool(fault or missing))
-        lines.append(f"{name}: {' '.join([fault or 'WorkersMerged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")
-    met = tuple(sorted({served(ctx, outcome.worker) for outcome in outcomes} - failed))
+        lines.append(f"{name}: {' '.join([fault or 'Merged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")
+    met = tuple(sorted({served(ctx.state.agents, outcome.worker) for outcome in outcomes} - failed))
     lost = [ev.LeftOut(tuple(omissions))] if omissions else []
     ctx.log.save(*lost, ev.WorkersMerged(call, commit, met, "\n\n".join(lines)))
 
@@ -149,7 +153,7 @@ def unmerged(ctx: RunContext, start: str, outcome: Outcome) -> list[ev.Omission]
     fetch = shlex.join(["git", "fetch", str(ctx.store.folder), f"refs/kept/{ctx.store.keep(outcome.commit)}"])
     why = f"the work of {outcome.worker} conflicts with another worker's (`{fetch}` gets it)"
     changes = ctx.store.changes(start, outcome.commit)
-    return [ev.Omission(readable(change.path), why, served(ctx, outcome.worker)) for change in changes]
+    return [ev.Omission(readable(change.path), why, served(ctx.state.agents, outcome.worker)) for change in changes]
 
 
 ORCHESTRATOR = replace(

@@ -1,4 +1,4 @@
-"""A run's log, as its owner holds it: events take effect at once, and are stored before anything irreversible."""
+"""A run's event log. An event changes the state at once, and is stored before anything irreversible is done."""
 
 import threading
 import time
@@ -11,19 +11,21 @@ from agentdesk.harness.events import ContextOpened, Event, Finished, Message, Mo
 from agentdesk.harness.secrets.masking import MaskedStream, logged_through
 from agentdesk.harness.secrets.values import Secrets
 
+from agentdesk.harness.spec.options import Options
+
 from . import State
 from .event_store import EventStore
 
 
 class Log:
-    def __init__(self, event_store: EventStore, state: State, secrets: Secrets) -> None:
-        self.event_store, self.state, self.secrets = event_store, state, secrets
+    def __init__(self, event_store: EventStore, options: Options, secrets: Secrets) -> None:
+        self.event_store, self.state, self.secrets = event_store, State(options), secrets
         logged_through().add(secrets.mask)
         self.lock = threading.RLock()  # sub-agents share the log
         self.unsaved: list[Event] = []
         for event in event_store.replay():
             self.state.apply(event)
-        self.epoch = time.monotonic() - self.state.totals.seconds
+        self.epoch = time.monotonic() - self.state.usage.totals.seconds
 
     @property
     def clock(self) -> float:
@@ -60,5 +62,5 @@ class Log:
     def commit(self) -> None:
         """Even with nothing to store, it raises LeaseLost if the run has another owner."""
         with self.lock:
-            self.event_store.append(self.unsaved, self.state.totals)
+            self.event_store.append(self.unsaved, self.state.usage.totals)
             self.unsaved = []

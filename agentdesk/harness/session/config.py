@@ -1,0 +1,49 @@
+"""What the application tells the harness about a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentdesk.harness import events as ev
+from agentdesk.harness.secrets.values import Secrets
+from agentdesk.harness.spec import Spec
+from agentdesk.harness.workspace import Store
+from agentdesk.harness.workspace.transfer import CheckpointRemote
+
+
+@dataclass(frozen=True)
+class HostTransfer:
+    """What a run needs if it may move between hosts."""
+
+    relay: CheckpointRemote
+    has_company: Callable[[], bool]  # there is another host
+    foreign_sandboxes: frozenset[ev.Event] = frozenset()  # their pids mean nothing here
+    arriving: tuple[str, ...] = ()  # if it has just moved here: the commits that it may go on from, newest first
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """A run's task, folders and settings. None of it changes while a worker holds the run."""
+
+    spec: Spec
+    name: str  # of its ref in the store
+    branch: str
+    folder: Path
+    project_folder: Path
+    store: Store
+    path: str  # the PATH for its commands
+    trusted_base: bool = True
+    hosts: tuple[str, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    start: str = ""  # a commit in the store to start from, in place of the spec's base
+    seed: str = ""  # a commit whose files it starts with, as work on top of the base
+    deadline: float | None = None  # Unix time by which it must have ended
+    ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
+    secrets: Secrets = field(default_factory=Secrets)
+    mcp: tuple[ev.Json, ...] = field(default=(), repr=False)  # servers, from the project's settings alone
+    notes: str = ""  # to start from
+    pull_request_branches: tuple[str, ...] = ()  # which an ending must not move
+    transfer: HostTransfer | None = None
+    release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
+
+

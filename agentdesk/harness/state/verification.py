@@ -1,0 +1,53 @@
+"""The results of the run's checks, and what verification has sent back to the agent."""
+
+import re
+from dataclasses import dataclass, field
+
+from agentdesk.harness import events as ev
+
+
+@dataclass
+class Verification:
+    baseline: ev.BaselineRan | None = None
+    failed_on_base: set[str] = field(default_factory=set)  # names of tests
+    gate: ev.ChecksRan | None = None  # the last full run of the checks in the agent's workspace
+    gate_timeouts: int = 0
+    # The rest starts afresh after each ending.
+    failures: list[int] = field(default_factory=list)  # a hash of how each failed run of the checks failed
+    clean_checks: dict[str, ev.CleanChecksRan] = field(default_factory=dict)  # the last one for each purpose
+    claims: tuple[ev.Claim, ...] = ()  # of the last `finish`
+    sent_back: set[str] = field(default_factory=set)  # kinds of finding
+    reviewed: list[str] = field(default_factory=list)  # the findings of a review that were sent back
+
+    @property
+    def red_gates(self) -> int:
+        """How often the checks have failed."""
+        return len(self.failures)
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.BaselineRan():
+                self.baseline = event
+                self.failed_on_base = {test.name for check in event.checks for test in check.failures}
+            case ev.CheckpointRestored():
+                self.gate = None
+            case ev.ChecksRan(quick=False):
+                self.gate = event
+                self.gate_timeouts += any(check.timed_out for check in event.checks)
+                if not event.green:
+                    self.failures.append(failure_of(event))
+            case ev.CleanChecksRan():
+                self.clean_checks[event.purpose] = event
+            case ev.Finished(outcome="done") if event.call:
+                self.claims = event.claims
+            case ev.FinishRejected(findings):
+                self.sent_back.update(finding.kind for finding in findings)
+                self.reviewed += [finding.text for finding in findings if finding.kind == "review"]
+            case ev.RunEnded():
+                self.failures, self.clean_checks, self.claims, self.sent_back, self.reviewed = [], {}, (), set(), []
+
+
+def failure_of(gate: ev.ChecksRan) -> int:
+    """A hash that is the same for two runs of the checks that differ only in their timings."""
+    names = [test.name for check in gate.checks for test in check.tests]
+    return hash(tuple(names) or re.sub(r"\d+\.\d+", "", gate.text))
