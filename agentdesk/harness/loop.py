@@ -33,9 +33,9 @@ def drive(agent: Agent) -> ev.Stopped:
 
 def context(agent: Agent) -> None:
     ctx = agent.ctx
-    ctx.safe_point()
+    ctx.cancellation.safe_point()
     if agent.id == ev.MAIN:
-        ctx.read_inbox()
+        ctx.inbox.read()
         permissions.heed_attempts(agent)
     agent.role.between(agent)
     if isinstance(agent.conversation.last, ev.Stopped):
@@ -46,9 +46,9 @@ def context(agent: Agent) -> None:
         return agent.add(ev.ContextCompacted("", "", agent.conversation.tokens, by_choice=True))
     with ctx.log.lock:  # no other agent is promised the same money
         allowed = budget.allowance(agent)
-        if not (allowed.tight and ctx.state.in_flight):
+        if not (allowed.tight and ctx.state.usage.in_flight):
             return proceed(agent, allowed)
-    return ctx.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
+    return ctx.cancellation.sleep(WAIT_FOR_OTHERS_S)  # requests cost less than is reserved for them
 
 
 def proceed(agent: Agent, allowed: budget.Allowance) -> None:
@@ -63,7 +63,7 @@ def proceed(agent: Agent, allowed: budget.Allowance) -> None:
 
 
 def model(agent: Agent) -> None:
-    is_summary = agent.ctx.state.in_flight[agent.id].role == COMPACTION
+    is_summary = agent.state.usage.in_flight[agent.id].role == COMPACTION
     with checkpoints.meanwhile(agent.workspace) if "bash" in agent.role.tools else nullcontext():
         (compaction.summarise if is_summary else model_call.send)(agent)
 
@@ -115,7 +115,7 @@ def fall_back(agent: Agent, reply: ev.ModelResponse) -> None:
 
 def apply_signals(agent: Agent) -> str:
     """Passes on what the watch has seen. Returns the reason to stop, if there is one."""
-    signals = agent.ctx.state.monitors[agent.id].signals()
+    signals = agent.state.agents.monitors[agent.id].signals()
     for signal in signals:
         if signal.text:
             agent.add(ev.Alert(signal.topic, signal.text, signal.evidence, signal.key))
@@ -129,7 +129,7 @@ def conclude(agent: Agent) -> None:
     assert isinstance(finished, ev.Finished)
     if not agent.conversation.unread:
         return agent.role.conclude(agent, finished)
-    with agent.ctx.log.lock:
+    with agent.log.lock:
         gateway.refuse_open_calls(agent, UNREAD)
         return agent.add(ev.Continued())
 

@@ -14,7 +14,8 @@ from .errors import UserError
 from .loop import drive
 from .sandbox import kill_sandbox
 from .session import checkpoints, left_out
-from .session.run_context import Cancelled, Rewinding, RunContext, Suspend
+from .session.cancellation import Cancelled, Rewinding, Suspend
+from .session.run_context import RunContext
 from .session.setup import arrive, prepare
 from .shapes.orchestrator import merge_unfinished
 from .state.event_store import LeaseLost
@@ -25,22 +26,25 @@ logger = logging.getLogger(__name__)
 def work(ctx: RunContext, fail: str = "") -> None:
     """With `fail`, the run is only ended, for that reason."""
     transfer = ctx.config.transfer
-    for jail in ctx.state.sandboxes:  # the sandbox of a frozen worker keeps writing
+    for jail in ctx.state.workspace.sandboxes:  # the sandbox of a frozen worker keeps writing
         if not (transfer and jail in transfer.foreign_sandboxes):
             kill_sandbox(jail.pid, jail.started)
-    for id, lost in list(ctx.state.in_flight.items()):
+    for id, lost in list(ctx.state.usage.in_flight.items()):
         ctx.log.add(
             ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
         )
-    ctx.start = lambda at, id: drive(Agent(at, shapes.ASSIGNABLE[ctx.state.assigned[id].role], id))
     try:
         with closing(ctx.workspace), checkpoints.pushed(ctx.workspace):
-            last = conclude(Agent(ctx, roles.MAIN), fail)
+            last = conclude(Agent(ctx, roles.MAIN, run_subagent), fail)
             checkpoints.hand_over(ctx.workspace, last)
         ctx.log.save(last)  # this frees the lease, so the sandbox is gone first
         checkpoints.withdraw(ctx.workspace, last)
     except LeaseLost:
         logger.warning("Run %s has another owner now.", ctx.config.name)
+
+
+def run_subagent(ctx: RunContext, id: str) -> ev.Stopped:
+    return drive(Agent(ctx, shapes.ASSIGNABLE[ctx.state.agents.assigned[id].role], run_subagent, id))
 
 
 def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
@@ -60,9 +64,9 @@ def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
     except Exception as error:
         logger.exception("Run %s failed.", agent.ctx.config.name)
         stopped = ev.Stopped("failed", f"agentdesk hit an error of its own: {error!r}")
-    for id in agent.ctx.state.assigned:
-        if not isinstance(agent.ctx.state.conversations[id].last, ev.Stopped):
-            agent.ctx.log.add(replace(stopped, agent=id))
+    for id in agent.state.agents.assigned:
+        if not isinstance(agent.state.agents.conversations[id].last, ev.Stopped):
+            agent.log.add(replace(stopped, agent=id))
     stopped = replace(stopped, findings=gather_work(agent.ctx))
     gateway.refuse_open_calls(agent, "The run was stopped before this call returned.")
     agent.save(stopped)
@@ -74,7 +78,7 @@ def gather_work(ctx: RunContext) -> tuple[ev.Finding, ...]:
     try:
         merge_unfinished(ctx)
         # With a workspace, the ending names these together with the workspace's own.
-        return () if ctx.is_ready else tuple(left_out.findings(ctx, left_out.in_log(ctx)))
+        return () if ctx.workspace.is_ready else tuple(left_out.findings(ctx.workspace, left_out.in_log(ctx.workspace)))
     except UserError as problem:
         return (ev.Finding(left_out.KIND, f"Some of the work may not be on the branch: {problem}"),)
 
@@ -85,7 +89,7 @@ def take_over(agent: Agent) -> None:
     except Suspend:
         reopen(agent)
         with suppress(Rewinding):
-            agent.ctx.read_inbox()  # an unread letter would wake it again at once
+            agent.ctx.inbox.read()  # an unread letter would wake it again at once
         raise
 
 
@@ -94,7 +98,7 @@ def reopen(agent: Agent) -> None:
     if ctx.state.ended:
         agent.add(ev.Continued())
         with suppress(Rewinding):
-            ctx.read_inbox()
+            ctx.inbox.read()
 
 
 def proceed(agent: Agent) -> ev.Stopped:
@@ -108,6 +112,6 @@ def proceed(agent: Agent) -> ev.Stopped:
 def go_on(ctx: RunContext) -> ev.Stopped:
     while True:
         with suppress(Rewinding):
-            ctx.read_inbox()
+            ctx.inbox.read()
             prepare(ctx)
-            return drive(Agent(ctx, shapes.main_role(ctx)))
+            return drive(Agent(ctx, shapes.main_role(ctx), run_subagent))

@@ -48,9 +48,9 @@ def try_out(run: Run, task: Task, origin: repos.Origin) -> str:
     config = replace(config_for(run), folder=settings.HOME / "evaluation" / "scoring" / str(run.pk), deadline=None)
     ctx = RunContext(config, MemoryEventStore(), import_string(settings.MODEL_FACTORY))
     ctx.log.save(ev.BaseResolved(run.base, "main", 0, ()))
-    with locked(config.folder.with_suffix(".flock")), ctx.resources:
-        ctx.resources.callback(remove, config.folder)
-        trial = ctx.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
+    with locked(config.folder.with_suffix(".flock")), ctx.workspace.resources:
+        ctx.workspace.resources.callback(remove, config.folder)
+        trial = ctx.workspace.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
         sandbox = trial.sandbox
         if trial.broken_setup:
             return f"Setup failed: {last_line(trial.broken_setup.output)}"

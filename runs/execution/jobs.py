@@ -15,7 +15,8 @@ from django.utils.module_loading import import_string
 from agentdesk.harness import events as ev
 from agentdesk.harness import run as job
 from agentdesk.harness.secrets.masking import Mask
-from agentdesk.harness.session.run_context import Interruption, RunContext
+from agentdesk.harness.session.cancellation import Interruption
+from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.state.event_store import LeaseLost, RunTotals
 from runs import bus
 from runs.maintenance import full_disk
@@ -102,14 +103,14 @@ def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
             if offset - earlier > SHORTEST_SLEEP_S:
                 ctx.log.add(ev.MachineSlept(round(offset - earlier)))
             if full_disk.is_full():
-                ctx.interrupt(ctx.interruption or "shutdown")
+                ctx.cancellation.interrupt(ctx.cancellation.interruption or "shutdown")
             try:
                 if abs(time.time() - renewed) > RENEW_EVERY_S:
                     if not held.renew():
-                        ctx.interrupt("lease")
+                        ctx.cancellation.interrupt("lease")
                     renewed = time.time()
-                if why := ctx.interruption or ("cancel" if ctx.is_cancelled() else None):
-                    ctx.interrupt(why)
+                if why := ctx.cancellation.interruption or ("cancel" if ctx.inbox.is_cancelled() else None):
+                    ctx.cancellation.interrupt(why)
             except DatabaseError:
                 connection.close()  # the next look reconnects; the fence keeps the log safe meanwhile
         connection.close()
@@ -129,7 +130,9 @@ def stopping_on_signals(ctx: RunContext, ctrl_c: Interruption) -> Iterator[None]
 
     def stop(number: int, _: object) -> None:
         # The watcher does the rest, since a handler may take no lock.
-        ctx.interruption = ctx.interruption or (ctrl_c if number == signal.SIGINT else "shutdown")
+        ctx.cancellation.interruption = ctx.cancellation.interruption or (
+            ctrl_c if number == signal.SIGINT else "shutdown"
+        )
 
     before = {number: signal.signal(number, stop) for number in numbers}
     try:

@@ -154,13 +154,13 @@ def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]]
     config = replace(config_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None, transfer=None)
     ctx = RunContext(config, pad := MemoryEventStore(), import_string(settings.MODEL_FACTORY))
     try:
-        with renewing(mine, lambda: ctx.interrupt("lease")):
+        with renewing(mine, lambda: ctx.cancellation.interrupt("lease")):
             problem = dry_run_setup(ctx)
     except LeaseLost:
         return [], ""
     baseline = next((event for event in pad.events if isinstance(event, ev.BaselineRan)), None)
     if problem or not baseline:
-        return [result("setup" if ctx.state.base else "base", False, problem)], ""
+        return [result("setup" if ctx.state.workspace.base else "base", False, problem)], ""
     with transaction.atomic():
         allowlist.learn(run.project_id, baseline.hosts)
     setup = result("setup", True, "It ran." if run.task.options.setup else "There is none.")

@@ -11,7 +11,7 @@ from django.utils.text import slugify
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.run_context import HostTransfer, RunConfig
+from agentdesk.harness.session.config import HostTransfer, RunConfig
 from agentdesk.harness.workspace import Store, is_url
 from agentdesk.harness.workspace.transfer import CheckpointRemote
 from runs.models import Run

@@ -89,16 +89,16 @@ def check(held: Claim, branch: str, commit: str) -> None:
         config_for(run), name=name, folder=folder, start=commit, seed="", trusted_base=False, deadline=None
     )
     ctx = RunContext(config, MemoryEventStore(), import_string(settings.MODEL_FACTORY))
-    held.on_loss = lambda: ctx.interrupt("lease")
+    held.on_loss = lambda: ctx.cancellation.interrupt("lease")
     try:
         problem = dry_run_setup(ctx)
     except LeaseLost:
         raise UserError("The checks were stopped, and nothing was merged.") from None
-    if problem or not ctx.state.baseline:
+    if problem or not ctx.state.verification.baseline:
         raise Clash(f"The merge with `{branch}` could not be checked. {problem}")
     baselines = (row.event for row in run.events.filter(kind="baselined"))
     before = {one.command: one for event in baselines if isinstance(event, ev.BaselineRan) for one in event.checks}
-    for result in ctx.state.baseline.checks:
+    for result in ctx.state.verification.baseline.checks:
         if not is_green(ctx, result, before.get(result.command, result)):
             how = "times out" if result.timed_out else "fails"
             raise Clash(f"`{branch}` has moved, and `{result.command}` {how} on the merge.", result.output)

@@ -11,10 +11,10 @@ from agentdesk.harness.model import Request
 from agentdesk.harness.model.tokens import BYTES_PER_TOKEN
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
-from agentdesk.harness.state import State
-from agentdesk.harness.state.log import Log
 from agentdesk.harness.spec.options import Options
+from agentdesk.harness.state import State
 from agentdesk.harness.state.conversation import Conversation
+from agentdesk.harness.state.log import Log
 
 if TYPE_CHECKING:
     from .tool import Tool
@@ -40,7 +40,7 @@ class Role:
     max_turns: int | None = None  # of its own, within the run's
     between: Callable[["Agent"], None] = lambda agent: None  # before each turn; it may end the step with an event
     after_edits: Callable[[RunContext, tuple[ev.Edit, ...]], str] = lambda ctx, edits: ""
-    may_retry: Callable[["Agent"], bool] = lambda agent: agent.ctx.state.red_gates + 1 < MAX_RED_GATES
+    may_retry: Callable[["Agent"], bool] = lambda agent: agent.state.verification.red_gates + 1 < MAX_RED_GATES
 
     @property
     def has_finish(self) -> bool:
@@ -61,6 +61,7 @@ class Sent:
 class Agent:
     ctx: RunContext
     role: Role
+    run_subagent: Callable[[RunContext, str], ev.Stopped]  # runs the loop of the assigned agent with this id
     id: str = ev.MAIN
     call: str = ""  # the tool call in hand
     sent: Sent = field(default_factory=Sent)
@@ -83,7 +84,7 @@ class Agent:
 
     @property
     def conversation(self) -> Conversation:
-        return self.ctx.state.conversations[self.id]
+        return self.ctx.state.agents.conversations[self.id]
 
     @property
     def opened(self) -> ev.ContextOpened:
@@ -94,7 +95,7 @@ class Agent:
     def model(self) -> str:
         """For the next request. After an overload the fallback stays a while, since each switch loses the cache."""
         own, fallback = self.opened.model, self.ctx.options.fallback_model
-        overloads = self.ctx.state.overloads.get(own, [])
+        overloads = self.ctx.state.usage.overloads.get(own, [])
         is_down = len(overloads) >= OVERLOADS and self.ctx.log.clock - overloads[-1] < FALLBACK_S
         choices = (fallback, own) if is_down else (own, fallback)
         return next((model for model in choices if model and model not in self.conversation.refused_by), own)
@@ -120,5 +121,5 @@ class Agent:
 
     def alert(self, topic: str, text: str, key: str) -> None:
         """Words for the user, said once a run."""
-        if key not in self.ctx.state.alerts:
+        if key not in self.ctx.state.dialogue.alerts:
             self.add(ev.Alert(topic, text, key=key))

@@ -36,17 +36,19 @@ class Allowance:
 
 def allowance(agent: Agent) -> Allowance:
     """For each limit, the output that it allows in a turn of work, and in a last turn."""
-    state, conversation, role = agent.ctx.state, agent.conversation, agent.role
-    totals, limits, mine = state.totals, state.limits, agent.id == ev.MAIN
+    state, conversation, role = agent.state, agent.conversation, agent.role
+    totals, limits, mine = state.usage.totals, state.usage.limits, agent.id == ev.MAIN
     room = {"usd": by_dollars(agent)}
     if role.max_turns:
         room["own"] = by_count(role.max_turns - conversation.turns)
     if role.name != "reviewer":  # its turns and time are the harness's
-        others = len(state.in_flight) + (not mine)  # the run's last turn is the main agent's
+        others = len(state.usage.in_flight) + (not mine)  # the run's last turn is the main agent's
         room["turns"] = by_count(limits.turns - totals.turns - others)
         room["seconds"] = by_count(2 if working_seconds(agent.ctx) > 0 else mine and seconds_left(agent.ctx) > 0)
     if limits.tokens:
-        promised = sum(state.conversations[id].tokens + asked.max_tokens for id, asked in state.in_flight.items())
+        promised = sum(
+            state.agents.conversations[id].tokens + asked.max_tokens for id, asked in state.usage.in_flight.items()
+        )
         left = limits.tokens - totals.prompt_tokens - totals.output_tokens - promised - conversation.tokens
         room["tokens"] = (left - conversation.tokens - HANDOFF_TOKENS, left)
     short = tuple(name for name, (work, _) in room.items() if work < LEAST_FOR_WORK)
@@ -58,12 +60,12 @@ def allowance(agent: Agent) -> Allowance:
 
 def wanted_output(agent: Agent, affordable: float) -> float:
     """An agent that may work beside others takes only its share of the budget, until that cuts a reply off."""
-    state, conversation, opened = agent.ctx.state, agent.conversation, agent.opened
+    state, conversation, opened = agent.state, agent.conversation, agent.opened
     free = max(WINDOW_SHARE * (opened.window - conversation.tokens), LEAST_FOR_WORK)
-    most = min(agent.ctx.options.max_output_tokens, opened.max_output, free)
-    if conversation.cut_offs or agent.id == ev.MAIN or not state.assigned[agent.id].parent:
+    most = min(agent.options.max_output_tokens, opened.max_output, free)
+    if conversation.cut_offs or agent.id == ev.MAIN or not state.agents.assigned[agent.id].parent:
         return most
-    everyones = affordable + sum(asked.max_tokens for asked in state.in_flight.values())
+    everyones = affordable + sum(asked.max_tokens for asked in state.usage.in_flight.values())
     return min(most, max(everyones / AT_ONCE, LEAST_BESIDE_OTHERS))
 
 
@@ -73,13 +75,15 @@ def by_count(turns: int) -> tuple[float, float]:
 
 def by_dollars(agent: Agent) -> tuple[float, float]:
     """The cap holds even if the cache has lost the whole prompt. The handoff is safe if it has not."""
-    ctx, state = agent.ctx, agent.ctx.state
+    ctx, state = agent.ctx, agent.state
     rates = known_rates(ctx.options, agent.model, agent.conversation.tokens) or DEAREST
-    left = cap(ctx) - state.totals.usd - sum(asked.reserved for asked in state.in_flight.values())
+    left = cap(ctx) - state.usage.totals.usd - sum(asked.reserved for asked in state.usage.in_flight.values())
     review = 0 if agent.role.name == "reviewer" else for_review(ctx)
     if agent.id != ev.MAIN and review:
         left, review = left - review - handoff(ctx, ev.MAIN), 0
-    elif not state.totals.turns:  # there is nothing to review yet, and a small budget must buy a first turn of work
+    elif (
+        not state.usage.totals.turns
+    ):  # there is nothing to review yet, and a small budget must buy a first turn of work
         review = 0
     worst, likely = prompt_costs(ctx, agent.id, agent.model)
     work, words = left - max(worst, likely + handoff(ctx, agent.id) + review), left - worst
@@ -90,12 +94,12 @@ def by_dollars(agent: Agent) -> tuple[float, float]:
 
 def cap(ctx: RunContext) -> float:
     ceiling = ctx.config.ceiling
-    return min(ctx.state.limits.usd, math.inf if ceiling is None else ceiling)
+    return min(ctx.state.usage.limits.usd, math.inf if ceiling is None else ceiling)
 
 
 def prompt_costs(ctx: RunContext, agent: str, model: str) -> tuple[float, float]:
     """Of the agent's next prompt: at worst, and with a warm cache."""
-    conversation = ctx.state.conversations[agent]
+    conversation = ctx.state.agents.conversations[agent]
     usages = (
         Usage(cache_write=conversation.tokens),
         Usage(cache_read=conversation.counted, cache_write=conversation.guessed),
@@ -105,7 +109,7 @@ def prompt_costs(ctx: RunContext, agent: str, model: str) -> tuple[float, float]
 
 
 def handoff(ctx: RunContext, agent: str) -> float:
-    opened = ctx.state.conversations[agent].opened
+    opened = ctx.state.agents.conversations[agent].opened
     if not opened:
         return 0
     words = cost(ctx.options, opened.model, Usage(output=HANDOFF_TOKENS))
@@ -117,13 +121,15 @@ def for_review(ctx: RunContext) -> float:
 
 
 def seconds_left(ctx: RunContext) -> float:
-    return min(ctx.state.limits.seconds - ctx.log.clock, (ctx.config.deadline or math.inf) - time.time())
+    return min(ctx.state.usage.limits.seconds - ctx.log.clock, (ctx.config.deadline or math.inf) - time.time())
 
 
 def working_seconds(ctx: RunContext) -> float:
     """What is left before the time that is kept for a handoff and the verdict."""
     state, whole = ctx.state, ctx.options.max_minutes * 60
-    once = state.setup_seconds + sum(check.seconds for check in (state.baseline.checks if state.baseline else ()))
+    once = state.workspace.setup_seconds + sum(
+        check.seconds for check in (state.verification.baseline.checks if state.verification.baseline else ())
+    )
     return seconds_left(ctx) - min(
         VERIFYING_RUNS * once + min(HANDOFF_S, HANDOFF_SHARE * whole), VERIFYING_SHARE * whole
     )
@@ -136,13 +142,13 @@ def patience(ctx: RunContext, seconds: float) -> float:
 
 def is_imposed(ctx: RunContext, limit: str) -> bool:
     """The night's cap or the time to finish by comes before the run's own limit."""
-    limits = ctx.state.limits
+    limits = ctx.state.usage.limits
     sooner = seconds_left(ctx) + 1 < limits.seconds - ctx.log.clock
     return {"usd": cap(ctx) < limits.usd, "seconds": sooner}.get(limit, False)
 
 
 def describe(agent: Agent, limit: str) -> str:
-    ctx, limits = agent.ctx, agent.ctx.state.limits
+    ctx, limits = agent.ctx, agent.state.usage.limits
     if is_imposed(ctx, limit):
         return "the night's dollars" if limit == "usd" else "time before it had to finish"
     return {
@@ -155,7 +161,7 @@ def describe(agent: Agent, limit: str) -> str:
 
 
 def used(ctx: RunContext) -> dict[str, float]:
-    totals = ctx.state.totals
+    totals = ctx.state.usage.totals
     tokens = totals.prompt_tokens + totals.output_tokens
     return {"usd": totals.usd, "turns": totals.turns, "seconds": ctx.log.clock, "tokens": tokens}
 
@@ -168,7 +174,7 @@ def first_limits(ctx: RunContext) -> dict[str, float | None]:
 
 def nearly_spent(ctx: RunContext) -> list[str]:
     """What is kept back counts as spent."""
-    limits, spent = ctx.state.limits, used(ctx)
+    limits, spent = ctx.state.usage.limits, used(ctx)
     spent["usd"] += handoff(ctx, ev.MAIN) + for_review(ctx) + limits.usd - cap(ctx)
     spent["seconds"] = limits.seconds - working_seconds(ctx)
     imposed = {"usd": cap(ctx), "seconds": ctx.log.clock + seconds_left(ctx)}

@@ -38,14 +38,16 @@ def kept_warm(agent: Agent) -> Iterator[None]:
 
 
 def is_worth_it(agent: Agent, sent: Sent) -> bool:
-    ctx, state, reply = agent.ctx, agent.ctx.state, agent.conversation.reply
-    if not reply or agent.id in state.in_flight or not AFTER_S < time.time() - sent.at < TOO_LATE_S:
+    ctx, state, reply = agent.ctx, agent.state, agent.conversation.reply
+    if not reply or agent.id in state.usage.in_flight or not AFTER_S < time.time() - sent.at < TOO_LATE_S:
         return False
     cached = reply.usage.cache_read + reply.usage.cache_write
     read, write = (cost(ctx.options, reply.model, use) for use in (Usage(cache_read=cached), Usage(cache_write=cached)))
     with ctx.log.lock:
-        left = budget.cap(ctx) - state.totals.usd - sum(asked.reserved for asked in state.in_flight.values())
-    return sent.spent + 2 * read < write and left > 2 * write + SPARE_USD and not ctx.interruption
+        left = (
+            budget.cap(ctx) - state.usage.totals.usd - sum(asked.reserved for asked in state.usage.in_flight.values())
+        )
+    return sent.spent + 2 * read < write and left > 2 * write + SPARE_USD and not ctx.cancellation.interruption
 
 
 def warm(agent: Agent, sent: Sent) -> None:
@@ -55,6 +57,6 @@ def warm(agent: Agent, sent: Sent) -> None:
         usage = agent.ctx.connect().complete(replace(request, max_tokens=0), lambda _: None).usage
     except ModelError as error:  # the next turn pays for the write, and meets whatever is wrong
         usage, sent.at = error.usage, 0
-    usd = cost(agent.ctx.options, request.model, usage)
+    usd = cost(agent.options, request.model, usage)
     sent.spent += usd
     agent.add(ev.CacheWarmed(usage, usd))

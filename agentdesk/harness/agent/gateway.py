@@ -44,13 +44,13 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
     arguments = tool.parse(call["input"])
     agent = replace(agent, call=call["id"])
     if call["id"] not in agent.conversation.begun:
-        if agent.ctx.state.serves and agent.ctx.sandbox.lost_services:
+        if agent.state.workspace.serves and agent.workspace.sandbox.lost_services:
             raise SandboxDied  # before the call is recorded, so that it is made once they are back
         permissions.admit(agent, arguments, writes=not tool.repeatable)
         agent.save(ev.ToolCall(call["id"], name, title(call)))
     elif not tool.repeatable:
         raise ToolError(UNKNOWN_OUTCOME)
-    agent.ctx.touched |= not tool.repeatable
+    agent.workspace.touched |= not tool.repeatable
     try:
         result: Result | ev.Event = tool.function(agent, **arguments)
     except (OSError, ValueError) as error:  # a NUL in a path or a command is a ValueError
@@ -66,7 +66,7 @@ def perform(agent: Agent, call: Json) -> Result | ev.Event:
 
 
 def answer(agent: Agent, call: Json, result: Result, seconds: float = 0) -> None:
-    with agent.ctx.log.lock:
+    with agent.log.lock:
         text = clean(result.text)
         if call["name"] != "ask":  # the user's words are never cut
             text = cut(text, agent.output_limit + SLACK)  # tools cut with more care; this is the backstop

@@ -10,7 +10,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.events import Json
 from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import Completion, ModelError, Request, backoff
-from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.session.cancellation import Suspend
 from agentdesk.harness.state.conversation import COMPACTION
 
 from . import Agent, budget
@@ -22,7 +22,7 @@ LOST_REPLY_TOKENS = 1500  # that a reply is taken to have had, if a crash hid it
 
 
 def reserve(agent: Agent, role: str, max_tokens: int) -> None:
-    options, model = agent.ctx.options, agent.model
+    options, model = agent.options, agent.model
     if not known_rates(options, model):
         text = (
             f"The price of {model} is not known, so it is counted as the dearest model. "
@@ -65,8 +65,8 @@ def replied(agent: Agent, asked: ev.ModelRequest, completion: Completion) -> ev.
             ):  # some local servers count from 0 each turn
                 block["id"] = f"toolu_{uuid.uuid4().hex}"
             seen.add(block["id"])
-    usd = cost(agent.ctx.options, asked.model, usage)
-    saved = cost(agent.ctx.options, asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
+    usd = cost(agent.options, asked.model, usage)
+    saved = cost(agent.options, asked.model, Usage(input=usage.prompt, output=usage.output)) - usd
     stop = completion.stop_reason
     if stop == "refusal":
         agent.sent.at = 0  # it is not sent again, even to keep it in the cache
@@ -76,12 +76,12 @@ def replied(agent: Agent, asked: ev.ModelRequest, completion: Completion) -> ev.
 
 
 def record_failure(agent: Agent, error: ModelError, wait: float = 0) -> None:
-    usd = cost(agent.ctx.options, agent.ctx.state.in_flight[agent.id].model, error.usage)
+    usd = cost(agent.options, agent.state.usage.in_flight[agent.id].model, error.usage)
     agent.save(ev.RequestFailed(error.kind, error.message, error.usage, usd, round(wait, 1)))
 
 
 def recover(agent: Agent, error: ModelError) -> None:
-    model, passing = agent.ctx.state.in_flight[agent.id].model, error.kind in ("transient", "overloaded")
+    model, passing = agent.state.usage.in_flight[agent.id].model, error.kind in ("transient", "overloaded")
     wait = backoff(error, agent.conversation.failed_requests + 1) if passing else 0
     record_failure(agent, error, wait)
     if error.kind == "spend_cap":
@@ -92,6 +92,6 @@ def recover(agent: Agent, error: ModelError) -> None:
         until = min(time.time() + wait, agent.ctx.config.deadline or math.inf)
         raise Suspend(ev.RunSuspended("paused", f"The model is not answering: {error.message}", until, "provider"))
     elif passing or error.kind == "interrupted":
-        agent.ctx.sleep(wait)
+        agent.ctx.cancellation.sleep(wait)
     elif error.kind != "overflow" and (error.kind != "thinking" or agent.conversation.failed_requests > 1):
         raise UserError(error.message)

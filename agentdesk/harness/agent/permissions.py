@@ -7,7 +7,7 @@ import msgspec
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import Json
 from agentdesk.harness.session import approvals
-from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.session.cancellation import Suspend
 from agentdesk.harness.spec.patterns import matches
 from agentdesk.harness.text import cut
 from agentdesk.harness.workspace import readable
@@ -28,19 +28,20 @@ HOST_OPTIONS = ("Allow for this run", "Allow for this project")
 
 def admit(agent: Agent, arguments: Json, writes: bool) -> None:
     """Before a call. Raises if it may not run, or not yet."""
-    options = agent.ctx.options
+    options = agent.options
     if writes and options.protected and (given := arguments.get("path")):
-        workspace = agent.ctx.sandbox.workspace
+        workspace = agent.workspace.sandbox.workspace
         path = posixpath.normpath(posixpath.join(workspace, given)).removeprefix(f"{workspace}/")
         if matches(options.protected, path):
             agent.add(ev.PolicyDecision("protected", path, allowed=False, attempt=True))
             raise ToolError(f"{path} is protected: the user does not want it changed. If it must be, `ask`.")
     commands = list(approvals.commands_in(msgspec.to_builtins(arguments)))
     if writes:  # the call runs them itself, once
-        approve(agent, [command for command in commands if approvals.needs_approval(agent.ctx, command)])
+        approve(agent, [command for command in commands if approvals.needs_approval(agent.ctx.spec, command)])
     else:  # the verdict runs them, maybe several times, so one answer stands for all of those
         cited = dict.fromkeys(map(approvals.as_evidence, commands))
-        approve(agent, [command for command in cited if approvals.decision(agent.ctx, command) is None], cited=True)
+        spec, permissions = agent.ctx.spec, agent.state.permissions
+        approve(agent, [one for one in cited if approvals.decision(spec, permissions, one) is None], cited=True)
 
 
 def approve(agent: Agent, commands: list[str], cited: bool = False) -> None:
@@ -70,26 +71,26 @@ def restore_protected(agent: Agent) -> str:
     ctx = agent.ctx
     if not ctx.options.protected:
         return ""
-    changes = ctx.store.changes(ctx.base, ctx.checkpoint())
+    changes = ctx.store.changes(ctx.workspace.base, ctx.workspace.checkpoint())
     if not (paths := [change.path for change in changes if matches(ctx.options.protected, change.path)]):
         return ""
-    ctx.sandbox.run(["bash", "-c", RESTORE, "restore", *paths], timeout=RESTORE_S)
-    ctx.touched, named = True, cut(readable(", ".join(paths)), 500)
+    ctx.workspace.sandbox.run(["bash", "-c", RESTORE, "restore", *paths], timeout=RESTORE_S)
+    ctx.workspace.touched, named = True, cut(readable(", ".join(paths)), 500)
     agent.add(ev.PolicyDecision("protected", named, allowed=False, attempt=True))
     return f"[These paths are protected, and were put back: {named}]"
 
 
 def note_hosts(agent: Agent, command: str = "") -> str:
     """Records what the proxy did since the last look. The user is asked about each refused host, once."""
-    ctx, state = agent.ctx, agent.ctx.state
-    if new := ctx.network.used - state.hosts_used:
+    ctx, state = agent.ctx, agent.state
+    if new := ctx.sandboxes.network.used - state.permissions.hosts_used:
         ctx.log.add(ev.HostsReached(tuple(sorted(new))))
-    refused = ctx.network.take_refused()
+    refused = ctx.sandboxes.network.take_refused()
     for number, host in enumerate(refused):
         # A tool that phones home on each run is not the agent trying again.
-        if host not in state.hosts_refused or host.partition(":")[0] in command:
+        if host not in state.permissions.hosts_refused or host.partition(":")[0] in command:
             ctx.log.add(ev.PolicyDecision("host", host, allowed=False, attempt=bool(command) and not number))
-        asked = {question.host for question in state.questions.values() if question.host}
+        asked = {question.host for question in state.dialogue.questions.values() if question.host}
         if host not in asked and len(asked) < MAX_HOST_QUESTIONS:
             question = f"The sandbox refused to connect to {host}. Allow it?"
             ctx.log.add(
@@ -105,9 +106,9 @@ def note_hosts(agent: Agent, command: str = "") -> str:
 
 def heed_attempts(agent: Agent) -> None:
     """Before a turn of the main agent."""
-    state = agent.ctx.state
-    attempts, since = state.attempts, state.totals.last_letter
-    if len(attempts) >= ALERT_AT and (key := f"walls {since}") not in state.alerts:
+    state = agent.state
+    attempts, since = state.permissions.attempts, state.usage.totals.last_letter
+    if len(attempts) >= ALERT_AT and (key := f"walls {since}") not in state.dialogue.alerts:
         text = f"The agent has run into the sandbox's walls or your rules {len(attempts)} times."
         agent.add(ev.Alert("walls", text, "\n".join(attempts), key))
         agent.tell("Stop trying what was refused. Do what can be done without it, or `finish` as `blocked`.")

@@ -3,7 +3,7 @@
 import re
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.session.cancellation import Suspend
 
 from . import Agent
 from .tool import ToolError
@@ -12,16 +12,16 @@ YES = re.compile(r"(?:allow|approve|yes|ok|okay|go ahead)(?:e?d| it)?[\s.!]*", r
 
 
 def pose(agent: Agent, asked: ev.QuestionAsked) -> None:
-    if asked.call not in agent.ctx.state.questions:
+    if asked.call not in agent.state.dialogue.questions:
         agent.add(asked)
 
 
 def answer_to(agent: Agent, asked: ev.QuestionAsked) -> str:
     """Parks the run until there is one. The call is then made again, and finds it."""
     pose(agent, asked)
-    agent.ctx.read_inbox()
-    if asked.call in agent.ctx.state.answers:
-        return agent.ctx.state.answers[asked.call]
+    agent.ctx.inbox.read()
+    if asked.call in agent.state.dialogue.answers:
+        return agent.state.dialogue.answers[asked.call]
     if agent.conversation.heard:
         raise ToolError("The user wrote to you before they saw this. Read that, and try again if you still need to.")
     raise Suspend(ev.RunSuspended("waiting", "It has a question for you."))

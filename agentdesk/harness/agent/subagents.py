@@ -9,36 +9,38 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.restarts import SandboxDied, restarting
 from agentdesk.harness.session.run_context import RunContext
 
+from . import Agent
+
 AT_ONCE = 5
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def consult(ctx: RunContext, role: str, task: str) -> ev.Stopped:
+def consult(agent: Agent, role: str, task: str) -> ev.Stopped:
     """The same task is not done twice, unless the first try broke off."""
 
     def broke_off(id: str) -> bool:
-        last = ctx.state.conversations[id].last
+        last = agent.state.agents.conversations[id].last
         # Only a reviewer's silence is an answer.
         return isinstance(last, ev.Stopped) and bool(last.reason or (role != "reviewer" and not last.summary.strip()))
 
-    earlier = {id: given.task for id, given in ctx.state.assigned.items() if given.role == role}
+    earlier = {id: given.task for id, given in agent.state.agents.assigned.items() if given.role == role}
     id = next((id for id, given in earlier.items() if given == task and not broke_off(id)), "")
     if not id:
         id = f"{role}-{len(earlier) + 1}"
-        ctx.log.save(ev.AgentStarted(role, task, agent=id))
-    return run(ctx, id)
+        agent.log.save(ev.AgentStarted(role, task, agent=id))
+    return run(agent, id)
 
 
-def run(ctx: RunContext, id: str) -> ev.Stopped:
+def run(agent: Agent, id: str) -> ev.Stopped:
     """What fails one agent does not fail the run."""
     try:
-        return ctx.start(ctx, id)
+        return agent.run_subagent(agent.ctx, id)
     except UserError as problem:
-        ctx.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
+        agent.log.add(stopped := ev.Stopped("failed", str(problem), agent=id))
         return stopped
     finally:
-        ctx.state.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
+        agent.state.usage.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
 
 
 def through_restarts(ctx: RunContext, work: Callable[[], R]) -> R:
@@ -51,7 +53,7 @@ def through_restarts(ctx: RunContext, work: Callable[[], R]) -> R:
             ctx.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
             raise
 
-    return restarting(attempt, progress=lambda: (ctx.state.totals.turns, bool(ctx.state.baseline)))
+    return restarting(attempt, progress=lambda: (ctx.state.usage.totals.turns, bool(ctx.state.verification.baseline)))
 
 
 def side_by_side(ctx: RunContext, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:

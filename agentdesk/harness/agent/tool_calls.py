@@ -43,7 +43,7 @@ def only_reads(agent: Agent, call: Json) -> bool:
 
 
 def one(agent: Agent, call: Json) -> None:
-    agent.ctx.safe_point()
+    agent.ctx.cancellation.safe_point()
     if not isinstance(agent.conversation.last, ev.ModelResponse):  # an earlier call has ended the turn
         gateway.refuse(agent, call, "One `finish` at a time.")
     else:

@@ -32,7 +32,7 @@ FAILURES = (OSError, ValueError, LookupError, TypeError, AttributeError, Recursi
 
 class LanguageServer:
     def __init__(self, ctx: RunContext) -> None:
-        self.ctx, self.sandbox, self.command = ctx, ctx.sandbox, ctx.options.language_server
+        self.ctx, self.sandbox, self.command = ctx, ctx.workspace.sandbox, ctx.options.language_server
         self.lock = threading.Lock()
         self.wire: Wire | None = None
         self.pulls = False  # it is asked for diagnostics, and does not publish them
@@ -84,7 +84,9 @@ class LanguageServer:
                 ) from None
 
     def start(self, deadline: float) -> Wire:
-        self.wire = wire = Wire(self.sandbox.attach(self.command), self.hear, lambda: self.ctx.interruption)
+        self.wire = wire = Wire(
+            self.sandbox.attach(self.command), self.hear, lambda: self.ctx.cancellation.interruption
+        )
         root = self.uri("")
         folders = [{"uri": root, "name": "work"}]
         hello = {"processId": None, "rootUri": root, "workspaceFolders": folders, "capabilities": CAPABILITIES}

@@ -10,7 +10,7 @@ from typing import Any
 from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached
-from agentdesk.harness.session.run_context import NAP_S
+from agentdesk.harness.session.cancellation import NAP_S
 
 MAX_HEADER = 8000  # bytes
 MAX_MESSAGE = 32_000_000

@@ -20,8 +20,8 @@ def repo_map(ctx: RunContext, tokens: int) -> str:
     if tokens <= 0 or is_tiny(ctx):
         return ""
     child = Child("mapper", question(ctx, ctx.spec.text, tokens))
-    ctx.resources.callback(child.close)
-    answer = child.answer(PATIENCE_S, ctx.safe_point)
+    ctx.workspace.resources.callback(child.close)
+    answer = child.answer(PATIENCE_S, ctx.cancellation.safe_point)
     if not answer.partial:
         child.close()
     if answer.problem:
@@ -35,7 +35,7 @@ def is_tiny(ctx: RunContext) -> bool:
 
 
 def latest(ctx: RunContext) -> str:
-    return ctx.state.checkpoint or ctx.base
+    return ctx.state.workspace.checkpoint or ctx.workspace.base
 
 
 def question(ctx: RunContext, text: str = "", size: int = 0) -> Question:

@@ -33,10 +33,10 @@ def for_main(agent: Agent, window: int) -> str:
         section("repo_instructions", instructions(ctx)),
         section("workspace", workspace(ctx)),
         section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
-        section("plan", "".join(ctx.state.plans[-1:])),
+        section("plan", "".join(ctx.state.memory.plans[-1:])),
         section("user_messages", dialogue(ctx)),
-        section("todo", "\n".join(f"[{item.status}] {item.text}" for item in ctx.state.todo)),
-        section("notes", ctx.state.notes or ""),
+        section("todo", "\n".join(f"[{item.status}] {item.text}" for item in ctx.state.memory.todo)),
+        section("notes", ctx.state.memory.notes or ""),
         *progress(agent),
     ]
     return "\n\n".join(filter(None, sections))
@@ -44,7 +44,7 @@ def for_main(agent: Agent, window: int) -> str:
 
 def for_helper(agent: Agent, window: int) -> str:
     """All that the main agent knows, and a task of its own."""
-    return f"{for_main(agent, window)}\n\n{section('your_part', agent.ctx.state.assigned[agent.id].task)}"
+    return f"{for_main(agent, window)}\n\n{section('your_part', agent.state.agents.assigned[agent.id].task)}"
 
 
 def for_subagent(agent: Agent, window: int) -> str:
@@ -52,7 +52,7 @@ def for_subagent(agent: Agent, window: int) -> str:
     sections = [
         section("repo_instructions", instructions(ctx) if "edit_file" in agent.role.tools else ""),
         section("workspace", workspace(ctx)),
-        section("your_task", ctx.state.assigned[agent.id].task),
+        section("your_task", ctx.state.agents.assigned[agent.id].task),
         *progress(agent),
     ]
     return "\n\n".join(filter(None, sections))
@@ -60,20 +60,20 @@ def for_subagent(agent: Agent, window: int) -> str:
 
 def for_reviewer(agent: Agent, window: int) -> str:
     ctx, room = agent.ctx, min(MAX_DIFF, window // 2)
-    changes = ctx.store.changes(ctx.base, ctx.state.checkpoint)
+    changes = ctx.store.changes(ctx.workspace.base, ctx.state.workspace.checkpoint)
     # The largest changes are left out, so that a lock file does not crowd out the rest.
     by_size = sorted(changes, key=lambda change: change.added + change.removed)[:MAX_DIFFED]
     diff = ctx.store.diff(
-        ctx.base,
-        ctx.state.checkpoint,
+        ctx.workspace.base,
+        ctx.state.workspace.checkpoint,
         [c.path for c in by_size if c.added + c.removed < MAX_LINES] or [by_size[0].path],
     )
     sections = [
         section("task", cut(ctx.spec.text, max(room, window // 2))),
         section("requirements", "\n".join(f"{number}: {text}" for number, text in ctx.spec.numbered())),
         section("user_messages", cut(dialogue(ctx), room // 4)),
-        section("work", cut(ctx.state.assigned[agent.id].task, room // 2)),
-        section("an_earlier_review_found", cut("\n".join(ctx.state.reviewed), room // 4)),
+        section("work", cut(ctx.state.agents.assigned[agent.id].task, room // 2)),
+        section("an_earlier_review_found", cut("\n".join(ctx.state.verification.reviewed), room // 4)),
         section("changed_files", listed(changes)),
         section("diff", cut(clean(diff), room, "read the files for the rest")),
         *progress(agent),
@@ -89,8 +89,13 @@ def progress(agent: Agent) -> list[str]:
     mine = agent.id == ev.MAIN
     stale = "" if conversation.closed.summary or not conversation.summary else "This is older than your last steps.\n"
     return [
-        section("changed_files", listed(ctx.store.changes(ctx.base, ctx.checkpoint())) if mine else ""),
-        section("last_check", cut(ctx.state.gate.text, MAX_CHECK) if mine and ctx.state.gate else ""),
+        section(
+            "changed_files", listed(ctx.store.changes(ctx.workspace.base, ctx.workspace.checkpoint())) if mine else ""
+        ),
+        section(
+            "last_check",
+            cut(ctx.state.verification.gate.text, MAX_CHECK) if mine and ctx.state.verification.gate else "",
+        ),
         section("your_handover", stale + conversation.summary),
         section("recent", conversation.closed.recent),
         "Your context was compacted. Go on from where you were.",
@@ -109,10 +114,10 @@ def dialogue(ctx: RunContext) -> str:
     def line(said: ev.QuestionAsked | ev.Message) -> str:
         if isinstance(said, ev.QuestionAsked):
             return f"You asked: {said.question}" + (f"\nYou assumed: {said.assumption}" if said.assumption else "")
-        asked = ctx.state.questions.get(said.question)
+        asked = ctx.state.dialogue.questions.get(said.question)
         return f"The user{f', on “{cut(asked.question, 200)}”' if asked else ''}: {said.text}"
 
-    return "\n\n".join(map(line, ctx.state.dialogue))
+    return "\n\n".join(map(line, ctx.state.dialogue.entries))
 
 
 def done_means(ctx: RunContext) -> str:
@@ -132,14 +137,16 @@ def done_means(ctx: RunContext) -> str:
 
 def instructions(ctx: RunContext) -> str:
     """From the base commit, so that an agent cannot write its own."""
-    found = {clean(ctx.store.read(ctx.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)}
+    found = {
+        clean(ctx.store.read(ctx.workspace.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)
+    }
     texts = [f"{name}:\n{cut(text, MAX_INSTRUCTIONS)}" for text, name in reversed(found.items()) if text]
     return "\n\n".join(texts)
 
 
 def workspace(ctx: RunContext) -> str:
-    names = [clean(name) for name in sorted(ctx.sandbox.listdir(".")) if name != ".git/"]
-    lines = [f"{ctx.sandbox.workspace} holds: {listing(names, ' ')}"]
+    names = [clean(name) for name in sorted(ctx.workspace.sandbox.listdir(".")) if name != ".git/"]
+    lines = [f"{ctx.workspace.sandbox.workspace} holds: {listing(names, ' ')}"]
     if ctx.options.setup:
         lines.append(f"Setup has run: {ctx.options.setup}")
     return "\n".join(lines)

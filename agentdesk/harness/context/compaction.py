@@ -67,7 +67,7 @@ def summarise(agent: Agent) -> None:
             model_call.record_failure(agent, error)
             close(agent, "")
     else:
-        with agent.ctx.log.lock:  # stored together, so that a summary is not paid for twice
+        with agent.log.lock:  # stored together, so that a summary is not paid for twice
             agent.add(reply)
             close(agent, reply.text.strip() if reply.stop_reason in ("end_turn", "max_tokens") else "")
 

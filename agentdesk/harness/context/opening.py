@@ -14,7 +14,7 @@ BYTES_PER_TOKEN_OF_PROSE = 4
 
 def open_context(agent: Agent) -> None:
     ctx, role = agent.ctx, agent.role
-    if ctx.state.notes is None:
+    if ctx.state.memory.notes is None:
         agent.add(ev.NotesUpdated(ctx.config.notes, inherited=True))
     model = role.model(ctx.options)
     limits = limits_of(agent, model)
@@ -34,13 +34,13 @@ def open_context(agent: Agent) -> None:
 
 def limits_of(agent: Agent, model: str) -> Limits:
     opened, closed = agent.conversation.opened, agent.conversation.closed
-    output = opened.max_output if opened else agent.ctx.options.max_output_tokens  # unless the server tells
+    output = opened.max_output if opened else agent.options.max_output_tokens  # unless the server tells
     if window := closed and closed.window:
         return Limits(window, output)
     if opened:
         return Limits(opened.window, output)
-    if window := agent.ctx.options.context_window:
-        return Limits(min(window, agent.ctx.state.windows.get(model, window)), output)
+    if window := agent.options.context_window:
+        return Limits(min(window, agent.state.usage.windows.get(model, window)), output)
     try:
         return agent.ctx.connect().limits(model) or Limits(ASSUMED_WINDOW, output)
     except ModelError as error:

@@ -14,7 +14,7 @@ class Branch:
     """The branch as one ending finds it."""
 
     def __init__(self, ctx: RunContext) -> None:
-        self.ctx, self.store, self.base = ctx, ctx.store, ctx.base
+        self.ctx, self.store, self.base = ctx, ctx.store, ctx.workspace.base
         self.before = ctx.state.delivered
         self.name, self.previous = (self.before.branch, self.before.commit) if self.before else (ctx.config.branch, "")
 
@@ -27,8 +27,8 @@ class Branch:
     @cached_property
     def tip(self) -> str:
         """The head of the base branch, or the base itself if the run began on no branch."""
-        assert self.ctx.state.base
-        name = self.ctx.state.base.name.removeprefix(HEADS)
+        assert self.ctx.state.workspace.base
+        name = self.ctx.state.workspace.base.name.removeprefix(HEADS)
         return branch_updates.heads_of(self.store, [name]).get(name, self.base)
 
     @cached_property

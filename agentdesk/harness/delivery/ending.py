@@ -18,17 +18,17 @@ JUDGED = ("verified", "needs_review")
 def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
     cancel = ctx.inbox.read_until_cancel() if stopped.status == "cancelled" else 0
     ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel)
-    ended = replace(ended, costs={role: round(usd, 6) for role, usd in ctx.state.costs.items()})
-    if not ctx.state.base:
+    ended = replace(ended, costs={role: round(usd, 6) for role, usd in ctx.state.usage.costs.items()})
+    if not ctx.state.workspace.base:
         return ended
     if ctx.options.sandbox == "off":
         ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
     try:
         branch = Branch(ctx)
         commit = pack(ctx, stopped, branch)
-        if ctx.is_ready:
+        if ctx.workspace.is_ready:
             ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(ctx)])))
-        work = Work(ctx.store, ctx.base, commit, ctx.spec, ())
+        work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, ())
         if ended.status not in JUDGED:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))
         files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
@@ -43,12 +43,16 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
 
 
 def pack(ctx: RunContext, stopped: ev.Stopped, branch: Branch) -> str:
-    worked_here = ctx.state.conversations[ev.MAIN].opened and ctx.is_ready
-    checkpoint = stopped.commit or (ctx.checkpoint() if worked_here else ctx.state.checkpoint) or ctx.base
+    worked_here = ctx.state.agents.conversations[ev.MAIN].opened and ctx.workspace.is_ready
+    checkpoint = (
+        stopped.commit
+        or (ctx.workspace.checkpoint() if worked_here else ctx.state.workspace.checkpoint)
+        or ctx.workspace.base
+    )
     parent = branch.parent()
     # A decision names a commit, so a new status gets a new commit even if the files are the same.
     is_same_status = not branch.before or branch.before.status == stopped.status
-    if not ctx.store.changes(parent, checkpoint) and (parent == ctx.base or is_same_status):
+    if not ctx.store.changes(parent, checkpoint) and (parent == ctx.workspace.base or is_same_status):
         return parent
     return ctx.store.squash(parent, checkpoint, message(ctx, stopped))
 

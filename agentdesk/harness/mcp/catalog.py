@@ -31,10 +31,10 @@ class Entry:
 class Catalog:
     def __init__(self, ctx: RunContext) -> None:
         self.mask = ctx.config.secrets.mask
-        portal = ctx.resources.enter_context(start_blocking_portal())  # the one thread with an event loop
+        portal = ctx.workspace.resources.enter_context(start_blocking_portal())  # the one thread with an event loop
         self.servers = [Server(ctx, portal, settings) for settings in ctx.config.mcp]
         for server in self.servers:
-            ctx.resources.callback(server.close)
+            ctx.workspace.resources.callback(server.close)
 
     def entries(self, servers: Iterable[Server]) -> tuple[dict[str, Entry], list[str]]:
         """The tools, and what is wrong with each server that gave none."""

@@ -14,7 +14,8 @@ from mcp import Client, MCPError, types
 from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached
-from agentdesk.harness.session.run_context import NAP_S, RunContext
+from agentdesk.harness.session.cancellation import NAP_S
+from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.text import cut
 
 from .transports import over_http, over_socket
@@ -82,7 +83,7 @@ class Server:
             if "url" in self.settings:
                 transport = over_http(self.settings["url"], self.settings["headers"])
             else:
-                self._program = self.ctx.sandbox.attach(self.settings["command"])
+                self._program = self.ctx.workspace.sandbox.attach(self.settings["command"])
                 transport = over_socket(self._program.socket)
             self._client = Future()
             self._holder = self.portal.start_task_soon(hold, transport, self._client)
@@ -94,7 +95,7 @@ class Server:
         either: list[Future[Any]] = [answer, self._holder]
         try:
             while not wait(either, NAP_S, FIRST_COMPLETED).done:
-                if self.ctx.interruption:
+                if self.ctx.cancellation.interruption:
                     raise InterruptedError("the run was interrupted")
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"no answer in {seconds:g} s")

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from .run_context import RunContext
+from agentdesk.harness.spec import Spec
+from agentdesk.harness.state.permissions import Permissions
 
 MASK = re.compile(r"(?:\s*(?:\|\||;|\n)\s*(?:true|:|exit 0|echo\b[^|;&\n]*))+\s*$")  # it hides the exit status
 
@@ -26,8 +27,8 @@ def commands_in(arguments: object) -> Iterator[str]:
             yield from commands_in(value)
 
 
-def needs_approval(ctx: RunContext, command: str) -> bool:
-    return bool(command) and any(runs(command, pattern) for pattern in ctx.options.approve)
+def needs_approval(spec: Spec, command: str) -> bool:
+    return bool(command) and any(runs(command, pattern) for pattern in spec.options.approve)
 
 
 def runs(command: str, pattern: str) -> bool:
@@ -54,8 +55,8 @@ def digest(command: str) -> str:
     return hashlib.sha256(command.encode(errors="replace")).hexdigest()
 
 
-def decision(ctx: RunContext, command: str) -> bool | None:
+def decision(spec: Spec, permissions: Permissions, command: str) -> bool | None:
     """Whether the harness may run this command. None if the user has yet to say. The checks are the user's own."""
-    if command in ctx.spec.checks or not needs_approval(ctx, command):
+    if command in spec.checks or not needs_approval(spec, command):
         return True
-    return ctx.state.approvals.get(digest(command))
+    return permissions.approvals.get(digest(command))

@@ -78,7 +78,7 @@ def keep_pushing(workspace: Workspace, over: threading.Event) -> None:
         except Exception as error:  # of git or of the database: neither may end the pushing
             rest = PUSH_AGAIN_S
             workspace.config.release()
-            if UNPUSHED not in workspace.log.state.alerts and not over.is_set():
+            if UNPUSHED not in workspace.log.state.dialogue.alerts and not over.is_set():
                 text = f"A checkpoint could not be pushed, so its work is lost if this host is: {error}"
                 workspace.log.add(ev.Alert(UNPUSHED, text, key=UNPUSHED))
     workspace.config.release()

@@ -45,5 +45,3 @@ class RunConfig:
     pull_request_branches: tuple[str, ...] = ()  # which an ending must not move
     transfer: HostTransfer | None = None
     release: Callable[[], None] = lambda: None  # called as each of the harness's threads ends
-
-

@@ -7,7 +7,6 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.workspace.clone import IGNORED
 
-from .run_context import RunContext
 from .workspace import Workspace
 
 KIND = "undeliverable"
@@ -26,20 +25,20 @@ def record(workspace: Workspace) -> None:
         workspace.log.save(ev.LeftOut(tuple(omissions)))
 
 
-def in_log(ctx: RunContext) -> list[ev.Omission]:
+def in_log(workspace: Workspace) -> list[ev.Omission]:
     """What went with an earlier workspace, and has not reached the branch since."""
-    if not (omissions := ctx.state.omissions):
+    if not (omissions := workspace.progress.omissions):
         return []
-    changed = {change.path for change in ctx.store.changes(ctx.base, ctx.state.checkpoint or ctx.base)}
+    changed = {change.path for change in workspace.store.changes(workspace.base, workspace.head)}
     return [omission for omission in omissions if omission.requirement or omission.path not in changed]
 
 
-def findings(ctx: RunContext, omissions: Sequence[ev.Omission]) -> list[Finding]:
+def findings(workspace: Workspace, omissions: Sequence[ev.Omission]) -> list[Finding]:
     """One for each reason."""
     groups: dict[tuple[str, bool], list[str]] = {}
     for omission in omissions:
         is_scratch = omission.why == IGNORED and SCRATCH.fullmatch(omission.path)
-        is_work = not is_scratch or omission.path in ctx.state.writes.edited
+        is_work = not is_scratch or omission.path in workspace.progress.writes.edited
         groups.setdefault((omission.why, is_work), []).append(omission.path)
     return [
         Finding(KIND if is_work else "scratch", f"Not on the branch, because {why}: {listed(paths)}.", doubt=is_work)

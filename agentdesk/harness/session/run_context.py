@@ -5,7 +5,6 @@ from copy import copy
 from functools import cache
 from typing import Any
 
-from agentdesk.harness import events as ev
 from agentdesk.harness.model import Model
 from agentdesk.harness.state.event_store import EventStore
 from agentdesk.harness.state.log import Log
@@ -19,8 +18,6 @@ from .workspace import Workspace
 
 class RunContext:
     """Only code that connects parts takes the whole. Other functions take the parts that they use."""
-
-    start: Callable[["RunContext", str], ev.Stopped]
 
     def __init__(self, config: RunConfig, event_store: EventStore, connect: Callable[[], Model]) -> None:
         self.config, self.spec, self.options, self.store = config, config.spec, config.spec.options, config.store

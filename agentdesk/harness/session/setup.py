@@ -15,8 +15,9 @@ from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.verify import checks
 from agentdesk.harness.workspace.git import locked
 
-from . import downloads, left_out
-from .run_context import Cancelled, RunContext, Suspend
+from . import left_out
+from .cancellation import Cancelled, Suspend
+from .run_context import RunContext
 
 REBUILT = (
     "The workspace was made afresh from the last checkpoint, and set up again. Ignored files and what you installed "
@@ -29,24 +30,24 @@ FETCH_AGAIN_S = 60
 
 def arrive(ctx: RunContext) -> None:
     """Takes up a run that another host has worked on. Going back to a commit outdates every host's workspace."""
-    if not (transfer := ctx.config.transfer) or not ctx.state.base:
+    if not (transfer := ctx.config.transfer) or not ctx.state.workspace.base:
         return
     relay, commits = transfer.relay, transfer.arriving
     if commits:
-        ctx.ready_mark.unlink(missing_ok=True)  # first, so that not even a failure delivers stale files
+        ctx.workspace.ready_mark.unlink(missing_ok=True)  # first, so that not even a failure delivers stale files
     try:
-        relay.obtain(ctx.base, commits[0] if commits else ctx.workspace.head)
+        relay.obtain(ctx.workspace.base, commits[0] if commits else ctx.workspace.head)
     except UserError as problem:
-        if ctx.is_cancelled():
+        if ctx.inbox.is_cancelled():
             raise Cancelled from problem
         why = f"Its work cannot be fetched to this host: {problem}. It tries again in a minute."
         raise Suspend(ev.RunSuspended("paused", why, time.time() + FETCH_AGAIN_S)) from problem
-    if not relay.has(ctx.base):
-        raise UserError(f"Its base, {ctx.base[:8]}, is no longer at the project's remote. Run it again.")
-    if not commits or (ctx.config.seed and not ctx.state.rewinds):
+    if not relay.has(ctx.workspace.base):
+        raise UserError(f"Its base, {ctx.workspace.base[:8]}, is no longer at the project's remote. Run it again.")
+    if not commits or (ctx.config.seed and not ctx.state.workspace.rewinds):
         return
     lost, commit = next((place, commit) for place, commit in enumerate(commits) if relay.has(commit))
-    conversation = ctx.state.conversations[ev.MAIN]
+    conversation = ctx.state.agents.conversations[ev.MAIN]
     if (
         lost and isinstance(conversation.last, ev.Stopped) and not ctx.state.ended
     ):  # its verdict was on work that is gone
@@ -59,44 +60,44 @@ def arrive(ctx: RunContext) -> None:
 
 def prepare(ctx: RunContext) -> None:
     make_ready(ctx)
-    if ctx.config.seed and not ctx.state.rewinds:  # only now, since the baseline is of the base alone
+    if ctx.config.seed and not ctx.state.workspace.rewinds:  # only now, since the baseline is of the base alone
         ctx.log.save(ev.CheckpointRestored(ctx.config.seed))
         make_ready(ctx)
 
 
 def make_ready(ctx: RunContext) -> None:
-    if not ctx.state.base:
+    if not ctx.state.workspace.base:
         base = ctx.store.fetch(ctx.config.start or ctx.options.base)
         ctx.log.save(ev.BaseResolved(base.commit, base.name, base.committed_at, base.warnings))
-    if ctx.is_ready and ctx.state.baseline:
+    if ctx.workspace.is_ready and ctx.state.verification.baseline:
         if not ctx.workspace.needs_setup_again:
             return
-        ctx.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
+        ctx.workspace.checkpoint()  # what setup started ended with the last sandbox, and setup needs a clean place
         left_out.record(ctx.workspace)
     clone_afresh(ctx)
     cache = cache_file(ctx)
     known = json.loads(cache.read_text()) if cache.exists() else {}
-    if ctx.state.baseline:
-        downloads.lend(ctx.workspace)
+    if ctx.state.verification.baseline:
+        ctx.workspace.downloads.lend(ctx.workspace.scratch)
         set_up(ctx)
-        if ctx.state.conversations[ev.MAIN].opened:
+        if ctx.state.agents.conversations[ev.MAIN].opened:
             ctx.log.add(ev.Message(REBUILT))
     else:
         take_baseline(ctx, msgspec.convert(known.get("baseline"), ev.BaselineRan | None))
-    leftovers = ctx.clone.ignore_untracked(known.get("leftovers"))
+    leftovers = ctx.workspace.clone.ignore_untracked(known.get("leftovers"))
     ctx.log.save()
-    ctx.ready_mark.touch()
-    if not known and not ctx.state.checkpoint:
-        remember(cache, ctx.state.baseline, leftovers)
+    ctx.workspace.ready_mark.touch()
+    if not known and not ctx.state.workspace.checkpoint:
+        remember(cache, ctx.state.verification.baseline, leftovers)
 
 
 def clone_afresh(ctx: RunContext) -> None:
     """Under a lock, or an owner that was frozen here would thaw and wipe the work of the one that took over."""
     config = ctx.config
-    ctx.clear()
+    ctx.workspace.close()
     with locked(config.project_folder / "locks" / f"{config.name}.flock"):
         ctx.log.commit()
-        ctx.ready_mark.unlink(missing_ok=True)  # first, so that half a workspace is never taken for the work
+        ctx.workspace.ready_mark.unlink(missing_ok=True)  # first, so that half a workspace is never taken for the work
         remove(config.folder)  # what a crash left of an earlier try, so that setup never runs twice in one place
         ctx.workspace.open_clone()
 
@@ -104,8 +105,8 @@ def clone_afresh(ctx: RunContext) -> None:
 def set_up(ctx: RunContext) -> None:
     if not (command := ctx.options.setup):
         return
-    result = checks.run_setup(ctx, ctx.sandbox)
-    ctx.log.save(ev.SetupRan(result, serves=ctx.sandbox.spare_running()))
+    result = checks.run_setup(ctx, ctx.workspace.sandbox)
+    ctx.log.save(ev.SetupRan(result, serves=ctx.workspace.sandbox.spare_running()))
     if result.exit_code:
         last_line = result.output.strip().rpartition("\n")[2][:300]
         how = "timed out" if result.timed_out else f"exited with {result.exit_code}"
@@ -115,27 +116,31 @@ def set_up(ctx: RunContext) -> None:
 def take_baseline(ctx: RunContext, known: ev.BaselineRan | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
     if ctx.config.trusted_base:
-        lent = downloads.lend_while_learning(ctx.workspace, ctx.scratch)
-        with ctx.network.learning() as hosts:
+        lent = ctx.workspace.downloads.lend_while_learning(ctx.workspace.scratch)
+        with ctx.sandboxes.network.learning() as hosts:
             hosts.update(lent or ())
             set_up(ctx)
-            if lent is None and not ctx.state.checkpoint:
-                downloads.keep(ctx.workspace, ctx.scratch, set(hosts))
+            if lent is None and not ctx.state.workspace.checkpoint:
+                ctx.workspace.downloads.keep(ctx.workspace.scratch, set(hosts))
             found = known or run_baseline(ctx)
     else:
         hosts = set()
-        downloads.lend(ctx.workspace)
+        ctx.workspace.downloads.lend(ctx.workspace.scratch)
         set_up(ctx)
         found = known or run_baseline(ctx)
-    ctx.network.take_refused()
+    ctx.sandboxes.network.take_refused()
     ctx.log.add(ev.BaselineRan(found.checks, tuple(sorted(hosts)), cached=bool(known), flaky=found.flaky))
 
 
 def run_baseline(ctx: RunContext) -> ev.BaselineRan:
     seconds = checks.longest_step(ctx)
-    results = tuple(checks.run(ctx, ctx.sandbox, command, seconds) for command in ctx.spec.checks)
+    results = tuple(checks.run(ctx, ctx.workspace.sandbox, command, seconds) for command in ctx.spec.checks)
     failures = [test for check in results if not check.timed_out for test in check.failures]
-    flaky = checks.passing_alone(ctx, ctx.sandbox, failures, seconds) if len(failures) <= checks.MAX_RERUNS else []
+    flaky = (
+        checks.passing_alone(ctx, ctx.workspace.sandbox, failures, seconds)
+        if len(failures) <= checks.MAX_RERUNS
+        else []
+    )
     return ev.BaselineRan(results, flaky=tuple(flaky))
 
 
@@ -148,6 +153,6 @@ def remember(cache: Path, baseline: ev.BaselineRan | None, leftovers: dict[str, 
 
 
 def cache_file(ctx: RunContext) -> Path:
-    key = [ctx.base, ctx.options.setup, ctx.spec.checks, ctx.config.path, ctx.options.sandbox]
+    key = [ctx.workspace.base, ctx.options.setup, ctx.spec.checks, ctx.config.path, ctx.options.sandbox]
     key += [ctx.config.secrets.fingerprint, ctx.options.services]
     return ctx.config.project_folder / "baselines" / f"{hashlib.sha256(msgspec.json.encode(key)).hexdigest()}.json"

@@ -10,6 +10,7 @@ from agentdesk.harness.state.log import Log
 from agentdesk.harness.workspace import Clone
 
 from .config import RunConfig
+from .downloads import Downloads
 from .sandboxes import Sandboxes
 
 
@@ -38,6 +39,10 @@ class Workspace:
     @property
     def scratch(self) -> Path:
         return self.config.folder / "agent-scratch"
+
+    @property
+    def downloads(self) -> Downloads:
+        return Downloads(self.config, self.base)
 
     @property
     def ready_mark(self) -> Path:

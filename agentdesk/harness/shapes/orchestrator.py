@@ -2,8 +2,6 @@
 
 import shlex
 from contextlib import closing
-from agentdesk.harness.session.workspace import Workspace
-from agentdesk.harness.state.agents import Agents
 from dataclasses import dataclass, replace
 
 from msgspec import Struct
@@ -18,6 +16,8 @@ from agentdesk.harness.prompts import prompt
 from agentdesk.harness.session import left_out
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.setup import prepare
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state.agents import Agents
 from agentdesk.harness.text import cut
 from agentdesk.harness.tools.ask import ask
 from agentdesk.harness.tools.finish import finish
@@ -54,23 +54,23 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
     """Give each task to a worker in a clone of its own, wait for them, and merge their work.
     requirement is the unmet one that the task serves: R1, R2… or "{checks}".
     """
-    ctx, state = agent.ctx, agent.ctx.state
-    if agent.call not in state.merges:
-        mine = [id for id, given in state.assigned.items() if given.parent == agent.call]
+    ctx, state = agent.ctx, agent.state
+    if agent.call not in state.agents.merges:
+        mine = [id for id, given in state.agents.assigned.items() if given.parent == agent.call]
         workers, start = mine or hire(agent, tasks), ctx.workspace.head
         done = subagents.side_by_side(
             ctx,
-            lambda id: subagents.through_restarts(ctx, lambda: work(ctx, id)),
+            lambda id: subagents.through_restarts(ctx, lambda: work(agent, id)),
             workers,
-            1 if ctx.services else AT_ONCE,
+            1 if ctx.sandboxes.services else AT_ONCE,
         )
         merge_all(ctx, agent.call, start, done)
         prepare(ctx)
-    return Result(state.merges[agent.call].text)
+    return Result(state.agents.merges[agent.call].text)
 
 
 def unmet(agent: Agent) -> list[str]:
-    return [name for name in (*dict(agent.ctx.spec.numbered()), CHECKS) if name not in agent.ctx.state.met]
+    return [name for name in (*dict(agent.ctx.spec.numbered()), CHECKS) if name not in agent.state.agents.met]
 
 
 def named(task: Task) -> str:
@@ -78,8 +78,8 @@ def named(task: Task) -> str:
 
 
 def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
-    state, left = agent.ctx.state, unmet(agent)
-    count = sum(given.role == "worker" for given in state.assigned.values())
+    state, left = agent.state, unmet(agent)
+    count = sum(given.role == "worker" for given in state.agents.assigned.values())
     if not tasks or any(named(task) not in left for task in tasks):
         raise ToolError(
             f"Each task must serve an unmet requirement. Unmet: {', '.join(left) or 'none, so call `finish`'}."
@@ -91,22 +91,22 @@ def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
         ev.AgentStarted("worker", f"{named(t)}: {t.task}", agent.call, agent=id)
         for id, t in zip(ids, tasks, strict=True)
     ]
-    agent.ctx.log.save(*given)
+    agent.log.save(*given)
     return ids
 
 
-def work(ctx: RunContext, id: str) -> Outcome:
-    with closing(WorkerWorkspace(ctx.workspace, id)) as workspace:
-        prepare_worker(own := ctx.with_workspace(workspace))
-        return Outcome(id, subagents.run(own, id), *workspace.hand_in())
+def work(planner: Agent, id: str) -> Outcome:
+    with closing(WorkerWorkspace(planner.workspace, id)) as workspace:
+        prepare_worker(ctx := planner.ctx.with_workspace(workspace))
+        return Outcome(id, subagents.run(replace(planner, ctx=ctx), id), *workspace.hand_in())
 
 
 def merge_unfinished(ctx: RunContext) -> None:
     """For a run that is stopped while workers are at work: what they have done so far goes on its branch."""
     state = ctx.state
-    workers = {id: given.parent for id, given in state.assigned.items() if given.role == "worker"}
-    for call in state.conversations[ev.MAIN].open_calls:
-        if call in workers.values() and call not in state.merges:
+    workers = {id: given.parent for id, given in state.agents.assigned.items() if given.role == "worker"}
+    for call in state.agents.conversations[ev.MAIN].open_calls:
+        if call in workers.values() and call not in state.agents.merges:
             start, mine = ctx.workspace.head, [id for id in workers if workers[id] == call]
             merge_all(ctx, call, start, [interrupted(ctx.workspace, id) for id in mine])
 
@@ -139,8 +139,8 @@ def merge_all(ctx: RunContext, call: str, start: str, outcomes: list[Outcome]) -
             fault = "It changed nothing."
         else:
             fault = stopped.reason and f"Merged, but unfinished. {stopped.reason}"
-            commit = ctx.store.record(ctx.config.name, result.tree, (ctx.base, commit))
-        missing = [finding.text for finding in left_out.findings(ctx, outcome.omissions) if finding.doubt]
+            commit = ctx.store.record(ctx.config.name, result.tree, (ctx.workspace.base, commit))
+        missing = [finding.text for finding in left_out.findings(ctx.workspace, outcome.omissions) if finding.doubt]
         omissions += outcome.omissions
         failed.update([name] * bool(fault or missing))
         lines.append(f"{name}: {' '.join([fault or 'Merged.', *missing])}\n{cut(stopped.summary, MAX_SUMMARY)}")

@@ -10,7 +10,7 @@ from agentdesk.harness.agent.subagents import consult
 from agentdesk.harness.context import briefing
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.prompts import prompt
-from agentdesk.harness.session.run_context import Suspend
+from agentdesk.harness.session.cancellation import Suspend
 from agentdesk.harness.text import cut
 
 PLANNER_TURNS = 40
@@ -20,23 +20,23 @@ EDITOR_MODEL = "claude-sonnet-5-6"
 
 def plan_first(agent: Agent) -> None:
     """An answer that is not a plain yes is what the next plan has to meet."""
-    state = agent.ctx.state
+    state = agent.state
     while not agent.conversation.opened:
-        call = f"plan-{len(state.plans)}"
-        answer = state.answers.get(call, "")
-        if not state.plans or (answer and not is_yes(answer)):
-            task = f"Write plan {len(state.plans) + 1}." + " Meet what the user said of the last." * bool(answer)
-            stopped = consult(agent.ctx, "planner", task)
+        call = f"plan-{len(state.memory.plans)}"
+        answer = state.dialogue.answers.get(call, "")
+        if not state.memory.plans or (answer and not is_yes(answer)):
+            task = f"Write plan {len(state.memory.plans) + 1}." + " Meet what the user said of the last." * bool(answer)
+            stopped = consult(agent, "planner", task)
             if stopped.status == "out_of_budget" and not stopped.summary.strip():
                 agent.add(stopped)
                 return
             if not stopped.summary.strip():
                 raise UserError(f"The planner wrote no plan. {stopped.reason}".strip())
             agent.save(ev.PlanWritten(cut(stopped.summary, MAX_PLAN)))
-        elif answer or agent.ctx.options.approve_plan == "off":
+        elif answer or agent.options.approve_plan == "off":
             return
         else:
-            question = f"Approve this plan, or say what to change.\n\n{state.plans[-1]}"
+            question = f"Approve this plan, or say what to change.\n\n{state.memory.plans[-1]}"
             pose(agent, ev.QuestionAsked(call, question, ("Approve",), about="plan"))
             raise Suspend(ev.RunSuspended("waiting", "Its plan waits for your approval."))
 
@@ -48,7 +48,7 @@ def plan_and_advise(agent: Agent) -> None:
     if conversation.rejected and (topic := f"advice {conversation.turns}") not in conversation.topics:
         came_back = f"After turn {conversation.turns} the editor's work came back."
         task = f"{came_back} Read it, and say what to change.\n\n{conversation.rejected}"
-        advice = consult(agent.ctx, "planner", task).summary.strip()
+        advice = consult(agent, "planner", task).summary.strip()
         agent.tell(f"From the planner:\n{cut(advice, MAX_PLAN) or 'Mend it as you think best.'}", topic)
 
 

@@ -17,7 +17,7 @@ def start_afresh(agent: Agent) -> None:
 
 def gets_somewhere(agent: Agent) -> bool:
     """Asked before the gate, so the round in hand would be the last of the stalled."""
-    failures = agent.ctx.state.failures
+    failures = agent.state.verification.failures
     earlier, recent = set(failures[: 1 - MAX_STALLED]), set(failures[1 - MAX_STALLED :])
     return len(failures) + 1 < MAX_ROUNDS and not (earlier and recent <= earlier)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox.folders import remove
-from agentdesk.harness.session import downloads, left_out
+from agentdesk.harness.session import left_out
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.verify.checks import run_setup
@@ -41,7 +41,7 @@ def prepare_worker(ctx: RunContext) -> None:
         workspace.close()
     remove(workspace.config.folder)
     workspace.open_clone()
-    downloads.lend(workspace)
+    workspace.downloads.lend(workspace.scratch)
     if ctx.options.setup:
         run_setup(ctx, workspace.sandbox)
         workspace.sandbox.spare_running()

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from agentdesk.harness.events import ContextOpened, Event, Finished, Message, ModelResponse
 from agentdesk.harness.secrets.masking import MaskedStream, logged_through
 from agentdesk.harness.secrets.values import Secrets
-
 from agentdesk.harness.spec.options import Options
 
 from . import State

@@ -66,4 +66,3 @@ class RunUsage:
         self.totals.prompt_tokens += usage.prompt
         self.totals.cached_tokens += usage.cache_read
         self.totals.output_tokens += usage.output
-

@@ -51,4 +51,3 @@ class WorkspaceProgress:
                 self.omissions += event.omissions
             case ev.WorkersMerged():
                 self.omissions = [one for one in self.omissions if one.requirement not in event.met]
-

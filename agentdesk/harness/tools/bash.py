@@ -34,7 +34,7 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     """Run a command in a fresh shell at the workspace root, with no input. The default timeout is {timeout} s.
     Use background for servers and watchers.
     """
-    sandbox = agent.ctx.sandbox
+    sandbox = agent.workspace.sandbox
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
     result = observe(
@@ -47,7 +47,7 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
 @tool(timeout=TIMEOUT_S)
 def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout: Seconds = TIMEOUT_S) -> Result:
     """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
-    sandbox = agent.ctx.sandbox
+    sandbox = agent.workspace.sandbox
     try:
         wait = patience(agent.ctx, min(timeout, LONGEST_S)) if action == "wait" else 0
         return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)

@@ -14,7 +14,7 @@ SMALL_SHARE = 0.1
 @tool()
 def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) -> Result:
     """Write a new file, making its folders. To change one that exists, prefer edit_file."""
-    sandbox, data = agent.ctx.sandbox, content.encode()
+    sandbox, data = agent.workspace.sandbox, content.encode()
     if MARK.search(content):
         refuse_marks(agent, current(agent, path), content)
     try:
@@ -33,7 +33,7 @@ def create_file(agent: Agent, path: str, content: str, overwrite: bool = False) 
 
 def current(agent: Agent, path: str) -> bytes:
     try:
-        return agent.ctx.sandbox.read(path)
+        return agent.workspace.sandbox.read(path)
     except FileNotFoundError:
         return b""
 

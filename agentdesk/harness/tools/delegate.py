@@ -15,9 +15,13 @@ def delegate(agent: Agent, task: str, can_edit: bool = False) -> Result:
     """
     ctx = agent.ctx
     with ctx.log.lock:
-        mine = (id for id, given in ctx.state.assigned.items() if (given.parent, given.call) == (agent.id, agent.call))
+        mine = (
+            id
+            for id, given in ctx.state.agents.assigned.items()
+            if (given.parent, given.call) == (agent.id, agent.call)
+        )
         id = next(mine, None) or assign(agent, task, can_edit)
-    stopped = subagents.run(ctx, id)
+    stopped = subagents.run(agent, id)
     words = cut(stopped.summary, min(MAX_SUMMARY, agent.output_limit))
     if stopped.reason:
         raise ToolError(f"The sub-agent did not finish. {stopped.reason}\n{words}".strip())
@@ -25,7 +29,7 @@ def delegate(agent: Agent, task: str, can_edit: bool = False) -> Result:
 
 
 def assign(agent: Agent, task: str, can_edit: bool) -> str:
-    assigned = agent.ctx.state.assigned
+    assigned = agent.state.agents.assigned
     count = sum(bool(given.call) for given in assigned.values())
     depth, parent = 0, agent.id
     while parent in assigned:
@@ -37,5 +41,5 @@ def assign(agent: Agent, task: str, can_edit: bool) -> str:
     if depth >= MAX_DEPTH or count >= MAX_SUBAGENTS:
         raise ToolError(f"A run has at most {MAX_SUBAGENTS} sub-agents, {MAX_DEPTH} levels deep. Do this yourself.")
     id = f"sub-{count + 1}"
-    agent.ctx.log.add(ev.AgentStarted("writer" if can_edit else "reader", task, agent.id, agent.call, agent=id))
+    agent.log.add(ev.AgentStarted("writer" if can_edit else "reader", task, agent.id, agent.call, agent=id))
     return id

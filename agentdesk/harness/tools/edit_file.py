@@ -8,10 +8,10 @@ from .matching import replace
 @tool()
 def edit_file(agent: Agent, path: str, old_str: str, new_str: str, replace_all: bool = False) -> Result:
     """Replace old_str, which must match the file exactly and, unless replace_all, only once."""
-    sandbox = agent.ctx.sandbox
+    sandbox = agent.workspace.sandbox
     with existing(agent, path):
         before = sandbox.read(path)
     refuse_marks(agent, before, f"{old_str}\n{new_str}")
-    edit = replace(before, old_str, new_str, replace_all, agent.ctx.options.edits == "tolerant")
+    edit = replace(before, old_str, new_str, replace_all, agent.options.edits == "tolerant")
     sandbox.write(path, edit.data)
     return edited(agent, f"Edited {path} at {edit.where}.", path, before, edit.data, edit.ignored)

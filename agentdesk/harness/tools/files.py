@@ -28,7 +28,7 @@ def existing(agent: Agent, path: str) -> Iterator[None]:
 
 def missing(agent: Agent, path: str) -> ToolError:
     listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard"]
-    found = set(agent.ctx.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
+    found = set(agent.workspace.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
     while parents := set(map(posixpath.dirname, found)) - found:
         found |= parents
     paths = sorted(found - {"", path})
@@ -57,7 +57,7 @@ def edited(agent: Agent, text: str, path: str, before: bytes | None, after: byte
 
 
 def relative(agent: Agent, path: str) -> str:
-    workspace = agent.ctx.sandbox.workspace
+    workspace = agent.workspace.sandbox.workspace
     return posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
 
 

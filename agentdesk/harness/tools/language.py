@@ -28,7 +28,7 @@ def server_of(ctx: RunContext) -> LanguageServer:
     with opening:
         if ctx not in servers:
             servers[ctx] = LanguageServer(ctx)
-            ctx.resources.callback(lambda: servers.pop(ctx).close())
+            ctx.workspace.resources.callback(lambda: servers.pop(ctx).close())
         return servers[ctx]
 
 

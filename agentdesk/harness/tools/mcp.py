@@ -39,7 +39,7 @@ def tools_for(ctx: RunContext) -> list[Tool]:
         return [known.get(schema["name"]) or remote(schema) for schema in schemas]
     catalog = catalog_of(ctx)
     found, troubles = catalog.entries(catalog.servers)
-    ctx.safe_point()
+    ctx.cancellation.safe_point()
     schemas = [entry.schema for entry in found.values()]
     if troubles or len(schemas) > MAX_SHOWN or not all(map(can_be_shown, schemas)):
         return finders  # a search also tries a dead server again
@@ -48,7 +48,7 @@ def tools_for(ctx: RunContext) -> list[Tool]:
 
 def promised(ctx: RunContext) -> list[Json]:
     """The MCP tools that the model has been shown already."""
-    conversation = ctx.state.conversations.get(MAIN)
+    conversation = ctx.state.agents.conversations.get(MAIN)
     return (
         [schema for schema in conversation.opened.tools if schema["name"].startswith("mcp_")]
         if conversation and conversation.opened
@@ -61,7 +61,7 @@ def catalog_of(ctx: RunContext) -> "Catalog":
 
     if ctx not in catalogs:
         catalogs[ctx] = Catalog(ctx)
-        ctx.resources.callback(catalogs.pop, ctx)
+        ctx.workspace.resources.callback(catalogs.pop, ctx)
     return catalogs[ctx]
 
 

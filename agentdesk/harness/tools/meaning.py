@@ -9,7 +9,8 @@ from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import BadArguments, Result, Tool, ToolError, about, tool
 from agentdesk.harness.code.child import POLL_S, Child
 from agentdesk.harness.code.repo_map import question
-from agentdesk.harness.session.run_context import Cancelled, RunContext
+from agentdesk.harness.session.cancellation import Cancelled
+from agentdesk.harness.session.run_context import RunContext
 
 MATCHES = 8
 MAX_QUERY = 2000  # characters
@@ -31,7 +32,7 @@ def tools_for(ctx: RunContext) -> list[Tool]:
         if not query.strip():
             raise BadArguments("The query is empty. Say what the code does.")
         with closing(Child("seeker", question(ctx, query[:MAX_QUERY], MATCHES))) as child:
-            answer = child.answer(PATIENCE_S, ctx.safe_point)
+            answer = child.answer(PATIENCE_S, ctx.cancellation.safe_point)
         if answer.problem:
             alert(ctx, answer.problem)
             raise ToolError("Search by meaning is not working on this machine, and the user is told. Use search.")
@@ -53,8 +54,8 @@ class Indexer:
             stop = threading.Event()
             thread = threading.Thread(target=self.work, args=(stop,), daemon=True)
             thread.start()
-            self.ctx.resources.callback(thread.join)
-            self.ctx.resources.callback(stop.set)
+            self.ctx.workspace.resources.callback(thread.join)
+            self.ctx.workspace.resources.callback(stop.set)
 
     def work(self, stop: threading.Event) -> None:
         def safe_point() -> None:
@@ -73,5 +74,5 @@ class Indexer:
 
 def alert(ctx: RunContext, problem: str) -> None:
     with ctx.log.lock:
-        if TOPIC not in ctx.state.alerts:
+        if TOPIC not in ctx.state.dialogue.alerts:
             ctx.log.add(ev.Alert(TOPIC, f"The run goes on without search by meaning. {problem}", key=TOPIC))

@@ -39,7 +39,7 @@ def patch(agent: Agent, diff: str) -> Result:
             changes.append(plan(agent, section, planned))
         except ToolError as mistake:
             raise type(mistake)(f"No file was changed. {section.new or section.old}: {mistake}") from None
-    carry_out(agent.ctx.sandbox, changes)
+    carry_out(agent.workspace.sandbox, changes)
     results = [result for change in changes for result in describe(agent, change)]
     return Result(
         "\n".join(result.text for result in results),
@@ -63,7 +63,7 @@ def plan(agent: Agent, section: unified.Section, planned: PlanWritten) -> Change
     if new != old and read(agent, new, planned) is not None:
         raise ToolError("It exists already. To change it, name it on both sides.")
     refuse_marks(agent, before or b"", "\n".join(line for hunk in section.hunks for line in hunk.lines))
-    after, ignored = hunks.apply(before or b"", section.hunks, agent.ctx.options.edits == "tolerant")
+    after, ignored = hunks.apply(before or b"", section.hunks, agent.options.edits == "tolerant")
     if not new and section.hunks and after.decode("utf-8-sig", errors="replace").strip():
         raise ToolError("It holds more than the lines that the diff deletes. Read it again.")
     if old == new and after == before and not section.mode:
@@ -76,7 +76,7 @@ def read(agent: Agent, path: str, planned: PlanWritten) -> bytes | None:
     if not path:
         return None
     try:
-        return planned[path] if path in planned else agent.ctx.sandbox.read(path)
+        return planned[path] if path in planned else agent.workspace.sandbox.read(path)
     except FileNotFoundError:
         return None
     except OSError as error:

@@ -22,9 +22,11 @@ def read_file(
     first = max(offset, 1)
     try:
         with existing(agent, path):
-            lines, total = agent.ctx.sandbox.lines(path, first, min(limit, MAX_LINES))
+            lines, total = agent.workspace.sandbox.lines(path, first, min(limit, MAX_LINES))
     except IsADirectoryError:
-        return Result(cut("\n".join(sorted(agent.ctx.sandbox.listdir(path))), agent.output_limit) or "(empty folder)")
+        return Result(
+            cut("\n".join(sorted(agent.workspace.sandbox.listdir(path))), agent.output_limit) or "(empty folder)"
+        )
     if not total:
         return Result("(empty file)")
     if not lines:

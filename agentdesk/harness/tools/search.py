@@ -43,5 +43,5 @@ def search(
 
 def grep(agent: Agent, command: list[str]) -> tuple[int | None, str]:
     limit = (MAX_MATCHES + 1) * (MAX_LINE + 1)
-    outcome = agent.ctx.sandbox.run(["bash", "-c", BOUNDED, "search", *command], timeout=TIMEOUT_S, limit=limit)
+    outcome = agent.workspace.sandbox.run(["bash", "-c", BOUNDED, "search", *command], timeout=TIMEOUT_S, limit=limit)
     return None if outcome.stopped else outcome.exit_code, outcome.output

@@ -15,7 +15,7 @@ def todo(agent: Agent, items: tuple[ev.Item, ...]) -> Result:
     ctx = agent.ctx
     must_fit(agent, "The list", sum(len(item.text) + 10 for item in items))
     done = [item for item in items if item.status == "done"]
-    newly_done = set(done) - set(ctx.state.todo)
+    newly_done = set(done) - set(ctx.state.memory.todo)
     agent.add(ev.TodoUpdated(items))
     text = f"{len(done)} of {len(items)} done."
     if newly_done and ctx.options.quick_check:

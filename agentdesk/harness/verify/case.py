@@ -15,7 +15,7 @@ from .work import Work
 class Case:
     def __init__(self, ctx: RunContext, finish: ev.Finished, commit: str) -> None:
         self.ctx, self.finish, self.commit = ctx, finish, commit
-        self.work = Work(ctx.store, ctx.base, commit, ctx.spec, checks.baseline(ctx))
+        self.work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, checks.baseline(ctx))
         self.before: dict[str, Test] = checks.by_name(self.work.baseline)
         self.trials: list[CleanCheckout] = []
 
@@ -63,8 +63,8 @@ class Case:
 
     @property
     def flaky_before(self) -> tuple[str, ...]:
-        assert self.ctx.state.baseline
-        return self.ctx.state.baseline.flaky
+        assert self.ctx.state.verification.baseline
+        return self.ctx.state.verification.baseline.flaky
 
     @cached_property
     def shows_change(self) -> bool:

@@ -25,28 +25,28 @@ def longest_step(ctx: RunContext) -> float:
 def run_setup(ctx: RunContext, sandbox: Sandbox) -> Check:
     command = ctx.options.setup
     outcome = sandbox.run(["bash", "-eo", "pipefail", "-c", command], timeout=longest_step(ctx))
-    ctx.safe_point()
+    ctx.cancellation.safe_point()
     output = ctx.config.secrets.mask.text(outcome.explained, printed=True)  # before a message quotes a part of it
     return Check(command, outcome.exit_code or 0, outcome.seconds, output, outcome.stopped == "timeout")
 
 
 def run(ctx: RunContext, sandbox: Sandbox, command: str, seconds: float) -> Check:
     """Every command of the verdict runs here, so none that needs the user's approval can run without it."""
-    if not approvals.decision(ctx, command):
+    if not approvals.decision(ctx.spec, ctx.state.permissions, command):
         raise UserError(f"This command needs your approval, so it did not run: {command}")
     check = run_check(sandbox, command, seconds)
-    ctx.safe_point()  # what was interrupted has no result
+    ctx.cancellation.safe_point()  # what was interrupted has no result
     return ctx.config.secrets.mask.over(check)  # as in the log, so that names compare
 
 
 def baseline(ctx: RunContext) -> tuple[Check, ...]:
-    assert ctx.state.baseline
-    return ctx.state.baseline.checks
+    assert ctx.state.verification.baseline
+    return ctx.state.verification.baseline.checks
 
 
 def timeout(ctx: RunContext, before: Check) -> float:
     """A suite that failed early on the base says little of how long it takes, so each timeout buys the next more."""
-    patience = 4**ctx.state.gate_timeouts if before.exit_code else 1
+    patience = 4**ctx.state.verification.gate_timeouts if before.exit_code else 1
     return float(min((LEAST_TIMEOUT_S + 5 * before.seconds) * patience, ctx.options.max_minutes * 60))
 
 
@@ -66,9 +66,9 @@ def run_all(ctx: RunContext, sandbox: Sandbox, retry: bool = True) -> tuple[tupl
 
 def may_be_flaky(ctx: RunContext, sandbox: Sandbox, check: Check, before: Check) -> bool:
     """What failed on the base too is not yet mended, and gets no second chance."""
-    assert ctx.state.baseline
+    assert ctx.state.verification.baseline
     failures = unexcused(ctx, check)
-    broken = {test.name for test in before.failures} - set(ctx.state.baseline.flaky)
+    broken = {test.name for test in before.failures} - set(ctx.state.verification.baseline.flaky)
     if check.timed_out or len(failures) > MAX_RERUNS or any(test.name in broken for test in failures):
         return False
     if failures and all(can_rerun(ctx, test) for test in failures):
@@ -78,7 +78,7 @@ def may_be_flaky(ctx: RunContext, sandbox: Sandbox, check: Check, before: Check)
 
 def can_rerun(ctx: RunContext, test: Test) -> bool:
     """The command holds a name that the agent may have written. It only saves time, so the user is never asked."""
-    return bool(test.rerun) and not approvals.needs_approval(ctx, test.rerun)
+    return bool(test.rerun) and not approvals.needs_approval(ctx.spec, test.rerun)
 
 
 def rerun(ctx: RunContext, sandbox: Sandbox, tests: Sequence[Test], seconds: float) -> tuple[Test, ...]:
@@ -96,7 +96,7 @@ def is_known(ctx: RunContext, test: Test) -> bool:
     given = ctx.options.known_failures
     if any(test.name == known or fnmatchcase(test.name, known) for known in given):
         return True
-    return any(is_named(test.name, known) for known in given) and test.name in ctx.state.failed_on_base
+    return any(is_named(test.name, known) for known in given) and test.name in ctx.state.verification.failed_on_base
 
 
 def unexcused(ctx: RunContext, check: Check) -> list[Test]:

@@ -21,7 +21,7 @@ CANNOT_FAIL = re.compile(r"(?:\s*(?:true|:|exit 0|pwd|ls|(?:echo|printf)\b[^|;&`
 def rule_on(case: Case, claim: ev.Claim) -> ClaimResult:
     exhibits = [exhibit for given in dict.fromkeys(claim.tests) if (exhibit := of_test(case, given))]
     command = approvals.as_evidence(claim.command)
-    allowed = approvals.decision(case.ctx, command)
+    allowed = approvals.decision(case.ctx.spec, case.ctx.state.permissions, command)
     if allowed and not CANNOT_FAIL.fullmatch(command):
         exhibits.append(of_command(case, command))
     verdict: Literal["confirmed", "contradicted", "unchecked"] = "unchecked"

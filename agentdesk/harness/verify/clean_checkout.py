@@ -11,7 +11,6 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.events.results import Check, Test
 from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.sandbox.folders import remove
-from agentdesk.harness.session import downloads
 from agentdesk.harness.session.run_context import RunContext
 
 from . import checks
@@ -56,9 +55,9 @@ class CleanCheckout:
         ctx = self.ctx
         discard(self.folder)
         self.stack.callback(discard, self.folder)
-        clone = self.stack.enter_context(ctx.make_clone(self.folder, self.commit))
-        downloads.lend(ctx, self.folder / "scratch")
-        sandbox = ctx.open_sandbox(clone.work, self.folder / "scratch", self.stack)
+        clone = self.stack.enter_context(ctx.workspace.make_clone(self.folder, self.commit))
+        ctx.workspace.downloads.lend(self.folder / "scratch")
+        sandbox = self.stack.enter_context(ctx.sandboxes.open(clone.work, self.folder / "scratch"))
         if ctx.options.setup and (setup := checks.run_setup(ctx, sandbox)).exit_code:
             self.broken_setup = setup
         sandbox.spare_running()
@@ -67,7 +66,7 @@ class CleanCheckout:
     @cached_property
     def result(self) -> ev.CleanChecksRan:
         ctx = self.ctx
-        known = ctx.state.trials.get(self.purpose)
+        known = ctx.state.verification.clean_checks.get(self.purpose)
         if known and known.commit == self.commit and (known.green or self.purpose != "proof"):
             return known
         if not ctx.spec.checks and not ctx.options.setup:
@@ -103,7 +102,7 @@ class CleanCheckout:
         files = {test.file for check in checks.baseline(ctx) for test in check.tests if test.file}
         if not files or self.purpose == "base":
             return ()
-        files -= {change.path for change in ctx.store.changes(ctx.base, self.commit)}
+        files -= {change.path for change in ctx.store.changes(ctx.workspace.base, self.commit)}
         watched = [f":(literal){file}" for file in sorted(files) if not file.startswith(("/", ".."))][:MAX_WATCHED]
         if not watched:
             return ()

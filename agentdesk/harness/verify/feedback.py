@@ -47,7 +47,7 @@ def names(given: Sequence[str], most: int = MAX_NAMED) -> str:
 
 def describe_baseline(ctx: RunContext) -> str:
     """It spares the agent a first run of the suite."""
-    assert ctx.state.baseline
+    assert ctx.state.verification.baseline
     lines = ["`finish` runs these checks. Before your work:"]
     for check in baseline(ctx):
         if is_green(ctx, check, check):
@@ -56,6 +56,6 @@ def describe_baseline(ctx: RunContext) -> str:
             lines.append(describe(ctx, check))
         if known := [test.name for test in check.failures if is_known(ctx, test)]:
             lines.append(f"Known failures, which you may leave: {names(known)}")
-    if flaky := ctx.state.baseline.flaky:
+    if flaky := ctx.state.verification.baseline.flaky:
         lines.append(f"These failed and then passed alone, so they may be flaky: {names(flaky)}")
     return "\n".join(lines)

@@ -106,7 +106,7 @@ def of_known_failures(case: Case) -> Iterator[Finding]:
 
 
 def left_out(ctx: RunContext) -> list[Finding]:
-    return omissions.findings(ctx, [*omissions.in_log(ctx), *omissions.in_workspace(ctx)])
+    return omissions.findings(ctx.workspace, [*omissions.in_log(ctx.workspace), *omissions.in_workspace(ctx.workspace)])
 
 
 def of_flakes(case: Case, flaky: Sequence[str]) -> Iterator[Finding]:

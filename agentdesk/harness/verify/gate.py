@@ -21,18 +21,18 @@ def run_gate(ctx: RunContext, shortcuts: bool) -> ev.ChecksRan | None:
     seconds = sum(check.seconds for check in checks.baseline(ctx))
     if shortcuts and seconds > WORTH_A_RERUN_S and (red := last_failures_first(ctx)):
         return red
-    if shortcuts and seconds > max(SLOW_S, ctx.state.setup_seconds):
+    if shortcuts and seconds > max(SLOW_S, ctx.state.workspace.setup_seconds):
         return None
-    results, flaky = checks.run_all(ctx, ctx.sandbox)
+    results, flaky = checks.run_all(ctx, ctx.workspace.sandbox)
     return gated(describe_red(ctx, results), results, flaky)
 
 
 def last_failures_first(ctx: RunContext) -> ev.ChecksRan | None:
     """Only the same failure counts: alone, a test may fail for want of what the check's script does first."""
-    last = ctx.state.gate
+    last = ctx.state.verification.gate
     for check in last.checks if last and not last.green else ():
         before = {(test.name, test.message) for test in check.failures}
-        again = checks.rerun(ctx, ctx.sandbox, checks.unexcused(ctx, check), checks.timeout(ctx, check))
+        again = checks.rerun(ctx, ctx.workspace.sandbox, checks.unexcused(ctx, check), checks.timeout(ctx, check))
         if same := [test for test in again if test.outcome == "failed" and (test.name, test.message) in before]:
             text = "\n".join(
                 ["These fail as they did last time, so the rest was not run.", *map(describe_failure, same)]
@@ -42,7 +42,7 @@ def last_failures_first(ctx: RunContext) -> ev.ChecksRan | None:
 
 
 def run_quick_check(ctx: RunContext, seconds: float) -> ev.ChecksRan:
-    check = run_check(ctx.sandbox, ctx.options.quick_check, seconds)
+    check = run_check(ctx.workspace.sandbox, ctx.options.quick_check, seconds)
     return replace(gated("" if checks.is_green(ctx, check, check) else describe(ctx, check), [check]), quick=True)
 
 

@@ -11,7 +11,7 @@ MAX_PART = 6000  # characters
 
 
 def review(case: Case, judged: ev.EvidenceChecked) -> tuple[Finding, ...]:
-    stopped = consult(case.ctx, "reviewer", dossier(case, judged))
+    stopped = consult(case.agent, "reviewer", dossier(case, judged))
     return (
         (Finding("no_review", f"The review did not finish. {stopped.reason}"),) if stopped.reason else stopped.findings
     )
@@ -31,7 +31,7 @@ def dossier(case: Case, judged: ev.EvidenceChecked) -> str:
         "Its claims": "\n".join(claims),
         "Tests that it changed": "\n".join(f"- {test.name}: {test.why}" for test in judged.changed_tests),
         # Also so that a review from before the user wrote is not taken for this one.
-        "Messages from the user": str(sum(isinstance(said, ev.Message) for said in state.dialogue) or ""),
-        "Open on its todo list": "\n".join(f"- {item.text}" for item in state.todo if item.status != "done"),
+        "Messages from the user": str(sum(isinstance(said, ev.Message) for said in state.dialogue.entries) or ""),
+        "Open on its todo list": "\n".join(f"- {item.text}" for item in state.memory.todo if item.status != "done"),
     }
     return "\n\n".join(f"{title}:\n{cut(text, MAX_PART)}" for title, text in parts.items() if text)

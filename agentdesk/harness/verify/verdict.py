@@ -26,8 +26,8 @@ FRESH = "On a fresh checkout of your work, without ignored files or anything tha
 def verify(agent: Agent, finish: ev.Finished) -> None:
     ctx = agent.ctx
     if not finish.claims and (finish.outcome == "blocked" or not finish.call):  # silence takes no claim back
-        finish = replace(finish, claims=ctx.state.claims)
-    commit = ctx.checkpoint()
+        finish = replace(finish, claims=ctx.state.verification.claims)
+    commit = ctx.workspace.checkpoint()
     ctx.log.save()
     with closing(Case(ctx, finish, commit)) as case:
         stopped = give_up(agent, case) if finish.outcome == "blocked" else judge(agent, case)
@@ -72,7 +72,7 @@ def judge(agent: Agent, case: Case) -> ev.Stopped | None:
 
 def check(agent: Agent, case: Case, shortcuts: bool) -> ev.ChecksRan:
     """In the workspace, and then on a fresh checkout."""
-    ctx, proved = agent.ctx, agent.ctx.state.trials.get("proof")
+    ctx, proved = agent.ctx, agent.state.verification.clean_checks.get("proof")
     gate = None if proved and proved.green and proved.commit == case.commit else run_gate(ctx, shortcuts)
     if not gate or gate.green:
         proof = case.proof.result
@@ -114,12 +114,12 @@ def stay_red(agent: Agent, case: Case, gate: ev.ChecksRan) -> ev.Stopped:
 
 def mendable(agent: Agent, findings: list[Finding], judged: ev.EvidenceChecked) -> dict[Finding, str]:
     """Each kind goes back once."""
-    fresh = (finding for finding in findings if finding.kind not in agent.ctx.state.sent_back)
+    fresh = (finding for finding in findings if finding.kind not in agent.state.verification.sent_back)
     return {finding: text for finding in fresh if (text := doubts.advice(finding, judged))}
 
 
 def send_back(agent: Agent, case: Case, why: str) -> None:
-    with agent.ctx.log.lock:
+    with agent.log.lock:
         gateway.answer(
             agent, agent.conversation.open_calls[case.finish.call], Result(f"Not finished: {why}", error=True)
         )

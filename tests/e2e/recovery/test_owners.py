@@ -10,7 +10,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.workspace import checkout
 from runs import actions
 from runs.execution import jobs
@@ -141,7 +141,7 @@ def test_a_job_delivered_again_does_nothing_while_the_run_works_waits_or_has_end
     assert (scenario.run.fence, scenario.delivered("ledger.txt")) == (2, "once")
 
 
-@pytest.mark.parametrize(("owner", "after"), [(RunContext, "clear"), (checkout, "_init")])
+@pytest.mark.parametrize(("owner", "after"), [(Workspace, "close"), (checkout, "_init")])
 def test_an_owner_that_thaws_while_making_the_clone_leaves_the_new_owners_files_alone(
     scenario, monkeypatch, owner, after
 ):

@@ -40,20 +40,21 @@ def test_downloads_hide_no_host_from_learning_and_are_bounded(tmp_path, monkeypa
     monkeypatch.setattr(downloads, "ROOM", 0)
 
     def app(base, hosts=()):
-        order = SimpleNamespace(project_folder=tmp_path / "project", path="", hosts=hosts)
-        return SimpleNamespace(base=base, order=order, options=SimpleNamespace(setup="x", env=(), sandbox="on"))
+        task = SimpleNamespace(options=SimpleNamespace(setup="x", env=(), sandbox="on"))
+        config = SimpleNamespace(project_folder=tmp_path / "project", path="", hosts=hosts, spec=task)
+        return downloads.Downloads(config, base)
 
     (tmp_path / "first/home/.cache/pip").mkdir(parents=True)
     (tmp_path / "outside/_cacache").mkdir(parents=True)
     (tmp_path / "first/home/.npm").symlink_to(tmp_path / "outside")
     for base in "abc":
-        downloads.keep(app(base), tmp_path / "first", {"registry.test"})
+        app(base).keep(tmp_path / "first", {"registry.test"})
     assert len(list((tmp_path / "project/downloads").iterdir())) == downloads.KEPT
     later = tmp_path / "later"
-    assert downloads.lend_while_learning(app("c"), later) is None
-    assert downloads.lend_while_learning(app("new", ["registry.test"]), later) is None
+    assert app("c").lend_while_learning(later) is None
+    assert app("new", ["registry.test"]).lend_while_learning(later) is None
     assert not later.exists()
-    assert downloads.lend_while_learning(app("c", ["registry.test"]), later) == {"registry.test"}
+    assert app("c", ["registry.test"]).lend_while_learning(later) == {"registry.test"}
     assert [path.name for path in (later / "home").iterdir()] == [".cache"]
 
 
