@@ -1,6 +1,7 @@
 """A reader with a fresh context, for what code cannot see. It can lower a verdict and never raise one."""
 
 from agentdesk.harness import events as ev
+from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.subagents import consult
 from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.text import cut
@@ -10,8 +11,8 @@ from .case import Case
 MAX_PART = 6000  # characters
 
 
-def review(case: Case, judged: ev.EvidenceChecked) -> tuple[Finding, ...]:
-    stopped = consult(case.agent, "reviewer", dossier(case, judged))
+def review(agent: Agent, case: Case, judged: ev.EvidenceChecked) -> tuple[Finding, ...]:
+    stopped = consult(agent, "reviewer", dossier(case, judged))
     return (
         (Finding("no_review", f"The review did not finish. {stopped.reason}"),) if stopped.reason else stopped.findings
     )

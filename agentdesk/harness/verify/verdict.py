@@ -58,7 +58,7 @@ def judge(agent: Agent, case: Case) -> ev.Stopped | None:
     findings = doubts.find(case, judged, flaky)
     case.close()
     if case.work.changes and not (may_go_back and mendable(agent, findings, judged)):
-        findings += review(case, judged)
+        findings += review(agent, case, judged)
     if may_go_back and (advice := mendable(agent, findings, judged)):
         agent.add(ev.FinishRejected(tuple(advice)))
         lines = "\n".join(f"- {text}" for text in dict.fromkeys(advice.values()))
