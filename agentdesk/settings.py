@@ -52,7 +52,7 @@ PACKAGE = Path(__file__).parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # in a wheel, or in a checkout
 BIND_HOST = os.environ.get("AGENTDESK_HOST", "127.0.0.1")
 
-ROOT_URLCONF = "agentdesk.urls"
+ROOT_URLCONF = "runs.urls"
 MIDDLEWARE = [
     "django.middleware.gzip.GZipMiddleware",
     "django.middleware.security.SecurityMiddleware",

@@ -26,7 +26,7 @@ INHIBIT = (
 
 def has_work() -> bool:
     """A run that is held with no time to start waits for a person, and so may the machine."""
-    soon = Q(wake_at=None, hold="") | Q(status=Status.RUNNING) | Q(wake_at__lte=timezone.now() + TONIGHT)
+    soon = Q(wake_at=None, wait_reason="") | Q(status=Status.RUNNING) | Q(wake_at__lte=timezone.now() + TONIGHT)
     return Run.objects.filter(soon, status__in=(Status.RUNNING, Status.QUEUED, Status.PAUSED)).exists()
 
 

@@ -10,18 +10,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.spec import Spec as Task
-from agentdesk.harness.spec import parse
 from agentdesk.harness.workspace import locate
 from runs import bus
 from runs.execution import preflight
-from runs.models import Project, Run, Spec, Status
+from runs.models import Project, Run, Spec, Status, transitions
 from runs.projects import allowlist, secrets
 from runs.queue import dispatch, hosts, lease
-from runs.report import Report, checkpoints, report
+from runs.report import Report, checkpoints, limits, report
 from runs.report.questions import FOR_PROJECT, FOR_RUN, Question
-
-from . import limits
 
 MAX_MESSAGE = 20_000
 
@@ -38,12 +34,8 @@ def find_project(typed: str) -> Project:
     return project
 
 
-def read_spec(project: Project, text: str) -> Task:
-    return parse(text, {"model": settings.MODEL, **project.options}, project.checks)
-
-
 def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
-    title = read_spec(project, text).title
+    title = project.read_spec(text).title
     spec = spec or project.specs.filter(text=text).first() or Spec(project=project)
     spec.title, spec.text = title, text
     spec.save(update_fields=["title", "text", "updated"] if spec.pk else None)
@@ -51,7 +43,7 @@ def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
 
 
 def draft_run(project: Project, text: str) -> Run:
-    task = read_spec(project, text)
+    task = project.read_spec(text)
     allowlist.of(project, task.options)  # refuses a malformed host or service now and not at night
     return Run(project=project, title=task.title, model=task.options.model, frozen=msgspec.to_builtins(task))
 
@@ -74,7 +66,7 @@ def queue(run: Run) -> Run:
     """Puts a run from `create_run` in the queue."""
     store(run)
     announce(run)
-    run.refresh_from_db(fields=["hold", "wake_at"])
+    run.refresh_from_db(fields=["wait_reason", "wake_at"])
     return run
 
 
@@ -107,7 +99,7 @@ def reply(
         if asked and asked.is_about_host:
             grant(run, asked, text)
         fields = {"text": text, "question": asked and asked.asked.call, "commit": commit, **more}
-        run.letters.create(kind="message", fields={name: value for name, value in fields.items() if value})
+        run.inbox.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
             asked.answers.append(text)
         if (more or not asked or asked.wakes(run.status)) and run.status not in (Status.RUNNING, Status.QUEUED):
@@ -122,8 +114,14 @@ def reply(
 def requeue(run: Run) -> None:
     # A finish time that is spent would end it again at once.
     finish_by = run.finish_by if run.is_open and run.finish_by and run.finish_by > timezone.now() else None
-    Run.objects.filter(pk=run.pk).update(
-        status=Status.QUEUED, reason="", wake_at=None, ended=None, approved=None, finish_by=finish_by
+    transitions.move(
+        Run.objects.filter(pk=run.pk),
+        Status.QUEUED,
+        reason="",
+        wake_at=None,
+        ended=None,
+        approved=None,
+        finish_by=finish_by,
     )
 
 
@@ -172,7 +170,7 @@ def is_repeat(run: Run, asked: Question | None, text: str, more: dict[str, float
     """Of an answer, or of a grant that is still unread. A plain message may be said twice."""
     if asked and not more:
         return asked.answer == text
-    last = run.letters.filter(pk__gt=run.last_letter).order_by("pk").last()
+    last = run.unread.last()
     sent = last.fields if last else {}
     granted = {limit.name: sent[limit.name] for limit in limits.LIMITS if limit.name in sent}
     return bool(more or "question" in sent) and (sent.get("text"), granted) == (text, more)
@@ -183,13 +181,13 @@ def cancel(run: Run) -> None:
         run = Run.objects.select_for_update().get(pk=run.pk)
         if not run.is_open:
             raise UserError(f"Run {run.pk} has already ended: {run.status}.")
-        run.letters.create(kind="cancel")
+        run.inbox.create(kind="cancel")
     if held := lease.claim(run.pk, lease.unowned()):  # no worker has it, so it is ended here and now
         from runs.execution import jobs
 
         jobs.work_under(held)
     else:  # if it is parked on another host, that one must wake to end it
-        lease.unowned().filter(pk=run.pk).exclude(status=Status.RUNNING).update(status=Status.QUEUED, wake_at=None)
+        transitions.move(lease.unowned().filter(pk=run.pk).exclude(status=Status.RUNNING), Status.QUEUED, wake_at=None)
 
 
 def approve(run: Run, seen: int | None = None) -> None:
@@ -198,7 +196,7 @@ def approve(run: Run, seen: int | None = None) -> None:
         run = as_seen(run, seen)
         if run.status != Status.NEEDS_REVIEW:
             raise UserError(f"Run {run.pk} is {run.status}. Only a run that needs review can be approved.")
-        Run.objects.filter(pk=run.pk, approved=None).update(approved=timezone.now())
+        transitions.approve(Run.objects.filter(pk=run.pk))
     announce(run)
 
 

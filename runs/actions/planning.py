@@ -66,8 +66,8 @@ def start(run: Run, at: str = "", finish_by: str = "") -> None:
     with transaction.atomic():
         run = waiting(run, "given a new time")
         set_times(run, at, finish_by)
-        run.paused, run.hold = False, ""
-        run.save(update_fields=["at_night", "wake_at", "finish_by", "paused", "hold"])
+        run.paused, run.wait_reason = False, ""
+        run.save(update_fields=["at_night", "wake_at", "finish_by", "paused", "wait_reason"])
     actions.announce(run)
 
 
@@ -100,7 +100,7 @@ def move(run: Run, place: str) -> None:
 def set_paused(run: Run, paused: bool) -> None:
     with transaction.atomic():
         run = waiting(run, "paused or resumed")
-        Run.objects.filter(pk=run.pk).update(paused=paused, hold="")
+        Run.objects.filter(pk=run.pk).update(paused=paused, wait_reason="")
     actions.announce(run)
 
 

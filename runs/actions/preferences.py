@@ -12,8 +12,9 @@ from agentdesk.harness.errors import UserError
 from runs import actions
 from runs.models import Preferences, Run, Status, times
 from runs.queue import nightly_budget
+from runs.report import limits
 
-from . import limits, schedules
+from . import schedules
 
 NONE = ("", "none", "off")
 MOST_AT_ONCE = 1000

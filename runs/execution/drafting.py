@@ -17,7 +17,6 @@ from agentdesk.harness.model import Completion, ModelError, Request
 from agentdesk.harness.prompts import prompt
 from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.workspace import propose
-from runs import actions
 from runs.models import Charge, Draft, Project
 from runs.projects import provider, secrets
 from runs.queue import hosts
@@ -36,7 +35,7 @@ ITEM = re.compile(r"^ {0,3}(?:[-*+]|\d+[.)]) +(\S.*)$", re.MULTILINE)
 def request(project: Project, text: str) -> Draft:
     """A second tap gets the draft that is under way, and is not paid for."""
     provider.require_key()
-    if actions.read_spec(project, text).says_when_done:
+    if project.read_spec(text).says_when_done:
         raise UserError("The task already has a “Done means”. Edit that one, or delete it and ask again.")
     with transaction.atomic():
         Project.objects.select_for_update().get(pk=project.pk)
@@ -60,7 +59,7 @@ def claim_errand() -> Callable[[], None] | None:
 def perform(pk: int) -> None:
     draft = Draft.objects.select_related("project").get(pk=pk)
     try:
-        task = actions.read_spec(draft.project, draft.text)
+        task = draft.project.read_spec(draft.text)
         price = partial(cost, task.options, task.options.model)
         completion = import_string(settings.MODEL_FACTORY)().complete(question(draft.project, task), lambda _: None)
         draft.usd = price(completion.usage)

@@ -14,7 +14,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.state import event_store as harness
 from runs import bus
 from runs.maintenance import full_disk
-from runs.models import ENDED, Letter, Preferences, Run, Status
+from runs.models import ENDED, InboxMessage, Preferences, Run, Status, transitions
 from runs.notify import outbox
 from runs.projects import allowlist
 from runs.queue.lease import Lease
@@ -24,12 +24,12 @@ RELEASED = {"lease_until": None, "owner": ""}
 PROGRESS = (ev.ModelResponse, ev.BaselineRan, ev.CleanChecksRan)
 
 # What every turn does is plain SQL: building these through the ORM would take half of the harness's time.
-TALLY = [field.name for field in fields(harness.RunTotals)]
-read_tally = attrgetter(*TALLY)
-ADVANCE = f"UPDATE runs_run SET last_seq = %s, {', '.join(f'{n} = %s' for n in TALLY)} WHERE id = %s AND fence = %s"
+TOTALS = [field.name for field in fields(harness.RunTotals)]
+read_totals = attrgetter(*TOTALS)
+ADVANCE = f"UPDATE runs_run SET last_seq = %s, {', '.join(f'{n} = %s' for n in TOTALS)} WHERE id = %s AND fence = %s"
 APPEND = "INSERT INTO runs_event (run_id, seq, kind, agent, at, data) VALUES (%s, %s, %s, %s, %s, %s)"
 CHARGE = "INSERT INTO runs_charge (at, usd) VALUES (%s, %s)"
-ANY_LETTER = "SELECT 1 FROM runs_letter WHERE run_id = %s AND id > %s LIMIT 1"
+ANY_MESSAGE = "SELECT 1 FROM runs_letter WHERE run_id = %s AND id > %s LIMIT 1"
 
 
 class EventStore:
@@ -63,11 +63,13 @@ class EventStore:
         if self.run.crashes and any(isinstance(event, PROGRESS) for event in events):
             changes |= {"crashes": 0, "crash": ""}
         with transaction.atomic(), connection.cursor() as cursor:
-            self.tell_queue(events)  # first, since a claim locks the queue and then the run
-            cursor.execute(ADVANCE, [self.seq + len(rows), *read_tally(totals), self.run.pk, self.lease.fence])
+            self.pause_or_resume_queue(events)  # first, since a claim locks the queue and then the run
+            cursor.execute(ADVANCE, [self.seq + len(rows), *read_totals(totals), self.run.pk, self.lease.fence])
             if not cursor.rowcount:
                 raise harness.LeaseLost
-            if changes:
+            if status := changes.pop("status", None):
+                transitions.move(self.lease.row, status, **changes)
+            elif changes:
                 self.lease.row.update(**changes)
             cursor.executemany(APPEND, rows)
             outbox.record(self.run, events, first)
@@ -76,31 +78,35 @@ class EventStore:
             for event in events:
                 if isinstance(event, ev.BaselineRan) and event.hosts:
                     allowlist.learn(self.run.project_id, event.hosts)
-            if "lease_until" in changes and self.missed_a_letter(totals, changes["status"]):
-                self.lease.row.update(status=Status.QUEUED, wake_at=None, ended=None)
+            if status and self.missed_a_message(totals, status):
+                transitions.move(self.lease.row, Status.QUEUED, wake_at=None, ended=None)
         self.seq += len(rows)
         self.usd, self.run.crashes = totals.usd, changes.get("crashes", self.run.crashes)
         bus.publish(self.run.pk)
 
     def inbox(self, after: int) -> list[harness.Letter]:
         with connection.cursor() as cursor:
-            cursor.execute(ANY_LETTER, [self.run.pk, after])
+            cursor.execute(ANY_MESSAGE, [self.run.pk, after])
             if not cursor.fetchone():
                 return []
-        rows = Letter.objects.filter(run=self.run.pk, pk__gt=after).order_by("pk").values_list("pk", "kind", "fields")
+        rows = (
+            InboxMessage.objects.filter(run=self.run.pk, pk__gt=after)
+            .order_by("pk")
+            .values_list("pk", "kind", "fields")
+        )
         return [harness.Letter(pk, kind, **given) for pk, kind, given in rows]  # type: ignore[arg-type]
 
-    def missed_a_letter(self, totals: harness.RunTotals, status: str) -> bool:
+    def missed_a_message(self, totals: harness.RunTotals, status: str) -> bool:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
         if unread := self.inbox(totals.last_letter):
             settled = {call for call, question in report(self.run).questions.items() if not question.wakes(status)}
-            unread = [letter for letter in unread if letter.usd or letter.commit or letter.question not in settled]
+            unread = [one for one in unread if one.usd or one.commit or one.question not in settled]
         return bool(unread) and not (status in ENDED and unread[-1].kind == "cancel")
 
     def stream(self, text: str) -> None:
         bus.publish(self.run.pk, text)
 
-    def tell_queue(self, events: Sequence[ev.Event]) -> None:
+    def pause_or_resume_queue(self, events: Sequence[ev.Event]) -> None:
         """The provider's spend cap pauses the queue, and the first reply that a worker gets resumes it."""
         for event in events:
             if isinstance(event, ev.RunSuspended) and event.cause == "spend_cap":

@@ -3,7 +3,7 @@ from .access import Device, Link, Submission
 from .hosts import Host
 from .projects import Draft, Project, Spec
 from .queue import Charge, Preferences, Preflight
-from .runs import ENDED, OPEN, Event, Letter, Run, Status
+from .runs import ENDED, OPEN, Event, InboxMessage, Run, Status
 
 __all__ = [
     "ENDED",
@@ -13,7 +13,7 @@ __all__ = [
     "Draft",
     "Event",
     "Host",
-    "Letter",
+    "InboxMessage",
     "Link",
     "Preferences",
     "Preflight",

@@ -47,7 +47,7 @@ class Submission(models.Model):
     digest = models.CharField(max_length=64, unique=True)  # of the device, the address and the form's fields
     target = models.CharField(max_length=64)  # a digest of the device and the address
     created = models.DateTimeField(auto_now_add=True, db_index=True)
-    status = models.PositiveSmallIntegerField(null=True)  # None until there is a response
+    status_code = models.PositiveSmallIntegerField(null=True, db_column="status")  # None until there is a response
     headers = models.JSONField(default=dict)
     content = models.BinaryField(default=b"")
 

@@ -1,15 +1,14 @@
 """What the user sets up before any run."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import models
 
-from .hosts import this_host
+from agentdesk.harness import spec
+from agentdesk.harness.workspace import Store
 
-if TYPE_CHECKING:
-    from agentdesk.harness.workspace import Store
+from .hosts import this_host
 
 
 class Project(models.Model):
@@ -40,10 +39,12 @@ class Project(models.Model):
         return settings.HOME / "projects" / str(self.pk)
 
     @property
-    def store(self) -> "Store":
-        from agentdesk.harness.workspace import Store
-
+    def store(self) -> Store:
         return Store(self.folder / "store.git", self.source)
+
+    def read_spec(self, text: str) -> spec.Spec:
+        """Parses a task, with the project's options and checks as its defaults."""
+        return spec.parse(text, {"model": settings.MODEL, **self.options}, self.checks)
 
 
 class Spec(models.Model):

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -54,7 +55,7 @@ class Run(models.Model):
     finish_by = models.DateTimeField(null=True)
     after = models.ForeignKey("self", models.PROTECT, null=True, related_name="chained")
     follows_review = models.BooleanField(default=False)  # `needs_review` is enough of the run that it comes after
-    hold = models.TextField(default="")  # why it did not start when it was due
+    wait_reason = models.TextField(default="", db_column="hold")  # why it did not start when it was due
     start = models.CharField(max_length=64, default="")  # the commit of `after`, as it was when this run was let in
     ceiling = models.FloatField(null=True)  # what `usd` may reach under the night's cap
 
@@ -75,7 +76,7 @@ class Run(models.Model):
     commit = models.CharField(max_length=64, default="")
     ended = models.DateTimeField(null=True, db_index=True)
     last_seq = models.PositiveIntegerField(default=0)
-    last_letter = models.PositiveBigIntegerField(default=0)
+    last_letter = models.PositiveBigIntegerField(default=0)  # the id of the last inbox message that it has read
     usd = models.FloatField(default=0)
     saved = models.FloatField(default=0)
     turns = models.PositiveIntegerField(default=0)
@@ -88,7 +89,7 @@ class Run(models.Model):
     tool_misses = models.PositiveIntegerField(default=0)
     late_stops = models.PositiveIntegerField(default=0)
 
-    last_word: str | None  # the kind of its last unread letter; only on a run from `holds.candidates`
+    last_unread_kind: str | None  # set only on the runs that `admission.candidates` returns
 
     def __str__(self) -> str:
         return f"#{self.pk} {self.title}"
@@ -117,7 +118,7 @@ class Run(models.Model):
     @property
     def why(self) -> str:
         """What holds it back, or else why it has its status."""
-        held = self.hold or ("You paused it." if self.paused else "")
+        held = self.wait_reason or ("You paused it." if self.paused else "")
         return (held if self.is_in_line else "") or self.reason
 
     @property
@@ -128,6 +129,11 @@ class Run(models.Model):
     def label(self) -> str:
         return "Approved" if self.approved else self.get_status_display()
 
+    @property
+    def unread(self) -> "models.QuerySet[InboxMessage]":
+        """The inbox messages that the run has not read yet, oldest first."""
+        return self.inbox.filter(pk__gt=self.last_letter).order_by("pk")
+
     @cached_property
     def task(self) -> Task:
         return msgspec.convert(self.frozen, Task)
@@ -135,6 +141,22 @@ class Run(models.Model):
     @property
     def folder(self) -> Path:
         return settings.HOME / "runs" / str(self.pk)
+
+
+@models.TextField.register_lookup
+class AsJson(models.Transform):
+    """Lets a query read the fields of JSON that is stored as text, as in `data__json__name="bash"`.
+
+    An event leaves out the fields that have their default, so `data__json__has_key` asks whether a field is set.
+    """
+
+    lookup_name = "json"
+    output_field = models.JSONField()
+    template = "%(expressions)s"
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        # A command's output may contain NUL, which jsonb refuses.
+        return self.as_sql(compiler, connection, template=r"replace(%(expressions)s, '\u0000', '\ufffd')::jsonb")
 
 
 class Event(models.Model):
@@ -158,13 +180,16 @@ class Event(models.Model):
         return events.decode(self.kind, self.data)
 
 
-class Letter(models.Model):
+class InboxMessage(models.Model):
     """From the user to a run. Only the run's owner writes its log, so everyone else writes here."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="letters")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="inbox")
     kind = models.CharField(max_length=20)
-    fields = models.JSONField(default=dict)  # the rest of a harness Letter
+    fields = models.JSONField(default=dict)  # the message's text, amounts and so on
     created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "runs_letter"
 
     def __str__(self) -> str:
         return self.kind

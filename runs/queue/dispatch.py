@@ -9,7 +9,7 @@ from runs import bus
 from runs.models import Preferences, Run, Status
 
 from . import hosts, lease
-from .admission import Admission, candidates
+from .admission import QueueState, candidates, wait_reason
 
 QUEUE = settings.QUEUE
 
@@ -25,29 +25,27 @@ def survey() -> list[int]:
     due = list(candidates(lease.due()).order_by("position", "pk"))
     if not due:
         return []
-    outlook = Admission(Preferences.load(), timezone.now())
+    state = QueueState(Preferences.load(), timezone.now())
     due.sort(key=lambda run: run.status != Status.RUNNING)  # those that lost their worker go first
-    return [run.pk for run in due if may_start(run, outlook)]
+    return [run.pk for run in due if may_start(run, state)]
 
 
-def may_start(run: Run, outlook: Admission) -> bool:
+def may_start(run: Run, state: QueueState) -> bool:
     if (host := hosts.bound_to(run)) is None:
-        return not explain(run, outlook, outlook.hold(run))
+        return not explain(run, state, wait_reason(state, run))
     if why := hosts.awaited(host):
-        explain(run, outlook, why)
+        explain(run, state, why)
     return False
 
 
-def explain(run: Run, outlook: Admission, hold: str) -> str:
+def explain(run: Run, state: QueueState, reason: str) -> str:
     # With a wake time, a run that waits for the night costs nothing until then.
-    wake_at = (
-        outlook.preferences.calendar.next_night(outlook.now) if hold and outlook.awaits_night(run) else run.wake_at
-    )
-    if (hold, wake_at) != (run.hold, run.wake_at):
+    wake_at = state.preferences.calendar.next_night(state.now) if reason and state.awaits_night(run) else run.wake_at
+    if (reason, wake_at) != (run.wait_reason, run.wake_at):
         as_read = Run.objects.filter(pk=run.pk, fence=run.fence, at_night=run.at_night, wake_at=run.wake_at)
-        as_read.update(hold=hold, wake_at=wake_at)
+        as_read.update(wait_reason=reason, wake_at=wake_at)
         bus.publish(run.pk)
-    return hold
+    return reason
 
 
 def offer(run: int) -> None:

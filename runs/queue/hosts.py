@@ -42,7 +42,7 @@ def tended() -> QuerySet[Project]:
 
 def bound_to(run: Run) -> str | None:
     """The other host that this one must leave the run to, if there is one."""
-    if not settings.HOST or (run.last_word == "cancel" and not run.has_begun):
+    if not settings.HOST or (run.last_unread_kind == "cancel" and not run.has_begun):
         return None
     if not run.project.is_remote:
         return None if run.project.host == settings.HOST else run.project.host
@@ -56,7 +56,7 @@ def bound_to(run: Run) -> str | None:
 def lacks_secrets(run: Run) -> bool:
     from runs.projects import provider, secrets
 
-    if run.last_word == "cancel":
+    if run.last_unread_kind == "cancel":
         return False
     return not provider.is_ready() or bool(secrets.passed(run.project, run.task.options).problem)
 

@@ -2,7 +2,6 @@
 
 import os
 import socket
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -11,10 +10,9 @@ from django.db import transaction
 from django.db.models import Case, Expression, F, Q, QuerySet, When
 from django.utils import timezone
 
-from runs.models import OPEN, Preferences, Preflight, Run, Status
+from runs.models import OPEN, Preferences, Preflight, Run, Status, transitions
 
-from . import hosts
-from .admission import Admission, candidates
+from . import admission, hosts
 
 TERM = timedelta(seconds=15)
 
@@ -48,27 +46,28 @@ def due() -> QuerySet[Run]:
 
 
 @transaction.atomic
-def claim(run: int, among: QuerySet[Run], hold: Callable[[Admission, Run], str] = Admission.hold) -> Lease | None:
+def claim(run: int, among: QuerySet[Run], wait_reason: admission.Rule = admission.wait_reason) -> Lease | None:
     """Claims take turns under one lock, so each sees the places and the money that the others took."""
-    outlook = Admission(Preferences.lock(), timezone.now())
+    queue = admission.QueueState(Preferences.lock(), timezone.now())
     if not among.select_for_update().filter(pk=run).values_list("pk"):
         return None
-    found = candidates(Run.objects.all()).get(pk=run)
-    if hosts.bound_to(found) is not None or hold(outlook, found):
+    found = admission.candidates(Run.objects.all()).get(pk=run)
+    if hosts.bound_to(found) is not None or wait_reason(queue, found):
         return None
     Preflight.objects.filter(run=run).delete()
-    taken = among.filter(pk=run).update(
+    taken = transitions.move(
+        among.filter(pk=run),
+        Status.RUNNING,
         fence=F("fence") + 1,
         crashes=F("crashes") + Case(When(status=Status.RUNNING, then=1), default=0),  # its last owner never let go
         owner=f"{socket.gethostname()}:{os.getpid()}",
         host=settings.HOST,
         moved_at=found.moved_at if found.host == settings.HOST else found.last_seq,
         lease_until=timezone.now() + TERM,
-        status=Status.RUNNING,
         reason="",
         wake_at=None,
-        hold="",
+        wait_reason="",
         paused=False,
-        **outlook.terms(found),
+        **admission.starting_values(queue, found),
     )
     return Lease(run, Run.objects.values_list("fence", flat=True).get(pk=run)) if taken else None

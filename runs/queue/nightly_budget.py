@@ -46,11 +46,11 @@ def spent(preferences: Preferences, now: datetime) -> float:
 def wanted(run: Run) -> float:
     """The most that its own limit lets it spend from here on."""
     limit = run.task.options.max_usd
-    if not run.has_begun and not run.last_word:
+    if not run.has_begun and not run.last_unread_kind:
         return limit
     row = run.events.filter(kind="granted").last()
     left = (row.event.usd if row and isinstance(row.event, ev.LimitsSet) else limit) - run.usd
-    unread = run.letters.filter(pk__gt=run.last_letter).values_list("fields", flat=True)
+    unread = run.unread.values_list("fields", flat=True)
     if granted := sum(fields.get("usd", 0) for fields in unread):
         return float(max(0, left) + granted)
     return left if left > 0 else limit  # one with nothing left still has to be let in to end

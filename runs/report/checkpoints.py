@@ -44,7 +44,7 @@ def call_words(data: str | None) -> str:
 def find(run: Run, typed: str) -> str:
     """The whole name of one of the run's own checkpoints, given its start."""
     start = typed.strip().lower()
-    rows = run.events.filter(kind="checkpointed", data__contains=start) if re.fullmatch("[0-9a-f]{4,64}", start) else ()
+    rows = run.events.filter(kind="checkpointed") if re.fullmatch("[0-9a-f]{4,64}", start) else ()
     found = {commit for commit in map(commit_of, rows) if commit.startswith(start)}
     if len(found) != 1:
         how = "more than one checkpoint" if found else "no checkpoint"

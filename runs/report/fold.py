@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.evidence import ChangedTest, Finding, RequirementResult
-from runs.models import Event, Letter, Preflight, Run, Status
+from runs.models import Event, InboxMessage, Preflight, Run, Status
 from runs.projects import allowlist, known_failures
 
 from .questions import Question
@@ -29,15 +29,15 @@ def since(kind: str, back: int = 0) -> Q:
 LAST = {
     "based": MAIN,
     "finished": MAIN,
-    "gated": MAIN & ~Q(data__contains='"quick":true'),
+    "gated": MAIN & ~Q(data__json__has_key="quick"),
     "ended": MAIN,
     "judged": since("ended", back=1) & since("requested"),  # not of an earlier ending, or of work that went on
     "listed": MAIN,
     "granted": Q(),
 }
 EVERY = ("asked", "told", "alerted", "slept", "ruled", "reached", "baselined")
-WORTH_READING = (~Q(kind="told") | Q(data__contains='"question":')) & (
-    ~Q(kind="baselined") | Q(data__contains='"hosts":')
+WORTH_READING = (~Q(kind="told") | Q(data__json__has_key="question")) & (
+    ~Q(kind="baselined") | Q(data__json__has_key="hosts")
 )
 
 
@@ -257,8 +257,10 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
             if data and run in found:
                 found[run].apply(ev.decode(kind, data))
     # The inbox is read before the log, so that an answer on its way from one to the other is not missed.
-    unread = Letter.objects.filter(run__in=runs.values("pk"), pk__gt=F("run__last_letter"), fields__has_key="question")
-    letters = list(unread.order_by("pk").values_list("run", "fields"))
+    unread = InboxMessage.objects.filter(
+        run__in=runs.values("pk"), pk__gt=F("run__last_letter"), fields__has_key="question"
+    )
+    answers = list(unread.order_by("pk").values_list("run", "fields"))
     rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=EVERY).filter(WORTH_READING)
     # Sorted here: asked to sort, SQLite walks the whole log in order and ignores the index of kinds.
     for run, seq, kind, data in sorted(rows.order_by().values_list("run", "seq", "kind", "data")):
@@ -266,7 +268,7 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
             found[run].hosts_used.update(msgspec.json.decode(data, type=Learned).hosts)
         elif run in found:
             found[run].apply(ev.decode(kind, data), seq)
-    for run, fields in letters:
+    for run, fields in answers:
         if run in found:
             found[run].apply(ev.Message(fields["text"], question=fields["question"]))
 

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from agentdesk.harness import events as ev
-from runs import review
-from runs.models import OPEN, Event, Letter, Run, Status
+from runs.models import OPEN, Event, InboxMessage, Run, Status, transitions
 
 from .questions import Question
 
@@ -16,7 +15,7 @@ MAX_ENDED = 10
 MAX_COUNTED = 100  # counting thousands would cost more than the rest of the page
 RECENT = timedelta(hours=24)
 MAX_HOSTS = 10
-ABOUT_A_HOST = Q(data__contains='"about":"host"')
+ABOUT_A_HOST = Q(data__json__has_key="about", data__json__about="host")  # false, not NULL, without the key
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def rows() -> QuerySet[Run]:
 
 def needing_you(runs: QuerySet[Run]) -> QuerySet[Run]:
     """A verified run can wait, and the user knows about one that they cancelled or approved."""
-    return review.undecided(runs.exclude(status__in=(Status.VERIFIED, Status.CANCELLED)).filter(approved=None))
+    return transitions.undecided(runs.exclude(status__in=(Status.VERIFIED, Status.CANCELLED)).filter(approved=None))
 
 
 def inbox(now: datetime) -> Inbox:
@@ -79,8 +78,8 @@ def inbox(now: datetime) -> Inbox:
 
 def refused_hosts(runs: QuerySet[Run]) -> list[tuple[Run, Question]]:
     asked = list(Event.objects.filter(ABOUT_A_HOST, run__in=runs.values("pk"), kind="asked").order_by())
-    letters = Letter.objects.filter(run__in={row.run_id for row in asked}, fields__has_key="question")
-    answered = {(run, fields["question"]) for run, fields in letters.values_list("run", "fields")}
+    messages = InboxMessage.objects.filter(run__in={row.run_id for row in asked}, fields__has_key="question")
+    answered = {(run, fields["question"]) for run, fields in messages.values_list("run", "fields")}
     unanswered = [
         (row.run_id, Question(row.seq, row.event))
         for row in sorted(asked, key=lambda row: (-row.run_id, row.seq))

@@ -3,9 +3,8 @@
 import re
 import textwrap
 
-from runs.templatetags.hunks import UNSEEN
-
 from .fold import Report
+from .hunks import UNSEEN
 from .questions import Question
 from .sections import Entry, Section, figures, filled, grounds, needs, way_on
 

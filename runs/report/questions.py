@@ -61,9 +61,9 @@ class Question:
 
 
 def is_cancelling(run: Run) -> bool:
-    return run.letters.filter(pk__gt=run.last_letter).order_by("pk").values_list("kind", flat=True).last() == "cancel"
+    return run.unread.values_list("kind", flat=True).last() == "cancel"
 
 
 def is_withdrawing(run: Run) -> bool:
     """The user has cancelled the run or sent it back to a checkpoint, and it has not read that yet."""
-    return is_cancelling(run) or run.letters.filter(pk__gt=run.last_letter, fields__has_key="commit").exists()
+    return is_cancelling(run) or run.unread.filter(fields__has_key="commit").exists()

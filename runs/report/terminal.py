@@ -6,11 +6,10 @@ import textwrap
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.text import printable
-from runs.actions import limits
 from runs.models import Preferences, Run
 from runs.models.times import Calendar
 
-from . import Report, sections
+from . import Report, limits, sections
 
 MAX_NAMES = 50
 MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
@@ -173,5 +172,5 @@ def verdict_words(event: ev.Event) -> str:
         case ev.EvidenceChecked():
             traces = map(sections.requirement, event.requirements)
             entries = [*map(sections.claim, event.claims), *traces, *map(sections.changed_test, event.changed_tests)]
-            return section_text(sections.Section("judged", "EvidenceChecked", entries)) if entries else ""
+            return section_text(sections.Section("judged", "Judged", entries)) if entries else ""
     return ""

@@ -31,7 +31,7 @@ def hand_back(run: Run, commit: str) -> None:
             return
         same = {name: getattr(run, name) for name in ("project", "spec", "title", "model", "frozen")}
         actions.store(new := Run(**same, follows=run, start=tip))
-        new.letters.create(kind="message", fields={"text": briefing(clash, left_out)})
+        new.inbox.create(kind="message", fields={"text": briefing(clash, left_out)})
         text = f"Run {new.pk} redoes it on the moved base."
         Decision.objects.filter(pk=clash.pk).update(
             kind=Decision.Kind.HAND_BACK, stage=Decision.Stage.DONE, successor=new, seed=seed, text=text

@@ -8,8 +8,7 @@ from agentdesk.harness.workspace import Change, Store
 from agentdesk.harness.workspace.store import HASH
 from runs.execution.run_config import fetch_work
 from runs.models import Run
-from runs.report import report
-from runs.templatetags import hunks
+from runs.report import hunks, report
 
 MAX_LINES = 100_000  # changed in one file
 MAX_BYTES = 5_000_000  # of one file

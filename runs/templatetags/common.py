@@ -16,10 +16,10 @@ from django.utils.safestring import SafeString
 from agentdesk.harness.workspace import readable, without_credentials
 from runs.maintenance import full_disk
 from runs.models import Preferences, Run, Status
-from runs.report import terminal
+from runs.report import hunks, terminal
 from runs.report.sections import ruling
 
-from . import hunks, prose
+from . import prose
 
 register = template.Library()
 register.filter("markdown", prose.markdown)

@@ -13,8 +13,8 @@ from django.views.decorators.http import require_safe
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import Change, readable
 from runs.models import Run
+from runs.report import hunks
 from runs.review import reading
-from runs.templatetags import hunks
 
 from .live import number
 from .run import find

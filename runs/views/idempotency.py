@@ -46,7 +46,7 @@ class Idempotency(MiddlewareMixin):
             if is_new:
                 request.META[CLAIM] = first.pk
                 return None
-            if first.status:
+            if first.status_code:
                 return errors.sent_before(request) if is_superseded(request, first) else replay(first)
             if timezone.now() - first.created > PATIENCE:
                 return errors.outcome_unknown(request)
@@ -61,7 +61,7 @@ class Idempotency(MiddlewareMixin):
         if response.status_code >= HTTPStatus.BAD_REQUEST or "no-store" in response.get("Cache-Control", ""):
             claim.delete()
         else:
-            claim.update(status=response.status_code, headers=dict(response.headers), content=response.content)
+            claim.update(status_code=response.status_code, headers=dict(response.headers), content=response.content)
         return response
 
 
@@ -81,4 +81,6 @@ def is_superseded(request: HttpRequest, first: Submission) -> bool:
 
 
 def replay(first: Submission) -> HttpResponse:
-    return HttpResponse(bytes(first.content), status=first.status, headers=first.headers | {REPLAYED_HEADER: "true"})
+    return HttpResponse(
+        bytes(first.content), status=first.status_code, headers=first.headers | {REPLAYED_HEADER: "true"}
+    )

@@ -22,7 +22,7 @@ from .verdict import attempt
 # By the value of the button: what it does, given the run and the form, and what the page then says.
 STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
     "pause": (lambda run, _: planning.set_paused(run, True), "Paused"),
-    "resume": (lambda run, _: planning.set_paused(run, False), "RunResumed"),
+    "resume": (lambda run, _: planning.set_paused(run, False), "Resumed"),
     "now": (lambda run, _: planning.start(run), "It is due now"),
     "time": (lambda run, got: planning.start(run, got.POST.get("at", ""), got.POST.get("finish_by", "")), "Saved"),
     "check": (lambda run, _: planning.check_again(run), "Checking again"),
@@ -57,7 +57,7 @@ def again(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def pause(request: HttpRequest) -> HttpResponse:
     planning.set_queue_paused(paused := "resume" not in request.POST)
-    return acknowledge("", "Paused. Running runs go on." if paused else "RunResumed")
+    return acknowledge("", "Paused. Running runs go on." if paused else "Resumed")
 
 
 @require_safe

@@ -12,10 +12,9 @@ from django_htmx.http import trigger_client_event
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.events import MAIN
 from runs import actions, maintenance
-from runs.actions import limits
 from runs.models import Preferences, Run, Status
 from runs.projects import notes, provider
-from runs.report import report, series
+from runs.report import limits, report, series
 
 from . import chart, live, outcome, search, timeline
 from .forms import BAD_INPUT, NotesForm, ReplyForm
@@ -33,7 +32,7 @@ LIVE_PARTS = tuple(
         "todo",
         "notes",
         "facts",
-        "letters",
+        "unread",
         "rewinding",
     )
 )
@@ -45,8 +44,8 @@ def find(pk: int | None) -> Run:
 
 
 def state(run: Run) -> dict[str, Any]:
-    unread = list(run.letters.filter(pk__gt=run.last_letter).order_by("pk")) if run.is_open else []
-    cancelling = any(letter.kind == "cancel" for letter in unread)
+    unread = list(run.unread) if run.is_open else []
+    cancelling = any(message.kind == "cancel" for message in unread)
     found = report(run)
     context = {"run": run, "report": found, "notes": notes.of(run), "unread": unread, "cancelling": cancelling}
     load = maintenance.load(run) if run.status == Status.RUNNING else None

@@ -16,20 +16,19 @@ from . import timeline
 MAX_WORDS = 200  # characters
 # One request does a bounded share of the work, and the page asks for the next.
 SPAN = 10_000  # events that the database looks through
-MAX_CANDIDATES = 500  # of them, that are decoded
+MAX_CANDIDATES = 2000  # of them, that are decoded
 CHECKS = ("set_up", "baselined", "gated", "tried", "sent_back")
 RETURNED = Q(kind="returned")
-# Inside a JSON string a quote is escaped, so these fragments match only a field.
 FILTERS = {
     "messages": Q(kind__in=("replied", "told", "asked")),
     "tools": RETURNED,
-    "edits": RETURNED & Q(data__contains='"diff":"'),
+    "edits": RETURNED & Q(data__json__has_key="diff"),
     "checks": Q(kind__in=CHECKS),
     "problems": Q(kind__in=("alerted", "request_failed", "resumed", "sent_back", "ruled"))
-    | (RETURNED & (Q(data__contains='"error":true') | Q(data__contains='"exit_code":')))
-    | Q(kind="gated", data__contains='"green":false'),
+    | (RETURNED & Q(data__json__has_any_keys=["error", "exit_code"]))
+    | Q(kind="gated", data__json__green=False),
     "compactions": Q(kind="summarised"),
-    "sub-agents": Q(kind="assigned") | (RETURNED & Q(data__contains='"name":"delegate"')),
+    "sub-agents": Q(kind="assigned") | (RETURNED & Q(data__json__name="delegate")),
 }
 UNSEEN = frozenset({"kind", "agent", "id", "call", "parent", "key", "topic", "before", "after", "miss"})  # fields
 
@@ -45,7 +44,7 @@ def find(run: Run, words: str, show: str, before: int) -> Found:
     """Newest first. The database narrows the log by its JSON, and what is left is matched by its text."""
     end = min(before or run.last_seq + 1, run.last_seq + 1)
     rest = max(end - SPAN, 0)
-    events = run.events.filter(FILTERS.get(show, Q()), stored_with(words), kind__in=timeline.shown_kinds() - {"called"})
+    events = run.events.filter(FILTERS.get(show, Q()), kind__in=timeline.shown_kinds() - {"called"})
     candidates = events.filter(seq__gte=rest, seq__lt=end).order_by("-seq")[:MAX_CANDIDATES]
     wanted = re.compile(re.escape(words), re.IGNORECASE)
     found: list[Event] = []
@@ -58,13 +57,6 @@ def find(run: Run, words: str, show: str, before: int) -> Found:
     # The live timeline stays in the page, and keeps its ids. Text is escaped, so only a row starts like this.
     rows = timeline.rows(run, found).replace('<li id="e-', '<li id="found-')
     return Found(SafeString(rows), rows.count('<li id="found-'), rest)
-
-
-def stored_with(words: str) -> Q:
-    stored = msgspec.json.encode(words).decode()[1:-1]
-    if not stored.isascii():  # SQLite's LIKE, which is quicker, folds the case of ASCII alone
-        return Q(data__iregex=re.escape(stored))
-    return Q(data__icontains=stored) if stored else Q()
 
 
 def texts(row: Event) -> Iterator[str]:

@@ -53,7 +53,7 @@ def terms(chosen: str, text: str) -> dict[str, object]:
     if not (project := Project.objects.filter(pk=number(chosen)).first() or Project.objects.first()):
         return {}
     try:
-        options = actions.read_spec(project, text or "A task").options
+        options = project.read_spec(text or "A task").options
         return {"allowlist": str(allowlist.of(project, options)), "max_usd": options.max_usd}
     except UserError:
         return {}

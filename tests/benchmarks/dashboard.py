@@ -70,7 +70,7 @@ def fill(repo):
 
 def pages(run):
     """Every route, filled in for the long run, and the costliest ways to ask some of them."""
-    from agentdesk.urls import urlpatterns
+    from runs.urls import urlpatterns
 
     values = {"pk": run.pk, "seq": 4, "index": 0, "commit": run.commit, "name": "app.css"}
     routes = [str(route.pattern) for route in urlpatterns]

@@ -50,7 +50,7 @@ def test_with_twenty_finished_runs_and_a_nearly_full_disk_old_clones_go_and_the_
     clone = capacity.LEAST_DISK // 2
     monkeypatch.setattr(capacity, "free_disk", lambda: clone * sum(not run.folder.exists() for run in runs))
 
-    assert dispatch.survey() == [] and "disk" in scenario.run.hold
+    assert dispatch.survey() == [] and "disk" in scenario.run.wait_reason
     list(pruning.prune())
     assert [run.folder.exists() for run in runs] == [True] * 12 + [False] * 8
     assert git(scenario.repo, "branch") == branches and dispatch.survey() == [waiting.pk]

@@ -158,10 +158,10 @@ def test_only_work_that_can_start_by_itself_tonight_keeps_the_machine_awake(scen
     scenario.queue()
     for fields, expected in (
         ({}, True),
-        ({"hold": "The queue is paused."}, False),
+        ({"wait_reason": "The queue is paused."}, False),
         ({"wake_at": now() + awake.TONIGHT / 2}, True),
         ({"wake_at": now() + awake.TONIGHT * 2}, False),
-        ({"wake_at": None, "hold": "", "status": "waiting"}, False),
+        ({"wake_at": None, "wait_reason": "", "status": "waiting"}, False),
     ):
         Run.objects.update(**fields)
         assert awake.has_work() == expected, fields

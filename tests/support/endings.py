@@ -50,7 +50,7 @@ FINDINGS = (
 def write(run, *events):
     held = lease.claim(run.pk, lease.unowned())
     run.refresh_from_db()
-    EventStore(run, held).append(events, RunTotals(last_letter=run.letters.count() and run.letters.latest("pk").pk))
+    EventStore(run, held).append(events, RunTotals(last_letter=run.inbox.count() and run.inbox.latest("pk").pk))
     run.refresh_from_db()
 
 

@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management import CommandParser
 
 from runs import actions
-from runs.actions import limits
 from runs.management.base import RunCommand, find_run
+from runs.report import limits
 
 
 class Command(RunCommand):

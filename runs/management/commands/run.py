@@ -17,7 +17,7 @@ from runs.management.base import SpecCommand
 from runs.models import Run, Status
 from runs.projects import provider
 from runs.queue import lease
-from runs.queue.admission import Admission
+from runs.queue.admission import QueueState, over_nightly_budget
 from runs.report.terminal import event_line
 
 LOOK_EVERY_S = 0.5
@@ -47,17 +47,17 @@ class Command(SpecCommand):
         sys.exit(run.status != Status.VERIFIED)
 
 
-def in_the_foreground(outlook: Admission, run: Run) -> str:
+def in_the_foreground(state: QueueState, run: Run) -> str:
     """It does not stand in the queue, so of the queue's rules only a full disk and the night's cap bind it."""
-    if full_disk.is_full() or (run.reason == full_disk.MESSAGE and outlook.shortage):
+    if full_disk.is_full() or (run.reason == full_disk.MESSAGE and state.shortage):
         return full_disk.MESSAGE
-    return "" if run.status == Status.RUNNING or outlook.only_ends(run) else outlook.by_money(run)
+    return "" if run.status == Status.RUNNING or state.only_ends(run) else over_nightly_budget(state, run)
 
 
-def refuse_without_money(outlook: Admission, run: Run) -> str:
+def refuse_without_money(state: QueueState, run: Run) -> str:
     if full_disk.is_full():
         raise UserError(full_disk.advice())
-    if why := in_the_foreground(outlook, run):
+    if why := in_the_foreground(state, run):
         raise UserError(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
     return ""
 
@@ -67,7 +67,7 @@ def goes_on(run: Run) -> bool:
     if run.status == Status.PAUSED and (row := run.events.filter(kind="parked").last()):
         return not (isinstance(row.event, RunSuspended) and row.event.cause == "spend_cap")  # that waits for a person
     if run.status == Status.QUEUED:
-        return run.letters.filter(pk__gt=run.last_letter).exists()
+        return run.unread.exists()
     return run.status in (Status.PAUSED, Status.RUNNING)
 
 

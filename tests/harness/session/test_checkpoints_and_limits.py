@@ -31,7 +31,7 @@ def test_turns_that_change_files_leave_checkpoints_and_the_user_can_go_back_to_o
 
     scenario(script())
     first, _ = scenario.events("checkpointed")
-    scenario.run.letters.create(kind="message", fields={"text": "Not b.", "commit": first.commit})
+    scenario.run.inbox.create(kind="message", fields={"text": "Not b.", "commit": first.commit})
     Run.objects.update(status="queued")
     assert (scenario.work()["status"], scenario.changed()) == ("verified", ["a", "answer.txt"])
 
@@ -40,7 +40,7 @@ def test_a_running_run_goes_back_at_its_next_turn(scenario):
     def script():
         yield write("a")
         yield write("b")
-        scenario.run.letters.create(
+        scenario.run.inbox.create(
             kind="message", fields={"text": "Back.", "commit": scenario.events("checkpointed")[0].commit}
         )
         yield write("c")

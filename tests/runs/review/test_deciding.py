@@ -140,7 +140,7 @@ def test_discarding_spares_the_users_commits_and_is_undone_by_undo_or_comments(s
         comments.write(run, run.commit, 0, 9, False, "Nowhere")
     comments.send(run)
     comments.send(run)
-    text = run.letters.get().fields["text"]
+    text = run.inbox.get().fields["text"]
     assert "answer.txt:1 (a removed line)\n> 41\n\nWhy?\n\nanswer.txt:1\n> 42\n\nSay why." in text
     assert (scenario.work()["branch"], inbox()) == (run.branch, [run.pk])
     with pytest.raises(UserError, match="changed since"):

@@ -12,9 +12,9 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from agentdesk.urls import urlpatterns
 from runs.access import pairing
 from runs.models import Device, Link
+from runs.urls import urlpatterns
 from runs.views.public import MAX_BAD_LINKS
 from support.app import App
 
@@ -84,7 +84,7 @@ def test_a_post_needs_the_token_and_our_origin(user, run):
     url, data = f"/runs/{run.pk}/reply", {"text": "Hi", "csrfmiddlewaretoken": token}
     assert user.post(url, {"text": "Hi"}).status_code == 403
     assert user.post(url, data, headers={"origin": "http://testserver:81"}).status_code == 403
-    assert not run.letters.exists()
+    assert not run.inbox.exists()
     assert user.post(url, data).status_code == 302
 
 
@@ -102,7 +102,7 @@ def test_the_first_load_is_small_and_all_ours(user):
 
 def test_data_folders_share_no_cookie_and_the_web_process_has_no_model_sdk(tmp_path, settings):
     program = (
-        "import sys, agentdesk.asgi, agentdesk.urls, runs.jobs, agentdesk.settings as s;"
+        "import sys, agentdesk.asgi, runs.urls, runs.execution.jobs, agentdesk.settings as s;"
         "print(s.DEVICE_COOKIE_NAME, 'anthropic' in sys.modules)"
     )
     name, has_sdk = subprocess.check_output([sys.executable, "-c", program], env=App(tmp_path).env, text=True).split()

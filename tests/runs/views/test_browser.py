@@ -39,7 +39,7 @@ def test_from_sign_in_to_a_verified_run_and_its_diff(phone, tmp_path):
         expect(output := phone.get_by_text("return a - b")).to_be_visible()
         phone.get_by_label("Reply").fill("Keep it small")
         phone.get_by_role("button", name="Send").click()
-        expect(phone.locator("#letters")).to_contain_text("Keep it small")
+        expect(phone.locator("#unread")).to_contain_text("Keep it small")
         expect(phone.get_by_label("Reply")).to_have_value("")
         phone.get_by_label("Reply").fill("Half a thou")
         (app.home / "runs/1/agent/work/go-on").touch()

@@ -44,7 +44,7 @@ def facts(run):
 
 
 def letters(run):
-    return [letter.fields for letter in run.letters.order_by("pk")]
+    return [letter.fields for letter in run.inbox.order_by("pk")]
 
 
 def said(words, usd=0, role="main", agent="main"):
@@ -77,7 +77,7 @@ def test_only_an_answer_that_differs_from_the_assumption_continues_an_ended_run(
     assert run.status == "verified"
     actions.reply(run, "Tabs", "a")
     assert facts(run)["status"] == "queued"
-    last = run.letters.latest("pk").pk
+    last = run.inbox.latest("pk").pk
     write(ev.Message("Tabs", last, question="a"), END, last_letter=last)
     actions.reply(run, "Spaces", "a")
     assert facts(run)["status"] == "queued"

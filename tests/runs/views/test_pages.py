@@ -12,8 +12,8 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.events.results import Check
 from agentdesk.harness.events.usage import Usage
 from runs.models import Run
+from runs.report import hunks
 from runs.review import reading
-from runs.templatetags import hunks
 from runs.views import diff, timeline
 from support.repos import commit
 

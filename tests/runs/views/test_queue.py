@@ -41,4 +41,4 @@ def test_checkpoints_and_recovery_show_on_a_runs_page(user, run, log):
     assert all(words in page for words in ("<dd>2 h</dd>", "It was killed.", "Went back"))
     assert "a" * 40 in user.get(f"/runs/{run.pk}/checkpoints").text
     user.post(f"/runs/{run.pk}/reply", {"text": "Again.", "commit": "aaaa"})
-    assert run.letters.get().fields == {"text": "Again.", "commit": "a" * 40}
+    assert run.inbox.get().fields == {"text": "Again.", "commit": "a" * 40}

@@ -40,13 +40,13 @@ def test_an_answer_after_a_cancel_is_refused_and_starts_nothing(scenario):
     actions.cancel(scenario.run)
     with pytest.raises(UserError, match="no longer open"):
         actions.reply(scenario.run, "Yes", scenario.events("asked")[0].call)
-    assert (scenario.run.status, scenario.run.letters.filter(kind="message").count()) == ("cancelled", 0)
+    assert (scenario.run.status, scenario.run.inbox.filter(kind="message").count()) == ("cancelled", 0)
 
 
 @pytest.mark.parametrize("assumption", ["", "No"])
 def test_an_answer_does_not_take_back_a_cancel_that_is_still_unread(run, log, assumption):
     log(ev.QuestionAsked("q", "Well?", (), assumption))
-    run.letters.create(kind="cancel")
+    run.inbox.create(kind="cancel")
     with pytest.raises(UserError, match="no longer open"):
         actions.reply(run, "Yes", "q")
 
@@ -70,7 +70,7 @@ def test_a_reply_from_a_stale_page_is_refused_and_keeps_its_text(user, run, log,
     log(*events)
     refused = user.post(f"/runs/{run.pk}/reply", {"text": "My own words", **shown}, headers=BOX)
     assert refused.status_code == 422 and "nothing was sent" in refused.text and "My own words" in refused.text
-    assert (Run.objects.get().status, run.letters.count()) == (status, 0)
+    assert (Run.objects.get().status, run.inbox.count()) == (status, 0)
 
 
 @pytest.mark.parametrize(
@@ -86,14 +86,14 @@ def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, l
     assert user.post(f"/runs/{run.pk}/reply", {"text": "Why did you stop?"}).status_code == 422
     with pytest.raises(CommandError, match=f"agentdesk reply {run.pk} TEXT --{option}$"):
         call_command("reply", run.pk, "Why did you stop?")
-    assert not run.letters.exists()
+    assert not run.inbox.exists()
     call_command("reply", run.pk, "Go on.", f"--{name}", "5")
-    assert run.letters.get().fields == {"text": "Go on.", name: 5}
+    assert run.inbox.get().fields == {"text": "Go on.", name: 5}
 
 
 def test_a_reply_that_just_misses_the_ending_raises_no_limit(scenario):
     before = scenario(replies(fix(), give_up(), done()), spec(max_turns=2))
-    scenario.run.letters.create(kind="message", fields={"text": "Go on."})
+    scenario.run.inbox.create(kind="message", fields={"text": "Go on."})
     Run.objects.update(status="queued", ended=None)
     after = scenario.work()
     assert (after["status"], after["limits"], after["turns"]) == ("out_of_budget", before["limits"], 2)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from agentdesk.harness.errors import UserError
 from runs.models import Status
-from runs.report import Report
+
+from . import Report
 
 MAX_USD = 1_000_000
 

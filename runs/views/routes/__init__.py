@@ -1,1 +1,0 @@
-"""The dashboard's addresses, one module an area."""
