@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
@@ -12,7 +12,7 @@ from agentdesk.harness.workspace import branch_updates, history, worktree
 from agentdesk.harness.workspace.source import require_folder
 from runs import actions, bus
 from runs.execution import preflight, run_config
-from runs.models import OPEN, Run, Status
+from runs.models import OPEN, Run, transitions
 from runs.models.review import Decision
 from runs.queue import hosts
 
@@ -28,16 +28,6 @@ BEGUN: dict[str, str] = {
 }
 
 
-def undecided(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """The ended ones that still wait for the user's word."""
-    made = Decision.objects.filter(run=OuterRef("pk"), ended=OuterRef("ended"), stage=Stage.DONE)
-    return runs.exclude(status__in=OPEN).filter(~Exists(made))
-
-
-def current(run: Run) -> Decision | None:
-    return run.decisions.filter(ended=run.ended).first() if run.ended else None
-
-
 def as_seen(run: Run, commit: str) -> Run:
     """Locks the run."""
     run = Run.objects.select_for_update().get(pk=run.pk)
@@ -51,7 +41,7 @@ def as_seen(run: Run, commit: str) -> Run:
 @transaction.atomic
 def decide(run: Run, kind: str, commit: str) -> Decision:
     run = as_seen(run, commit)
-    if (earlier := current(run)) and earlier.stands:
+    if (earlier := transitions.decision_on(run)) and earlier.stands:
         if earlier.kind == kind:
             return earlier
         raise UserError(f"Run {run.pk} is already decided. {earlier.text}")
@@ -60,10 +50,7 @@ def decide(run: Run, kind: str, commit: str) -> Decision:
     heirs = Run.objects.filter(Q(after=run) | Q(follows=run), status__in=OPEN, base="", start="")
     if kind == Kind.DISCARD and (waiting := heirs.first()):
         raise UserError(f"Run {waiting.pk} is to start from this work. Cancel that run first.")
-    if earlier:
-        earlier.delete()
-    assert run.ended
-    return run.decisions.create(ended=run.ended, commit=commit, kind=kind, text=BEGUN[kind], free_at=timezone.now())
+    return transitions.decide(run, kind, text=BEGUN[kind])
 
 
 def claim(decision: Decision) -> Claim | None:
@@ -104,8 +91,7 @@ def finish(held: Claim, text: str | None) -> None:
     if text is None:
         held.row.update(free_at=timezone.now())
     elif held.row.update(stage=Stage.DONE, text=text) and decision.kind == Kind.ACCEPT:
-        doubted = Run.objects.filter(pk=decision.run_id, ended=decision.ended, status=Status.NEEDS_REVIEW)
-        doubted.filter(approved=None).update(approved=timezone.now())
+        transitions.approve(Run.objects.filter(pk=decision.run_id, ended=decision.ended))
 
 
 def act(held: Claim, may_take_long: bool) -> str | None:
@@ -130,11 +116,11 @@ def act(held: Claim, may_take_long: bool) -> str | None:
 def undo_discard(run: Run, commit: str) -> None:
     with transaction.atomic():
         run = as_seen(run, commit)
-    if (made := current(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
+    if (made := transitions.decision_on(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
         if run.branch:
             run_config.fetch_work(run, made.commit)
             if not (store := run.project.store).checkout:
                 history.require_published(store, run.base, history.remote_tips(store).values())
             store.deliver(made.commit, run.branch)
-        made.delete()
+        transitions.undo(made)
         bus.publish(run.pk)

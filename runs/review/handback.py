@@ -7,7 +7,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import branch_updates, history
 from runs import actions, bus
 from runs.execution import run_config
-from runs.models import Run
+from runs.models import Run, transitions
 from runs.models.review import Decision
 from runs.report.markdown import fenced
 
@@ -17,7 +17,7 @@ MAX_DIFF = 60_000  # characters
 
 
 def hand_back(run: Run, commit: str) -> None:
-    if not (clash := decisions.current(run)) or clash.stage != Decision.Stage.CLASHED:
+    if not (clash := transitions.decision_on(run)) or clash.stage != Decision.Stage.CLASHED:
         if clash and clash.successor_id:
             return
         raise UserError(f"Run {run.pk} has no conflict to hand back. Try to accept it first.")
@@ -33,8 +33,16 @@ def hand_back(run: Run, commit: str) -> None:
         actions.store(new := Run(**same, follows=run, start=tip))
         new.inbox.create(kind="message", fields={"text": briefing(clash, left_out)})
         text = f"Run {new.pk} redoes it on the moved base."
-        Decision.objects.filter(pk=clash.pk).update(
-            kind=Decision.Kind.HAND_BACK, stage=Decision.Stage.DONE, successor=new, seed=seed, text=text
+        transitions.decide(
+            run,
+            Decision.Kind.HAND_BACK,
+            branch=clash.branch,
+            url=clash.url,
+            output=clash.output,
+            stage=Decision.Stage.DONE,
+            successor=new,
+            seed=seed,
+            text=text,
         )
     bus.publish(run.pk)
     actions.announce(new)

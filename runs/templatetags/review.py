@@ -1,6 +1,8 @@
+"""The filter that gives a template the decision on a run."""
+
 from django import template
 
-from runs.review import decisions
+from runs.models import transitions
 
 register = template.Library()
-register.filter("decision", decisions.current)
+register.filter("decision", transitions.decision_on)

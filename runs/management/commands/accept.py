@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from runs.management.deciding import DecisionCommand
 from runs.models import Run
 from runs.models.review import Decision
-from runs.review import decisions, handback
+from runs.review import handback
 
 
 class Command(DecisionCommand):
@@ -17,7 +17,7 @@ class Command(DecisionCommand):
         parser.add_argument("--hand-back", action="store_true", help="on a conflict, queue a run that resolves it")
 
     def settle(self, run: Run, seen: str, options: dict[str, Any]) -> Decision:
-        if options["hand_back"] and (made := decisions.current(run)) and made.successor_id:
+        if options["hand_back"] and (made := transitions.decision_on(run)) and made.successor_id:
             return made
         made = super().settle(run, seen, options)
         if options["hand_back"] and made.stage == Decision.Stage.CLASHED:
