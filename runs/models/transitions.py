@@ -78,6 +78,12 @@ def decide(run: Run, kind: str, **columns: Any) -> Decision:
     return run.decisions.create(ended=run.ended, commit=run.commit, kind=kind, free_at=timezone.now(), **columns)
 
 
+def hand_back(run: Run, **columns: Any) -> None:
+    """Turns the decision that met a conflict into a finished hand-back. The run must be locked."""
+    require(run, Kind.HAND_BACK)
+    run.decisions.filter(ended=run.ended).update(kind=Kind.HAND_BACK, stage=Decision.Stage.DONE, **columns)
+
+
 def undo(decision: Decision) -> None:
     """Returns a run to the state in which it ended."""
     if decision.run.status not in TRANSITIONS[decision.kind]:

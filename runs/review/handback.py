@@ -33,17 +33,7 @@ def hand_back(run: Run, commit: str) -> None:
         actions.store(new := Run(**same, follows=run, start=tip))
         new.inbox.create(kind="message", fields={"text": briefing(clash, left_out)})
         text = f"Run {new.pk} redoes it on the moved base."
-        transitions.decide(
-            run,
-            Decision.Kind.HAND_BACK,
-            branch=clash.branch,
-            url=clash.url,
-            output=clash.output,
-            stage=Decision.Stage.DONE,
-            successor=new,
-            seed=seed,
-            text=text,
-        )
+        transitions.hand_back(run, successor=new, seed=seed, text=text)
     bus.publish(run.pk)
     actions.announce(new)
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from runs.management.deciding import DecisionCommand
-from runs.models import Run
+from runs.models import Run, transitions
 from runs.models.review import Decision
 from runs.review import handback
 

@@ -11,7 +11,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.workspace.transfer import CheckpointRemote
 from runs import actions, review
 from runs.maintenance import pruning
-from runs.models import Host, Run
+from runs.models import Host, Run, transitions
 from runs.projects import secrets
 from runs.queue import dispatch, hosts, lease
 from runs.review import decisions, reading
@@ -120,7 +120,7 @@ def test_the_web_host_shows_accepts_and_chains_on_work_that_was_done_elsewhere(s
     git(scenario.repo, "checkout", "-q", "--detach")
     decisions.decide(first, "accept", first.commit)
     review.claim_errand()()
-    assert git(scenario.repo, "show", "main:answer.txt") == "42", decisions.current(first).text
+    assert git(scenario.repo, "show", "main:answer.txt") == "42", transitions.decision_on(first).text
 
 
 def test_a_host_is_not_offered_a_run_whose_repo_or_secret_it_lacks(scenario, on):

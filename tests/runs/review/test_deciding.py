@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
 from runs import actions, review
-from runs.models import Run
+from runs.models import Run, transitions
 from runs.queue import admission
 from runs.review import comments, decisions
 from support.deciding import add_file, cli, refusal, tip
@@ -19,7 +19,7 @@ from support.scenario import FILES, done, fix, give_up, replies, spec
 
 
 def inbox():
-    return [run.pk for run in review.undecided(Run.objects.all())]
+    return [run.pk for run in transitions.undecided(Run.objects.all())]
 
 
 def test_accepting_is_refused_until_it_can_lose_nothing(scenario):
