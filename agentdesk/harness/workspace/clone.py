@@ -1,15 +1,16 @@
-"""A run's private clone. Once it is made, git on the host never looks at it again."""
+"""A run's private clone. After it is created, only git in a sandbox reads it, never git on the host."""
 
 import json
 import os
 import posixpath
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.sandbox import Mount, Sandbox, SandboxConfig
 from agentdesk.harness.sandbox.restarts import restarting
 from agentdesk.harness.workspace.authorship import CACHES, Writes, written
 from agentdesk.harness.workspace.checkout import adopt_settings, check_out
@@ -27,9 +28,9 @@ IGNORED = "git ignores it"
 
 
 class Clone:
-    """HEAD and the index are at `base`, and the files start as those of `commit`, which is not trusted.
+    """A work tree whose files start as those of the untrusted `commit`, with HEAD and the index at `base`.
 
-    In `folder` it owns `work`, and `git` for all that the agent must not reach.
+    The work tree is `folder/work`. Everything that the agent must not reach is in `folder/git`.
     """
 
     def __init__(
@@ -47,29 +48,30 @@ class Clone:
         self.work = self.folder / "work"
         self.fresh = False
         self._start = commit or base
-        self._path, self._hidden, self._jailed = path, hidden, sandboxed
+        self._path, self._hidden, self._sandboxed = path, hidden, sandboxed
         self._own = self.folder / "git"
+        self._lock = self.folder / "clone.flock"
         self._git_dir = self._own / "repo"
         self._stack = ExitStack()
         self._snapshots: Snapshots | None = None
         self._stored_tree = ""
 
     def __enter__(self) -> Self:
-        with self._locked():
-            self.fresh = not (self._recall("made") and (self.work / ".git").is_dir())
+        with locked(self._lock):
+            self.fresh = not (self._load("made") and (self.work / ".git").is_dir())
             if self.fresh:
                 self._make()
-        self._made = self._recall("made")
+        self._made = self._load("made")
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._locked():
+        with locked(self._lock):
             self._stop()
 
     def ignore_untracked(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """Sets aside what setup did. Only the first call counts: by a later one, the agent's work may be here.
+        """Keeps what setup changed out of checkpoints. Later calls do nothing, since the agent may have worked by then.
 
-        `earlier` is what this returned in a clone of the same base, where more was run.
+        `earlier` is this method's result from another clone of the same base, in which the checks ran too.
         """
         return self._read(lambda snapshots: self._ignore_untracked(snapshots, _leftovers(earlier)))
 
@@ -83,12 +85,12 @@ class Clone:
         raise UserError(f"Cannot commit the work: {failure}. The files are still in {self.work}.")
 
     def left_out(self, writes: Writes) -> dict[str, str]:
-        """The agent's edits that no checkpoint holds: each path, with the reason."""
+        """Returns the agent's edits that no checkpoint contains: each path, with the reason."""
         reasons = self._read(lambda snapshots: self._left_out(snapshots, writes))
         return {readable(path): readable(why) for path, why in sorted(reasons.items())}
 
     def _ignore_untracked(self, snapshots: Snapshots, more: Leftovers) -> dict[str, Any]:
-        if not self._recall("leftovers"):
+        if not self._load("leftovers"):
             found = snapshots.leftovers(self._made["submodules"])
             facts = {
                 "untracked": sorted(found.untracked | more.untracked),
@@ -96,11 +98,11 @@ class Clone:
                 "ignored": sorted(found.ignored | more.ignored),
                 "changed": more.changed | found.changed,
             }
-            self._remember("leftovers", facts)
-        return self._recall("leftovers")
+            self._save("leftovers", facts)
+        return self._load("leftovers")
 
     def _left_out(self, snapshots: Snapshots, writes: Writes) -> dict[str, str]:
-        leftovers, submodules = _leftovers(self._recall("leftovers")), self._made["submodules"]
+        leftovers, submodules = _leftovers(self._load("leftovers")), self._made["submodules"]
         snapshots.stage(leftovers)
         large = [path for path, known in self._made["large_files"].items() if stamp(self.work / path) != known]
         edited = {folder for folder in submodules if snapshots.edits_in(folder) - leftovers.in_submodules}
@@ -118,7 +120,7 @@ class Clone:
         return reasons | snapshots.withheld | dict.fromkeys(edited, IN_SUBMODULE)
 
     def _changed_since_setup(self, path: str) -> bool:
-        """False for a path that leads through a link or out of the workspace: git knows no file by that name."""
+        """Returns False for a path that goes through a link or out of the workspace, since git has no such file."""
         mark, file = self._own / "leftovers.json", self.work.resolve() / path
         if posixpath.normpath(path) != path or path.startswith(("/", ".git/")) or not is_file(file):
             return False
@@ -126,7 +128,7 @@ class Clone:
         return file.parent.resolve() == file.parent and file.lstat().st_ctime_ns >= since
 
     def _checkpoint(self, snapshots: Snapshots, ref: str) -> str:
-        tree = snapshots.tree(_leftovers(self._recall("leftovers")))
+        tree = snapshots.tree(_leftovers(self._load("leftovers")))
         if tree != self._stored_tree:
             with snapshots.pack(tree, self._stored_tree).open("rb") as pack:
                 self.store.git.run("unpack-objects", "-q", stdin=pack)
@@ -145,7 +147,7 @@ class Clone:
             raise UserError(f"Cannot check out {self._start[:12]} in {self.work}: {error}.") from None
         adopt_settings(self.store, self._git_dir)
         large_files = {path: stamp(self.work / path) for path in layout.large_files}
-        self._remember("made", {"start": self._start, "submodules": layout.submodules, "large_files": large_files})
+        self._save("made", {"start": self._start, "submodules": layout.submodules, "large_files": large_files})
 
     def _read(self, look: Callable[[Snapshots], T]) -> T:
         def attempt() -> T:
@@ -156,24 +158,22 @@ class Clone:
                 self._stop()  # the sandbox may be what broke
                 raise
 
-        with self._locked():
+        with locked(self._lock):
             return restarting(attempt)
 
     def _launch(self) -> Snapshots:
-        from agentdesk.harness.sandbox import Mount, Sandbox, SandboxConfig  # the web process never needs it
-
         reset_objects(self._git_dir)
         self._stored_tree = self.store.tree(self._made["start"])
-        walls = SandboxConfig(
+        config = SandboxConfig(
             self.work,
             self._own / "scratch",
             self._path,
             hidden=self._hidden,
             mounts={MOUNT: Mount(self._git_dir, writable=True)},
             read_only=True,
-            sandboxed=self._jailed,
+            sandboxed=self._sandboxed,
         )
-        sandbox = self._stack.enter_context(Sandbox(walls))
+        sandbox = self._stack.enter_context(Sandbox(config))
         made, in_submodules = self._made, tuple(f"{folder}/" for folder in self._made["submodules"])
         large = {path: known for path, known in made["large_files"].items() if not path.startswith(in_submodules)}
         git = SandboxedGit(sandbox, self._git_dir)
@@ -183,17 +183,12 @@ class Clone:
         self._snapshots = None
         self._stack.close()
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with locked(self.folder / "clone.flock"):
-            yield
-
-    # The standard json module, since it alone carries file names that are not UTF-8.
-    def _recall(self, name: str) -> dict[str, Any]:
+    # These use the standard json module, because msgspec rejects file names that are not UTF-8.
+    def _load(self, name: str) -> dict[str, Any]:
         file = self._own / f"{name}.json"
         return json.loads(file.read_text()) if file.exists() else {}
 
-    def _remember(self, name: str, facts: dict[str, Any]) -> None:
+    def _save(self, name: str, facts: dict[str, Any]) -> None:
         with (draft := self._own / "draft").open("w") as file:
             json.dump(facts, file)
             file.flush()

@@ -47,7 +47,7 @@ class Binary:
     file: str
     selector: tuple[str, ...]
     outcomes: dict[str, Outcome | None] = field(default_factory=dict)
-    said: dict[str, list[str]] = field(default_factory=dict)
+    output: dict[str, list[str]] = field(default_factory=dict)
 
 
 def read(call: list[str], log: Iterable[str]) -> Iterator[Record]:
@@ -71,7 +71,7 @@ def binaries(metadata: Metadata, log: Iterable[str]) -> Iterator[Binary]:
         elif not binary:
             continue
         elif (heading := SECTION.match(line)) and heading[1] in binary.outcomes:
-            section = binary.said[heading[1]] = []
+            section = binary.output[heading[1]] = []
         elif line == "failures:" or line.startswith("test result: "):
             section = None
         elif section is not None:
@@ -105,15 +105,15 @@ def records(binary: Binary, root: str, base: Record) -> Iterator[Record]:
     for name, outcome in binary.outcomes.items():
         record = replace(base, name=f"{binary.crate}::{name}", file=binary.file)
         wanted: tuple[str, ...] = ("--exact", name)
-        said = binary.said.get(name, [])
-        frames = PLACE.findall("\n".join(said))
+        output = binary.output.get(name, [])
+        frames = PLACE.findall("\n".join(output))
         if doc := DOC_TEST.match(name):
-            # The line number moves with any edit above it, so it orders namesakes and stays out of the name.
+            # The line number moves with any edit above it, so it only orders duplicates and stays out of the name.
             file = posixpath.join(root, doc[1])
             record = replace(base, name=f" - {doc[2] or 'crate'}", after_file=True, file=file, twin=int(doc[3]))
             wanted, frames = (doc[2] or doc[1],), [f"{doc[1]}:{doc[3]}"]
         # The line that tells of a panic holds only the place and a thread's number.
-        message = "\n".join(line for line in said if not re.search(r"panicked at \S+:$", line))
+        message = "\n".join(line for line in output if not re.search(r"panicked at \S+:$", line))
         yield replace(
             record,
             outcome=outcome or "failed",

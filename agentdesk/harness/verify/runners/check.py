@@ -1,4 +1,4 @@
-"""Runs a command among the probes, then reads the reports that they left."""
+"""Runs a command with the probes installed, and then reads the reports that they wrote."""
 
 import secrets
 from collections import defaultdict
@@ -9,7 +9,7 @@ from agentdesk.harness.events.results import Check
 from agentdesk.harness.sandbox import Mount, Sandbox
 from agentdesk.harness.text import clean
 from agentdesk.harness.verify.runners import cargo, go, junit
-from agentdesk.harness.verify.runners.records import Tally, from_probe
+from agentdesk.harness.verify.runners.records import Results, from_probe
 
 PROBES = Mount(Path(__file__).with_name("probes"), writable=False)
 MAX_OUTPUT = 20_000
@@ -23,22 +23,24 @@ def run_check(sandbox: Sandbox, command: str, timeout: float) -> Check:
     folder = f"{sandbox.tmp}/check-{secrets.token_hex(6)}"
     ran = sandbox.run(["bash", f"{probes}/begin.sh", folder, command], timeout=timeout, limit=MAX_OUTPUT)
     tidied = sandbox.run(["bash", f"{probes}/end.sh", folder, ran.log], timeout=TIDY_SECONDS)
-    tally = Tally(sandbox.workspace)
+    results = Results(sandbox.workspace)
     if tidied.exit_code == 0:  # otherwise the command emptied the temp folder
-        read_reports(Reports(sandbox, folder), ran.output, tally)
+        reports = Reports(sandbox, folder, ran.output)
+        for read in READERS:
+            read(reports, results)
     sandbox.run(["rm", "-rf", folder], timeout=TIDY_SECONDS)
     timed_out = ran.stopped == "timeout"
     assert ran.exit_code is not None  # only a background job has none
     return Check(
-        command, ran.exit_code, ran.seconds, ran.explained, timed_out, tuple(sorted(tally.runners)), tally.tests()
+        command, ran.exit_code, ran.seconds, ran.explained, timed_out, tuple(sorted(results.runners)), results.tests()
     )
 
 
 class Reports:
-    """The files that end.sh leaves. A large one is in pieces, named NAME~aaaa, NAME~aaab and so on."""
+    """A command's output and report files. end.sh splits a large file into NAME~aaaa, NAME~aaab and so on."""
 
-    def __init__(self, sandbox: Sandbox, folder: str) -> None:
-        self.sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, folder: str, output: str) -> None:
+        self.sandbox, self.output = sandbox, output
         self.pieces: defaultdict[str, list[str]] = defaultdict(list)
         for name in sorted(sandbox.listdir(folder)):
             self.pieces[name.partition("~")[0]].append(f"{folder}/{name}")
@@ -50,7 +52,7 @@ class Reports:
         return map(self.sandbox.read, self.pieces[name])
 
     def blocks(self, name: str) -> Iterator[bytes]:
-        """Chunks that end where a line does."""
+        """Yields the file in blocks of whole lines."""
         rest = b""
         for chunk in self.chunks(name):
             block, newline, rest = (rest + chunk).rpartition(b"\n")
@@ -64,20 +66,37 @@ class Reports:
         return (line for block in self.blocks(name) for line in clean(block).split("\n"))
 
 
-def read_reports(reports: Reports, output: str, tally: Tally) -> None:
+def read_probe_records(reports: Reports, results: Results) -> None:
+    """Reads what the probes for pytest, unittest, jest, vitest and node:test wrote."""
     for name in reports.named(".jsonl"):
-        tally.add(from_probe(line for block in reports.blocks(name) for line in block.split(b"\n")))
+        results.add(from_probe(line for block in reports.blocks(name) for line in block.split(b"\n")))
+
+
+def read_go(reports: Reports, results: Results) -> None:
     for name in reports.named(".go"):
-        tally.add(go.read(list(reports.lines(f"{name}-package")), reports.lines(name)))
+        results.add(go.read(list(reports.lines(f"{name}-package")), reports.lines(name)))
+
+
+def read_cargo(reports: Reports, results: Results) -> None:
     for name in reports.named(".cargo"):
-        tally.add(cargo.read(list(reports.lines(f"{name}-call")), reports.lines(name)))
-    # The output is the last resort: under another runner, it may be quoting what a test started.
-    if not tally.runners:
-        lines = reports.lines("output") if "output" in reports.pieces else output.split("\n")
-        tally.add(cargo.read(["{}", ""], lines))
-    if tally.runners <= {"go"}:
-        tally.add(go.unbuilt(output))
+        results.add(cargo.read(list(reports.lines(f"{name}-call")), reports.lines(name)))
+
+
+def read_output(reports: Reports, results: Results) -> None:
+    """The output is the last resort, because another runner may be quoting a program that a test started."""
+    if not results.runners:
+        lines = reports.lines("output") if "output" in reports.pieces else reports.output.split("\n")
+        results.add(cargo.read(["{}", ""], lines))
+    if results.runners <= {"go"}:
+        results.add(go.unbuilt(reports.output))
+
+
+def read_junit(reports: Reports, results: Results) -> None:
     if files := reports.named(".xml"):
-        known = junit.endings(tally.seen.values())
+        known = junit.endings(results.seen.values())
         for name in files:
-            tally.add(junit.read(reports.chunks(name), known))
+            results.add(junit.read(reports.chunks(name), known))
+
+
+# These run in order. The last two only add what the earlier ones have not found.
+READERS = (read_probe_records, read_go, read_cargo, read_output, read_junit)

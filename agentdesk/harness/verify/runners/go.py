@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from agentdesk.harness.verify.runners.records import MAX_MESSAGE_LINES, Outcome, Record
 
 OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
-TURN = re.compile(r"=== (RUN|CONT|NAME) +(\S*)$")
+CURRENT_TEST = re.compile(r"=== (RUN|CONT|NAME) +(\S*)$")
 RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 PLACE = re.compile(r"\s+(\S+\.go:\d+)")
 UNBUILT = re.compile(r"^FAIL\t(\S+) \[(?:build|setup) failed\]$", re.MULTILINE)
@@ -17,7 +17,7 @@ MAX_FRAMES = 50
 def read(about: list[str], log: Iterable[str]) -> Iterator[Record]:
     cwd, go, package, flags, *functions = about
     files = {function: file for file, _, function in (line.partition(":func ") for line in functions)}
-    said: defaultdict[str, list[str]] = defaultdict(list)
+    output: defaultdict[str, list[str]] = defaultdict(list)
     frames: defaultdict[str, list[str]] = defaultdict(list)
     failed: list[str] = []
     current = ""
@@ -38,25 +38,25 @@ def read(about: list[str], log: Iterable[str]) -> Iterator[Record]:
 
     yield Record("go")
     for line in log:
-        if turn := TURN.search(line):
-            current = turn[2]
-            if turn[1] == "RUN":
+        if marker := CURRENT_TEST.search(line):
+            current = marker[2]
+            if marker[1] == "RUN":
                 yield record(current, "failed", provisional=True)
         elif result := RESULT.search(line):
             current = result[2]
             if result[1] == "FAIL":
                 failed.append(current)  # reported at the end, since a panic is printed after the result
             else:
-                said.pop(current, None)
+                output.pop(current, None)
                 frames.pop(current, None)
                 yield record(current, OUTCOMES[result[1]])
         elif line not in ("PASS", "FAIL"):
-            if len(said[current]) < MAX_MESSAGE_LINES:
-                said[current].append(line.strip())
+            if len(output[current]) < MAX_MESSAGE_LINES:
+                output[current].append(line.strip())
             if (place := PLACE.match(line)) and len(frames[current]) < MAX_FRAMES:
                 frames[current].append(place[1])
     for name in failed:
-        yield record(name, "failed", "\n".join(said[name]) or "It failed without a message, or a subtest of it failed.")
+        yield record(name, "failed", "\n".join(output[name]) or "It failed without a message, or in a subtest.")
 
 
 def unbuilt(output: str) -> Iterator[Record]:

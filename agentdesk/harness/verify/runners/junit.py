@@ -1,4 +1,4 @@
-"""Reads JUnit XML, as a stream: a report holds all that its tests printed."""
+"""Reads JUnit XML as a stream, since a report contains everything that its tests printed."""
 
 import re
 from collections import Counter
@@ -67,7 +67,7 @@ def refuse_entities(*declaration: object) -> None:
 
 
 def read(chunks: Iterable[bytes], known: set[str]) -> list[Record]:
-    """Nothing, if the file is not a whole JUnit report, or tells mostly of tests whose `endings` are `known`."""
+    """Returns nothing if the file is not a complete JUnit report, or if most of its tests are already `known`."""
     reader = Reader()
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -84,6 +84,6 @@ def read(chunks: Iterable[bytes], known: set[str]) -> list[Record]:
 
 
 def endings(tests: Iterable[Test]) -> set[str]:
-    """Each way to end a test's name. A JUnit writer keeps the last words of the name, and changes the punctuation."""
+    """Returns every suffix of each test's name. JUnit writers keep the last words, and change the punctuation."""
     names = (WORD.findall(test.name.removesuffix(".py")) for test in tests)
     return {" ".join(words[at:]) for words in names for at in range(max(0, len(words) - MAX_WORDS), len(words))}

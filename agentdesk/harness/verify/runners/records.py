@@ -1,4 +1,4 @@
-"""What adapters report, and how that becomes the tests of a check."""
+"""The record that every reader produces, and how records become the tests of a check."""
 
 import posixpath
 import re
@@ -23,7 +23,7 @@ Key = tuple[str, str, str, int]
 
 
 class Record(msgspec.Struct, frozen=True):
-    """One sighting of a test; with no outcome, only of its runner. Paths are absolute, or relative to `cwd`."""
+    """One report of a test or, with no outcome, only of its runner. Paths are absolute, or relative to `cwd`."""
 
     runner: str
     cwd: str = ""
@@ -54,7 +54,9 @@ def whole_characters(escape: re.Match[bytes]) -> bytes:
     return b"?" if len(escape[0]) == len(rb"\ud800") else escape[0]
 
 
-class Tally:
+class Results:
+    """Merges records into one result for each test, which is the worst that was reported."""
+
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
         self.runners: set[str] = set()
@@ -93,7 +95,7 @@ class Tally:
         self.seen[key] = Test(name, "failed", file, message, place, self.rerun(cwd, record), description)
 
     def tests(self) -> tuple[Test, ...]:
-        """Sorted by name, since parallel runners finish in any order. Namesakes get " #2", " #3" and so on."""
+        """Sorted by name, since parallel runners finish in any order. Duplicate names get " #2", " #3" and so on."""
         taken = {test.name for test in self.seen.values()}
         count: Counter[str] = Counter()
         tests = []
@@ -117,7 +119,7 @@ class Tally:
         return clip(short, MAX_MESSAGE_CHARS)
 
     def rerun(self, cwd: str, record: Record) -> str:
-        """A command that names nothing by the workspace's own path, so that it works in any checkout."""
+        """Returns the command that runs this test alone. Its paths are relative, so that it works in any checkout."""
         if not record.argv:
             return ""
         program, *args = record.argv
