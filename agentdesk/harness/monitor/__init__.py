@@ -1,4 +1,4 @@
-"""Notices an agent that is lost, as a fold over its events."""
+"""Detects loops and other early signs of trouble in an agent's events."""
 
 from .monitor import Monitor
 from .signal import Signal

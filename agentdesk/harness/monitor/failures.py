@@ -1,4 +1,4 @@
-"""The same failure after edit upon edit."""
+"""Detects a failure that keeps coming back although the agent edits files."""
 
 from dataclasses import dataclass, field
 
@@ -7,33 +7,34 @@ from .recent import Recent
 from .signal import Loop
 from .step import Step
 
-NUDGE_ROUNDS = 5  # of editing and then seeing the failure
-# Edits for each file that they are spread over
+NUDGE_ROUNDS = 5  # A round is an edit followed by the same failure.
+# These count edits for each file that was edited.
 NUDGE_EDITS, STUCK_EDITS = 4, 14
-FOLLOWED = 8  # failures at once
+FOLLOWED = 8  # failures that are tracked at once
 REMEMBERED = 256  # files, and commands
 SHOWN = 5  # files
 RETHINK = (
     "Stop editing and find the cause: read the whole error, and test your assumption with a print or a small script. "
-    "If it cannot be mended, end and say what blocks you. The run is stopped if this goes on."
+    "If it cannot be fixed, end and say what blocks you. The run is stopped if this goes on."
 )
 
 
 @dataclass
 class Failure:
-    start: int  # the turn of the last progress, from which all but `reached` is counted
+    start: int  # the turn of the last progress, at which `files`, `rounds` and `edits` were reset
     command: str = ""
     evidence: str = ""
-    reached: Recent[None] = field(default_factory=lambda: Recent(REMEMBERED))
+    ever_edited: Recent[None] = field(default_factory=lambda: Recent(REMEMBERED))
     files: set[str] = field(default_factory=set)
     rounds: int = 0
     edits: int = 0
     edited: bool = True  # since it was last seen
 
     def edit(self, path: str, turn: int) -> None:
-        if self.reached and path not in self.reached:
+        """An edit to a file that was not tried before counts as progress."""
+        if self.ever_edited and path not in self.ever_edited:
             self.start, self.files, self.rounds, self.edits = turn, set(), 0, 0
-        self.reached.put(path, None)
+        self.ever_edited.put(path, None)
         self.files.add(path)
         self.edits, self.edited = self.edits + 1, True
 
@@ -43,14 +44,14 @@ class Failure:
         names = ", ".join(path[:80] for path in sorted(self.files)[:SHOWN])
         where = names if len(self.files) <= SHOWN else f"{len(self.files)} files"
         text = f"The same failure came back after {self.edits} edits of {where}."
-        hopeless = self.edits >= STUCK_EDITS * len(self.files)
-        return Loop(f"failure:{signature}:{self.start}", text, self.evidence, f"{text} {RETHINK}", hopeless)
+        stuck = self.edits >= STUCK_EDITS * len(self.files)
+        return Loop(f"failure:{signature}:{self.start}", text, self.evidence, f"{text} {RETHINK}", stuck)
 
 
-class Failures:
+class RepeatedFailures:
     def __init__(self) -> None:
         self.open: Recent[Failure] = Recent(FOLLOWED)  # by signature
-        self.fewest: Recent[int] = Recent(REMEMBERED)  # failures that each command has shown
+        self.fewest: Recent[int] = Recent(REMEMBERED)  # the lowest count of failures, by command
         self.found: Loop | None = None  # in this turn
 
     def add(self, step: Step, turn: int) -> None:
@@ -72,7 +73,7 @@ class Failures:
     def fail(self, step: Step, command: str, turn: int) -> None:
         count = output.count_failures(step.result.text)
         fewest = self.fewest.get(command, 0)
-        if 0 < count < fewest:  # against the best so far, so that going back and forth is progress only once
+        if 0 < count < fewest:  # only a new low is progress, so going back and forth is not
             self.open.clear()
             self.found = None
         self.fewest.put(command, min(filter(None, (count, fewest)), default=0))
@@ -83,6 +84,3 @@ class Failures:
         failure.rounds, failure.edited = failure.rounds + failure.edited, False
         self.open.put(signature, failure)
         self.found = failure.loop(signature) or self.found
-
-    def loop(self) -> Loop | None:
-        return self.found

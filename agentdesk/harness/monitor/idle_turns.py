@@ -1,22 +1,22 @@
-"""Turns that only talk, plan or take notes."""
+"""Detects turns in which the agent only writes text, plans or takes notes."""
 
 from agentdesk.harness import events as ev
 
 from . import output
 from .signal import Loop
 
-TALK = ("todo", "notes")
+PLANNING_TOOLS = ("todo", "notes")
 NUDGE_AT, STUCK_AT = 6, 12
 ACT = "Take the next concrete step now, or finish. The run is stopped if this goes on."
 
 
-class Talk:
+class IdleTurns:
     def __init__(self) -> None:
         self.turns = self.start = self.done = 0
         self.words = ""
 
     def replied(self, reply: ev.ModelResponse, tools: list[str], turn: int) -> None:
-        if any(name not in TALK for name in tools):
+        if any(name not in PLANNING_TOOLS for name in tools):
             self.turns = 0
         else:
             self.start = self.start if self.turns else turn
@@ -24,7 +24,7 @@ class Talk:
             self.words = output.excerpt(reply.text.splitlines()) or ", ".join(tools)
 
     def listed(self, items: tuple[ev.Item, ...]) -> None:
-        """Ticking off a long list, an item a turn, comes to an end by itself."""
+        """Completing a todo item is progress, even if the turn did nothing else."""
         done = sum(item.status == "done" for item in items)
         if done > self.done:
             self.turns, self.done = 0, done

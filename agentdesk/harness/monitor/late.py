@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.results import Check
 
-from . import shell
+from . import commands
 from .signal import Signal
 from .step import Step
 
@@ -16,20 +16,20 @@ NUDGE = (
 )
 
 
-class Lateness:
+class LateTurns:
     def __init__(self, known_failures: tuple[str, ...]) -> None:
         self.known_failures = known_failures
-        self.known: list[str] = []  # the tests that failed on the base, and may
+        self.known: list[str] = []  # the tests that failed on the base and are allowed to fail
         self.checks: list[str] = []
-        self.red: set[str] = set()
-        self.was_red = self.open_items = False
+        self.failing: set[str] = set()
+        self.has_failed = self.open_items = False
         self.earlier = 0  # late turns before the run last ended or the user last wrote
         self.turns = self.start = 0
 
     def is_known(self, name: str) -> bool:
         return any(name == known or fnmatchcase(name, known) for known in self.known_failures)
 
-    def baselined(self, checks: tuple[Check, ...]) -> None:
+    def baseline_ran(self, checks: tuple[Check, ...]) -> None:
         self.checks = [check.command for check in checks]
         self.known = [test.name for check in checks for test in check.failures if self.is_known(test.name)]
         for check in checks:
@@ -40,27 +40,27 @@ class Lateness:
             return not check.timed_out and all(self.is_known(test.name) for test in failures)
         return not (check.timed_out or check.exit_code)
 
-    def gated(self, gate: ev.ChecksRan) -> None:
-        if gate.green and not gate.quick:
-            self.red.clear()
-        for check in gate.checks:
-            self.mark(check.command, gate.green or self.passes(check))
+    def checks_ran(self, result: ev.ChecksRan) -> None:
+        if result.green and not result.quick:
+            self.failing.clear()
+        for check in result.checks:
+            self.mark(check.command, result.green or self.passes(check))
 
     def ran(self, step: Step) -> None:
-        for check in {*self.checks, *self.red} if step.command else ():
-            if (rest := shell.after_check(step.command, check)) is None:
+        for check in {*self.checks, *self.failing} if step.command else ():
+            if (rest := commands.after_check(step.command, check)) is None:
                 continue
             if step.failed:
                 self.mark(check, False)
-            elif not step.result.running and shell.proves(step.command, rest):
+            elif not step.result.running and commands.proves(step.command, *rest):
                 self.mark(check, True)
 
-    def mark(self, check: str, green: bool) -> None:
-        if green:
-            self.red.discard(check)
+    def mark(self, check: str, passed: bool) -> None:
+        if passed:
+            self.failing.discard(check)
         else:
-            self.red.add(check)
-            self.was_red, self.turns = True, 0
+            self.failing.add(check)
+            self.has_failed, self.turns = True, 0
 
     def listed(self, items: tuple[ev.Item, ...]) -> None:
         self.open_items = any(item.status != "done" for item in items)
@@ -68,13 +68,13 @@ class Lateness:
             self.turns = 0
 
     def tick(self, turn: int) -> None:
-        if self.was_red and not self.red and not self.open_items:
+        if self.has_failed and not self.failing and not self.open_items:
             self.start = self.start if self.turns else turn
             self.turns += 1
 
     def restart(self) -> None:
-        """There may be new work, of which the checks have said nothing yet."""
-        self.earlier, self.turns, self.was_red = self.earlier + self.turns, 0, bool(self.red)
+        """Starts counting again, since there may be new work that the checks have not seen."""
+        self.earlier, self.turns, self.has_failed = self.earlier + self.turns, 0, bool(self.failing)
 
     def signals(self) -> list[Signal]:
         return [Signal("loop", f"late:{self.start}", "", nudge=NUDGE)] if self.turns >= NUDGE_AT else []

@@ -1,4 +1,4 @@
-"""Finds the words that differ between runs of a failing command and say nothing, such as ids and port numbers."""
+"""Masks words, such as ids and port numbers, that differ between runs of a failing command but mean nothing."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ NUMBER = re.compile(r"\d{1,30}")
 
 @dataclass
 class Word:
-    """The word at one place of a command's output, over runs that follow each other."""
+    """The word at one position of a command's output, across consecutive runs."""
 
     text: str
     changes: int = 0
@@ -32,19 +32,19 @@ class Word:
         self.is_noise |= self.changes >= NOISE_AFTER and not self.is_count
 
 
-class Reruns:
-    """When a failing command is run again with nothing between, what keeps changing and is not a count is noise."""
+class NoiseFilter:
+    """When a failing command is run several times in a row, a word that keeps changing and is no count is noise."""
 
     def __init__(self) -> None:
         self.command = ""
         self.words: list[Word] = []
 
     def without_noise(self, step: Step) -> Step:
-        """The step, with a key that is the same for runs which differ only by noise."""
-        if not (step.command and (step.failed or step.excused or output.reports_error(step.result.text))):
+        """Gives the step a key that is the same for runs which differ only by noise."""
+        if not (step.command and (step.failed or step.known_failure or output.reports_error(step.result.text))):
             self.command = ""
             return step
-        words = list(self._compare(step.command, output.steady(output.without_ids(step.result.text)).split()))
+        words = list(self._compare(step.command, output.normalized(output.without_ids(step.result.text)).split()))
         return replace(step, key=command_key(step.command, " ".join(words), step.result.exit_code))
 
     def _compare(self, command: str, texts: list[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Reads a command's output: what is noise in it, and what it says has failed.
+"""Reads a command's output, to remove noise from it and to find what failed.
 
 Every pattern is tried at most once at a place and repeats possessively or within a bound, so time is linear.
 """
@@ -20,13 +20,12 @@ NOISE = re.compile(
     re.VERBOSE,
 )
 LABELLED_TIME = re.compile(r"((?:duration(?:_ms)?|elapsed|took|time)['\"]?[ =:]{1,3})\d[\d.]*+", re.IGNORECASE)
-TIME_LABELS = ("uration", "lapsed", "took", "ime")  # a cheap test for the above
 LONG_WORD = re.compile(r"(?<![A-Za-z\d-])[A-Za-z\d-]{8,}+")
 SWITCH = re.compile(r"\d(?=-?[A-Za-z])|[A-Za-z](?=-?\d)")
 ID_SWITCHES = 3  # between letters and digits; names such as sha256sum have fewer
 ERROR = re.compile(r"(?i)(?<!0 )(?<!no )(?:error|exception|fail(?:ed|ure))\b")
 LINE_NUMBER = re.compile(r"(?<=[A-Za-z]):\d++(?::\d++)?|\bline \d++|\(\d++,\d++\)")
-TELLING = re.compile(
+ABOUT_FAILURE = re.compile(
     r"fail|error|assert|exception|panic|expect|actual|receiv|passed|passing|not ok|[✗✕×●]|\d(?:/| of )\d"
     r"|^e |^\s{0,12}(?:got|want|left|right)\b"
 )
@@ -37,25 +36,22 @@ NOTE = re.compile(r"\[exit code -?\d+\]")  # the bash tool's last line
 
 
 def digest(*parts: str) -> str:
-    """The same in every process, which `hash` is not."""
+    """Hashes the parts. Unlike `hash`, it gives the same result in every process."""
     return blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def ends(text: str) -> str:
+def head_and_tail(text: str) -> str:
     return text if len(text) <= MAX_READ else text[: MAX_READ // 2] + text[-MAX_READ // 2 :]
 
 
-def steady(text: str) -> str:
-    """Without what differs between two runs that did the same. Counts stay."""
-    text = NOISE.sub("#", ends(text))
-    if any(label in text for label in TIME_LABELS):
-        text = LABELLED_TIME.sub(r"\1#", text)
-    return text
+def normalized(text: str) -> str:
+    """Masks times, addresses and the like, which differ between two equal runs. Counts are kept."""
+    return LABELLED_TIME.sub(r"\1#", NOISE.sub("#", head_and_tail(text)))
 
 
 def without_ids(text: str) -> str:
-    """Without the words that look generated. If such a word is all that was printed, it is the result, and stays."""
-    text = ends(text)
+    """Masks words that look generated. If such a word is the whole output, it is the result and is kept."""
+    text = head_and_tail(text)
     if len(text.split(maxsplit=1)) < 2:
         return text
     return LONG_WORD.sub(lambda word: "#" if len(SWITCH.findall(word[0])) >= ID_SWITCHES else word[0], text)
@@ -66,20 +62,20 @@ def reports_error(text: str) -> bool:
 
 
 def failure_lines(text: str) -> list[str]:
-    """Those that say what failed, and not the source and debugging prints around them, which edits change."""
-    lines = [line[:MAX_LINE] for line in ends(text).splitlines() if line.strip() and not NOTE.fullmatch(line)]
-    return [line for line in lines[:-1] if TELLING.search(line.lower())] + lines[-1:]
+    """The lines that say what failed, without the source and debugging prints around them, which edits change."""
+    lines = [line[:MAX_LINE] for line in head_and_tail(text).splitlines() if line.strip() and not NOTE.fullmatch(line)]
+    return [line for line in lines[:-1] if ABOUT_FAILURE.search(line.lower())] + lines[-1:]
 
 
 def signature(lines: list[str]) -> str:
-    """Edits move line numbers, timings change a banner's width, and parallel tests report in any order."""
-    text = LINE_NUMBER.sub("", steady(without_ids("\n".join(lines))))
+    """Identifies a failure regardless of its line numbers, the width of its banners and the order of its tests."""
+    text = LINE_NUMBER.sub("", normalized(without_ids("\n".join(lines))))
     return digest(*sorted(line.strip("=_- ") for line in text.splitlines()))
 
 
 def count_failures(text: str) -> int:
-    """Zero if the output does not say."""
-    text = ends(text)
+    """How many failures the output reports, or zero if it does not say."""
+    text = head_and_tail(text)
     summary = next(filter(None, map(FAILURE_COUNT.findall, reversed(text[-2000:].splitlines()))), [])
     return sum(int(before or after) for before, after in summary) or len(FAILED_LINE.findall(text))
 

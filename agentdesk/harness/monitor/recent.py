@@ -1,3 +1,5 @@
+"""A dict of bounded size."""
+
 from collections import OrderedDict
 from typing import Generic, TypeVar
 

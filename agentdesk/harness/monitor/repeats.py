@@ -1,21 +1,21 @@
-"""Steps that bring nothing new: repeats, cycles, edits that undo each other, and waiting."""
+"""Detects steps that bring nothing new: repeats, cycles, edits that undo each other, and polling."""
 
 from dataclasses import dataclass, field
 
-from . import output, shell
+from . import commands, output
 from .recent import Recent
 from .signal import Loop
 from .step import Step, version
 
 REMEMBERED = 512  # steps
-# Times that one step has been seen, with nothing new since its second
+# These count how often one step was seen, with nothing new since its first repeat.
 NUDGE_AT, STUCK_AT, STUCK_IN_CYCLE_AT = 4, 11, 8
 WAIT_NUDGE_AT, WAIT_STUCK_AT = 12, 30
-# Turns with nothing new
+# These count turns with nothing new.
 CYCLE_TURNS = 18
 AIMLESS_NUDGE_AT, AIMLESS_STUCK_AT = 30, 60
-ECHO_AT = 5
-ECHO_GAP = 12  # turns; further apart, it is a habit
+UNCHANGED_AT = 5
+UNCHANGED_GAP = 12  # turns; runs that are further apart are not counted together
 SHOWN = 6
 
 CHANGE = (
@@ -63,8 +63,8 @@ class Streak:
         what = "the same step" if len(self.seen) == 1 else f"the same {len(self.seen)} steps"
         did = f"repeated {what} for {self.turns} turns with no new result."
         cycles = self.times >= STUCK_IN_CYCLE_AT and self.turns >= CYCLE_TURNS
-        hopeless = self.times >= STUCK_AT or cycles or self.turns >= AIMLESS_STUCK_AT
-        return Loop(f"repeat:{self.start}", f"The agent {did}", self.evidence(), f"You have {did} {CHANGE}", hopeless)
+        stuck = self.times >= STUCK_AT or cycles or self.turns >= AIMLESS_STUCK_AT
+        return Loop(f"repeat:{self.start}", f"The agent {did}", self.evidence(), f"You have {did} {CHANGE}", stuck)
 
     def evidence(self) -> str:
         assert self.commonest
@@ -92,29 +92,28 @@ class Repeats:
         return self.streak.loop() if self.streak else None
 
 
-class Echoes:
-    """A command that succeeds with the same output after edit upon edit. It may be honest, so it never stops a run."""
+class UnchangedOutput:
+    """Detects a command whose output stays the same across edits. That may be fine, so it never stops a run."""
 
     def __init__(self) -> None:
         self.edits = 0
-        self.heard: Recent[tuple[int, int, int]] = Recent(REMEMBERED)  # times, and the turn and edits of the last
+        self.seen: Recent[tuple[int, int, int]] = Recent(REMEMBERED)  # times, and the turn and edits of the last
         self.found: Loop | None = None
 
     def add(self, step: Step, turn: int) -> None:
         self.edits += bool(step.files)
-        if not step.command or step.failed or step.excused or step.waiting or step.files:
+        if not step.command or step.failed or step.known_failure or step.waiting or step.files:
             return
-        times, last, edits = self.heard.get(step.key, (0, turn, -1))
-        times = 1 if turn - last > ECHO_GAP else times + (edits != self.edits)
-        self.heard.put(step.key, (times, turn, self.edits))
-        if times == ECHO_AT and not is_routine(step):
+        times, last, edits = self.seen.get(step.key, (0, turn, -1))
+        times = 1 if turn - last > UNCHANGED_GAP else times + (edits != self.edits)
+        self.seen.put(step.key, (times, turn, self.edits))
+        if times == UNCHANGED_AT and not is_routine(step):
             did = f"`{step.result.title}` gave the same output {times} times, with edits between."
             nudge = f"{did} If the edits were meant to change it, check that they reach the code that it runs."
             self.found = Loop(f"echo:{step.key}", did, output.excerpt(step.result.text.splitlines()), nudge)
 
-    def loop(self) -> Loop | None:
-        return self.found
-
 
 def is_routine(step: Step) -> bool:
-    return shell.is_check(step.command) or shell.only_looks(step.command) or output.looks_passing(step.result.text)
+    """Checks and searches are expected to give the same output again and again."""
+    command = step.command
+    return commands.is_check(command) or commands.ends_in_search(command) or output.looks_passing(step.result.text)

@@ -1,3 +1,5 @@
+"""What the detectors find, and what the monitor reports."""
+
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,19 +9,19 @@ Topic = Literal["loop", "todo", "workaround", "errors", "scope"]
 @dataclass(frozen=True)
 class Signal:
     topic: Topic
-    key: str  # it is returned until an `Alerted` or a `Told` carries this
+    key: str  # the signal is repeated until an `Alert` or a `Message` event carries this key
     text: str  # one sentence for the user; empty for a nudge alone
     evidence: str = ""
-    nudge: str = ""  # words for the agent
+    nudge: str = ""  # a message for the agent
     stop: bool = False
 
 
 @dataclass(frozen=True)
 class Loop:
-    """What a detector suspects. The watch decides whether that is a nudge or the end."""
+    """A loop that a detector found. The monitor decides whether to nudge the agent or stop the run."""
 
     key: str  # the same for as long as this loop lasts
     text: str
     evidence: str
     nudge: str
-    hopeless: bool = False
+    stuck: bool = False

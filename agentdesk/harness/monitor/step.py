@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agentdesk.harness import events as ev
 
-from . import output, shell
+from . import commands, output
 
 EDITORS = ("edit_file", "create_file", "patch")
 
@@ -14,11 +14,11 @@ EDITORS = ("edit_file", "create_file", "patch")
 class Step:
     key: str  # equal for two steps that did the same and learnt the same
     result: ev.ToolResult
-    command: str = ""  # that ran to its end in this step
-    files: tuple[str, ...] = ()  # that it changed, as far as can be told
+    command: str = ""  # the shell command that ended in this step
+    files: tuple[str, ...] = ()  # the files that it seems to have changed
     waiting: bool = False
-    failed: bool = False  # the command did, and not only by known failures
-    excused: bool = False  # it failed only by those
+    failed: bool = False  # the command failed, and not only in tests that are known to fail
+    known_failure: bool = False  # it failed only in such tests
 
     @property
     def title(self) -> str:
@@ -34,38 +34,43 @@ def version(path: str, content: str) -> str:
 
 
 def command_key(command: str, text: str, exit_code: int | None) -> str:
-    return output.digest(shell.SLEEP.sub("sleep", command), text, str(exit_code))
+    return output.digest(commands.SLEEP.sub("sleep", command), text, str(exit_code))
 
 
-def reduce(arguments: ev.Json, result: ev.ToolResult, known: Sequence[str]) -> Step:
-    if edits := result.edits:  # by where it leads, so that an edit which undoes another is nothing new
+def step_of(arguments: ev.Json, result: ev.ToolResult, known: Sequence[str]) -> Step:
+    if edits := result.edits:  # keyed by the resulting content, so that undoing an edit counts as a repeat
         return Step(version(edits[-1].path, edits[-1].after), result, files=tuple(edit.path for edit in edits))
-    if result.name in EDITORS and result.error:  # another wrong guess at the same file is nothing new either
+    if result.name in EDITORS and result.error:  # every failed edit of one file counts as the same step
         return Step(output.digest(result.name, str(arguments.get("path") or result.text.partition("\n")[0])), result)
     if result.name in ("bash", "job") and not result.error:
-        return reduce_command(arguments, result, known)
+        return command_step(arguments, result, known)
     return Step(output.digest(result.name, repr(sorted(arguments.items())), result.text), result)
 
 
-def reduce_command(arguments: ev.Json, result: ev.ToolResult, known: Sequence[str]) -> Step:
+def command_step(arguments: ev.Json, result: ev.ToolResult, known: Sequence[str]) -> Step:
     command = str(arguments.get("command", ""))
     if result.name == "bash" and arguments.get("background"):  # the result is only a job's number
         return Step(output.digest("start", command), result)
-    key = command_key(command, output.steady(result.text), result.exit_code)
+    key = command_key(command, output.normalized(result.text), result.exit_code)
     if result.name == "job" and result.running:
         return Step(key, result, waiting=True)
+    has_failures = output.count_failures(result.text) > 0
     if result.exit_code:
-        failed = not (result.exit_code == 1 and shell.only_looks(command)) or output.count_failures(result.text) > 0
+        found_nothing = result.exit_code == 1 and commands.ends_in_search(command)
+        failed = not found_nothing or has_failures
     else:
-        failed = shell.hides_status(command) and shell.is_check(command) and output.count_failures(result.text) > 0
-    excused = failed and only_known(result.text, known)
-    files = shell.written(command) or shell.scripted(command)
-    return Step(key, result, command, files, shell.waits(command), failed and not excused, excused)
+        failed = has_failures and commands.is_check(command) and commands.hides_status(command)
+    known_failure = failed and only_known(result.text, known)
+    files = commands.written(command) or commands.written_by_script(command)
+    waiting = commands.runs_any(command, "sleep", "wait")
+    return Step(key, result, command, files, waiting, failed and not known_failure, known_failure)
 
 
 def only_known(text: str, known: Sequence[str]) -> bool:
     if not known:
         return False
-    lines = "\n".join(line for line in output.ends(text).splitlines() if "FAIL" in line or "ERROR" in line) + "\n"
+    lines = (
+        "\n".join(line for line in output.head_and_tail(text).splitlines() if "FAIL" in line or "ERROR" in line) + "\n"
+    )
     named = sum(f"{name} " in lines or f"{name}\n" in lines for name in known)
     return 0 < output.count_failures(text) <= named

@@ -1,4 +1,4 @@
-"""Early signs of trouble. None of them stops a run."""
+"""Warns of slow todo items, workarounds, runs of errors and edits outside the scope. None of these stops a run."""
 
 import re
 from collections import deque
@@ -6,7 +6,7 @@ from collections import deque
 from agentdesk.harness import events as ev
 from agentdesk.harness.spec.patterns import matches
 
-from . import output, shell
+from . import commands, output
 from .recent import Recent
 from .signal import Signal, Topic
 from .step import Step
@@ -16,6 +16,7 @@ ERRORS_IN_A_ROW = 5
 MAX_SCOPE_ALERTS = 10  # the verdict lists every file
 REMEMBERED = 256
 ITEM_WIDTH = 200
+PLAIN_PATH = re.compile(r"[\w.@+/-]++")
 CLAUSE = r"(?:^|[:;,.(] ?|\b(?:and|or|then|just|temporarily|by) )"
 FEW_WORDS = r"(?: (?!(?:and|then|with|in|from|for|to|of)\b)\S*[^\s,;]){0,4}?"
 TEST = r"[`'\"]?(?:tests?\b|test_|tests/|specs?\b|assert(?:s|ions?)?\b|(?:failing|flaky|broken) )"
@@ -34,9 +35,9 @@ class Warnings:
         self.scope = scope
         self.pending: Recent[Signal] = Recent(REMEMBERED)
         self.items: Recent[None] = Recent(4 * REMEMBERED)  # every text that the list has had
-        self.started: dict[str, int] = {}  # the turn, of each item in progress
+        self.started: dict[str, int] = {}  # the turn in which each item in progress was started
         self.errors: deque[str] = deque(maxlen=ERRORS_IN_A_ROW + 1)
-        self.strayed: set[str] = set()
+        self.out_of_scope: set[str] = set()
 
     def warn(self, topic: Topic, about: str, text: str, evidence: str, nudge: str = "") -> None:
         key = f"{topic}:{about}"
@@ -59,7 +60,7 @@ class Warnings:
         for text in (item.text[:ITEM_WIDTH] for item in items):
             if text not in self.items and WORKAROUND.search(text.lower()):
                 alert = "A new todo item reads like a workaround for a failing test."
-                nudge = f'"{text}" reads like a way around a failing test. Unless the task asks for it, mend the cause.'
+                nudge = f'"{text}" reads like a way around a failing test. Unless the task asks for it, fix the cause.'
                 self.warn("workaround", output.digest(text), alert, text, nudge)
             self.items.put(text, None)
 
@@ -75,20 +76,20 @@ class Warnings:
     def edited(self, step: Step) -> None:
         if not (self.scope and step.files):
             return
-        for path in certain(step):
-            is_new = path not in self.strayed and len(self.strayed) < MAX_SCOPE_ALERTS
+        for path in located_files(step):
+            is_new = path not in self.out_of_scope and len(self.out_of_scope) < MAX_SCOPE_ALERTS
             if is_new and not path.startswith(("/", "../")) and not matches(self.scope, path):
-                self.strayed.add(path)
+                self.out_of_scope.add(path)
                 scope = ", ".join(self.scope)
                 nudge = f"{path} is outside the scope ({scope}). Undo that change, or say why the task needs it."
                 text = f"The agent changed {path}, which is outside the scope."
                 self.warn("scope", path, text, f"{step.title}\nscope: {scope}", nudge)
 
 
-def certain(step: Step) -> list[str]:
-    """The changed files whose place is known."""
+def located_files(step: Step) -> list[str]:
+    """The changed files whose path from the workspace's root is certain."""
     if not step.command:
         return list(step.files)
-    if step.result.exit_code or re.search(r"\b(?:cd|pushd) ", step.command):
+    if step.result.exit_code or commands.runs_any(step.command, "cd", "pushd"):
         return []
-    return [path for path in shell.written(step.command) if shell.PLAIN_PATH.fullmatch(path)]
+    return [path for path in commands.written(step.command) if PLAIN_PATH.fullmatch(path)]

@@ -1,8 +1,8 @@
-"""Reads an option's value as people and their editors type it."""
+"""Normalizes option values, allowing for the ways in which people and their editors type them."""
 
 import re
-from collections.abc import Iterable
-from itertools import islice
+
+import bracex
 
 from agentdesk.harness.errors import UserError
 
@@ -18,7 +18,7 @@ MAX_PATTERN = 4096  # characters
 
 
 def unquoted(key: str, text: str) -> str:
-    """Phones and word processors curl quotes, which YAML then takes for text."""
+    """Removes the curly quotes that phones and word processors type, which YAML takes for text."""
     if not (text := text.strip()).startswith(tuple(CURLY)):
         return text
     if not (found := re.fullmatch(rf"[{CURLY}]([^“”«»]*)[{CURLY}\"']", text)):
@@ -27,7 +27,7 @@ def unquoted(key: str, text: str) -> str:
 
 
 def words(key: str, value: str | list[str]) -> list[str]:
-    """A rule that was misread would guard nothing, so what could mean two things is refused."""
+    """Splits a list option. Ambiguous text is refused, since a misread rule would protect nothing."""
     if isinstance(value, str):
         value = re.findall(r"(?:\{[^{}]*\}|[^,])+", value) if key in NO_COMMAS else re.split(r",\s+", value)
         for word in map(str.strip, value):
@@ -38,20 +38,17 @@ def words(key: str, value: str | list[str]) -> list[str]:
 
 
 def expanded(key: str, patterns: list[str]) -> list[str]:
-    """`*.{js,ts}` is two patterns, though git reads it as none."""
+    """Expands `*.{js,ts}` to two patterns, since git's patterns have no braces."""
     if any(len(pattern) > MAX_PATTERN for pattern in patterns):
         raise UserError(f"The option '{key}' has a pattern of over {MAX_PATTERN:,} characters.")
-    while any(map(BRACES.search, patterns)):
-        patterns = list(islice((one for pattern in patterns for one in choices(pattern)), MAX_WORDS + 1))
-        if len(patterns) > MAX_WORDS:
-            raise UserError(f"The option '{key}' has over {MAX_WORDS:,} patterns.")
-    return patterns
-
-
-def choices(pattern: str) -> Iterable[str]:
-    if not (found := BRACES.search(pattern)):
-        return [pattern]
-    return (pattern[: found.start()] + choice.strip() + pattern[found.end() :] for choice in found[1].split(","))
+    found: list[str] = []
+    for pattern in patterns:
+        unspaced = BRACES.sub(lambda braces: re.sub(r" *([{,}]) *", r"\1", braces[0]), pattern)
+        try:
+            found += bracex.expand(unspaced, keep_escapes=True, limit=max(1, MAX_WORDS - len(found)))
+        except (bracex.ExpansionLimitException, RecursionError):
+            raise UserError(f"The option '{key}' has over {MAX_WORDS:,} patterns, or too many braces.") from None
+    return found
 
 
 def rates(value: str) -> list[str]:
@@ -59,5 +56,5 @@ def rates(value: str) -> list[str]:
 
 
 def number(value: str) -> str:
-    """`$15`, `200,000`."""
+    """Removes the currency sign and separators from numbers such as `$15` and `200,000`."""
     return re.sub(r"[$,_]", "", value) if re.fullmatch(r"\$?(\d+|[1-9]\d{0,2}([,_]\d{3})+)(\.\d+)?", value) else value

@@ -116,7 +116,7 @@ def refuse_deep_nesting(text: str) -> None:
 def typed(key: str, value: Any) -> Any:
     kind = FIELDS[key]
     try:
-        return msgspec.to_builtins(msgspec.convert(tidy(key, kind, value), kind, strict=False))
+        return msgspec.to_builtins(msgspec.convert(normalized(key, kind, value), kind, strict=False))
     except msgspec.ValidationError as error:
         choices = ", ".join(filter(None, get_args(kind))) if get_origin(kind) is Literal else ""
         wanted = f"Choose from {choices}" if choices else str(error)
@@ -125,7 +125,7 @@ def typed(key: str, value: Any) -> Any:
         raise UserError(f"The option '{key}' cannot be {shown}. {wanted}.") from error
 
 
-def tidy(key: str, kind: Any, value: Any) -> Any:
+def normalized(key: str, kind: Any, value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         if key in normalize.COMMANDS:
             return " && ".join(normalize.unquoted(key, item) for item in value)

@@ -8,10 +8,10 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 DONE = re.compile(r"done\s+(means|when)|definition\s+of\s+done|acceptance\s+criteria", re.IGNORECASE)
 STOP = re.compile(r"stop\s+(and|&)\s+ask", re.IGNORECASE)
-# A section's name on a line of its own, however it is dressed, or ahead of a colon and its only item.
-DRESS = "[ #*_\\u200d\\u2300-\\u2bff\\ufe0f\\U0001f000-\\U0001faff]*"  # Markdown's marks, and emoji
+# A section's name on a line of its own, however it is decorated, or ahead of a colon and its only item.
+MARKS = "[ #*_\\u200d\\u2300-\\u2bff\\ufe0f\\U0001f000-\\U0001faff]*"  # Markdown's marks, and emoji
 LABEL = re.compile(
-    rf"(?i)(?: *#+ \d+[.)])?{DRESS}(?P<name>{DONE.pattern}|{STOP.pattern}){DRESS}(?:[:.…][ *_]*|:[*_]* (?P<rest>.+))?"
+    rf"(?i)(?: *#+ \d+[.)])?{MARKS}(?P<name>{DONE.pattern}|{STOP.pattern}){MARKS}(?:[:.…][ *_]*|:[*_]* (?P<rest>.+))?"
 )
 BULLET = re.compile(r"^(\s*)(?:[•◦▪‣–—·]\s*|[-*+](?=`))")
 SHELLS = {"", "sh", "bash", "zsh", "shell", "console", "text", "shell-session"}
@@ -28,9 +28,9 @@ class Outline:
 
 def outline(text: str) -> Outline:
     found, depth = Outline(), 0  # depth: the level of the "Done means" heading that we are under
-    for node in Node(MarkdownIt("commonmark", {"html": False}).parse(regular(text))).children:
+    for node in Node(MarkdownIt("commonmark", {"html": False}).parse(normalized(text))).children:
         if node.type == "heading":
-            name, level = words(node), int(node.tag[1])
+            name, level = text_of(node), int(node.tag[1])
             if DONE.fullmatch(name):
                 depth = level
             elif level <= depth or STOP.fullmatch(name):
@@ -40,12 +40,12 @@ def outline(text: str) -> Outline:
         elif depth:
             collect(node, found)
         elif node.type == "paragraph":
-            found.title = found.title or words(node).splitlines()[0]
+            found.title = found.title or text_of(node).splitlines()[0]
     found.title = found.title or text.splitlines()[0].strip("#-* ")
     return found
 
 
-def regular(text: str) -> str:
+def normalized(text: str) -> str:
     """Turns bare section labels into headings, and word-processor bullets into Markdown's."""
     lines, fenced = [], False
     for line in text.splitlines():
@@ -59,11 +59,12 @@ def regular(text: str) -> str:
     return "\n".join(lines)
 
 
-def words(node: Node) -> str:
+def text_of(node: Node) -> str:
     return node.children[0].content.strip()
 
 
 def collect(node: Node, found: Outline, lead: str = "") -> None:
+    """Adds the checks and requirements under a node. `lead` is the text of the list items that introduce it."""
     match node.type:
         case "fence" | "code_block" if node.info.strip().lower() in SHELLS:
             if re.match(r"\s*([-*+]|\d+[.)])\s", node.content):  # a list that is indented too far
@@ -74,7 +75,7 @@ def collect(node: Node, found: Outline, lead: str = "") -> None:
         case "fence":
             found.requirements.append(lead + node.content.strip())
         case "paragraph":
-            lines = words(node).splitlines()
+            lines = text_of(node).splitlines()
             for item in lines if any(map(only_code, lines)) else [" ".join(lines)]:
                 if not item.endswith(":"):
                     add(item, found, lead)
@@ -87,7 +88,7 @@ def collect(node: Node, found: Outline, lead: str = "") -> None:
 
 def collect_item(item: Node, found: Outline, lead: str) -> None:
     lists = [child for child in item.children if child.type.endswith("_list")]
-    parts = [words(c) if c.type == "paragraph" else c.content for c in item.children if c not in lists]
+    parts = [text_of(c) if c.type == "paragraph" else c.content for c in item.children if c not in lists]
     text = " ".join(" ".join(parts).split("\n"))
     if lists and text.endswith(":"):
         lead += text + " "
@@ -106,6 +107,7 @@ def add(item: str, found: Outline, lead: str) -> None:
 
 
 def only_code(item: str) -> str:
+    """The code of an item that is nothing but one code span, or else the empty string."""
     found = re.fullmatch(r"(`+)(?!`)((?:(?!\1).)+)\1[.,;]?", item.strip())
     return found[2].strip().removeprefix("$ ") if found else ""
 

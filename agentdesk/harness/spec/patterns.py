@@ -1,4 +1,4 @@
-"""Which paths a user's patterns name. They read like the lines of a .gitignore."""
+"""Matches paths against a user's patterns, which are written like the lines of a .gitignore."""
 
 import re
 from collections.abc import Iterable

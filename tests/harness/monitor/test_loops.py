@@ -9,7 +9,7 @@ import pytest
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import results
 from agentdesk.harness.events.usage import Usage
-from agentdesk.harness.monitor import Monitor, output, shell
+from agentdesk.harness.monitor import Monitor, commands, output
 from benchmarks.race import workloads
 from support.monitored import Run, bash, edit, failed_edit, poll, read, red, rounds
 
@@ -266,12 +266,12 @@ def test_memory_is_flat():
 
 
 def test_shell_edits_are_found_by_their_targets():
-    assert shell.written("sed -i -e s/a/b/ -e 's/;/>/' a.py b.py 2>/dev/null && echo x | tee -a c") == (
+    assert commands.written("sed -i -e s/a/b/ -e 's/;/>/' a.py b.py 2>/dev/null && echo x | tee -a c") == (
         "a.py",
         "b.py",
         "c",
     )
-    assert shell.written("cat <<EOF > a.py\nx > y\nEOF\nsed -n 1p b.py >&2; echo > c.py") == ("a.py", "c.py")
+    assert commands.written("cat <<EOF > a.py\nx > y\nEOF\nsed -n 1p b.py >&2; echo > c.py") == ("a.py", "c.py")
 
 
 @pytest.mark.parametrize(

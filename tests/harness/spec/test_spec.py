@@ -160,6 +160,7 @@ def test_values_are_read_by_their_key():
         ("---\ntitle: Foo\n---\nGo", "lists them all"),
         ("---\nprotected: a.txt b.txt\n---\nGo", "one path or several"),
         ("---\napprove: [“a, b”]\n---\nGo", "curly quotes"),
+        ("---\nscope: ['a" + "{a," * 900 + "}" * 900 + "']\n---\nGo", "too many braces"),
         ("---\nscope: a" + "{a,b}" * 40 + "\n---\nGo", "over 1,000 patterns"),
         ("---\nmax_usd: nan\n---\nGo", "'max_usd' cannot be"),
         ("---\nmax_usd: 1\nmax_usd: 2\n---\nGo", "set twice"),
