@@ -1,4 +1,4 @@
-"""The client against a real llama.cpp server. Opt-in: see docs/models.md."""
+"""The client against a real llama.cpp server. Opt-in: see docs/development.md."""
 
 import os
 import threading
