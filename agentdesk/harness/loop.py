@@ -36,7 +36,7 @@ def context(agent: Agent) -> None:
     ctx.cancellation.safe_point()
     if agent.id == ev.MAIN:
         ctx.inbox.read()
-        permissions.heed_attempts(agent)
+        permissions.limit_refused_attempts(agent)
     agent.role.between(agent)
     if isinstance(agent.conversation.last, ev.Stopped):
         return None
@@ -64,7 +64,7 @@ def proceed(agent: Agent, allowed: budget.Allowance) -> None:
 
 def model(agent: Agent) -> None:
     is_summary = agent.state.usage.in_flight[agent.id].role == COMPACTION
-    with checkpoints.meanwhile(agent.workspace) if "bash" in agent.role.tools else nullcontext():
+    with checkpoints.in_background(agent.workspace) if "bash" in agent.role.tools else nullcontext():
         (compaction.summarise if is_summary else model_call.send)(agent)
 
 
@@ -114,7 +114,7 @@ def fall_back(agent: Agent, reply: ev.ModelResponse) -> None:
 
 
 def apply_signals(agent: Agent) -> str:
-    """Passes on what the watch has seen. Returns the reason to stop, if there is one."""
+    """Passes the monitor's warnings on to the user and the agent. Returns the reason to stop, if there is one."""
     signals = agent.state.agents.monitors[agent.id].signals()
     for signal in signals:
         if signal.text:

@@ -1,4 +1,4 @@
-"""Who an agent is: a prompt, a list of tools, a briefing and a way to end."""
+"""The roles that an agent can have. Each is a system prompt, tools, a first message and a way to end."""
 
 from dataclasses import replace
 
@@ -32,11 +32,11 @@ def named(*tools: Tool) -> dict[str, Tool]:
 
 
 def hand_back(agent: Agent, finished: ev.Finished) -> None:
-    agent.add(ev.Stopped("needs_review", "", finished.summary))  # nothing has checked its words
+    agent.add(ev.Stopped("needs_review", "", finished.summary))  # nothing has verified its summary
 
 
 def close_review(agent: Agent, finished: ev.Finished) -> None:
-    """A `report` that works ends the review, so one that was tried held findings that are lost."""
+    """A valid `report` call ends the review, so any such call seen here failed, and its findings are lost."""
     if any(step.startswith("report ") for step in agent.conversation.steps):
         agent.add(ev.Stopped("stuck", "Its report could not be read.", finished.summary))
     else:

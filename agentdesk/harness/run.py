@@ -1,4 +1,4 @@
-"""A run from wherever its log stands to its next ending or pause."""
+"""Takes a run from wherever its log stands to its next ending or suspension."""
 
 import logging
 from contextlib import closing, suppress
@@ -24,11 +24,11 @@ logger = logging.getLogger(__name__)
 
 
 def work(ctx: RunContext, fail: str = "") -> None:
-    """With `fail`, the run is only ended, for that reason."""
+    """Works on the run. If `fail` is given, it only ends the run as failed, with that reason."""
     transfer = ctx.config.transfer
-    for jail in ctx.state.workspace.sandboxes:  # the sandbox of a frozen worker keeps writing
-        if not (transfer and jail in transfer.foreign_sandboxes):
-            kill_sandbox(jail.pid, jail.started)
+    for sandbox in ctx.state.workspace.sandboxes:  # the sandbox of a frozen worker keeps writing
+        if not (transfer and sandbox in transfer.foreign_sandboxes):
+            kill_sandbox(sandbox.pid, sandbox.started)
     for id, lost in list(ctx.state.usage.in_flight.items()):
         ctx.log.add(
             ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
@@ -53,8 +53,8 @@ def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
         if fail:
             raise UserError(fail)
         return deliver(agent.ctx, proceed(agent))
-    except Suspend as park:
-        return park.event
+    except Suspend as suspend:
+        return suspend.event
     except LeaseLost:
         raise
     except Cancelled:
@@ -89,7 +89,7 @@ def take_over(agent: Agent) -> None:
     except Suspend:
         reopen(agent)
         with suppress(Rewinding):
-            agent.ctx.inbox.read()  # an unread letter would wake it again at once
+            agent.ctx.inbox.read()  # an unread message would wake the run again at once
         raise
 
 
@@ -106,7 +106,7 @@ def proceed(agent: Agent) -> ev.Stopped:
     reopen(agent)
     if isinstance(stopped := agent.conversation.last, ev.Stopped):  # only its delivery was cut short
         return stopped
-    return through_restarts(ctx, lambda: go_on(ctx))
+    return through_restarts(ctx.log, lambda: go_on(ctx))
 
 
 def go_on(ctx: RunContext) -> ev.Stopped:

@@ -84,7 +84,7 @@ class EventStore:
         self.usd, self.run.crashes = totals.usd, changes.get("crashes", self.run.crashes)
         bus.publish(self.run.pk)
 
-    def inbox(self, after: int) -> list[harness.Letter]:
+    def inbox(self, after: int) -> list[harness.InboxMessage]:
         with connection.cursor() as cursor:
             cursor.execute(ANY_MESSAGE, [self.run.pk, after])
             if not cursor.fetchone():
@@ -94,7 +94,7 @@ class EventStore:
             .order_by("pk")
             .values_list("pk", "kind", "fields")
         )
-        return [harness.Letter(pk, kind, **given) for pk, kind, given in rows]  # type: ignore[arg-type]
+        return [harness.InboxMessage(pk, kind, **given) for pk, kind, given in rows]  # type: ignore[arg-type]
 
     def missed_a_message(self, totals: harness.RunTotals, status: str) -> bool:
         """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentdesk.harness.errors import UserError
-from runs.models import Status
 
 from . import Report
 
@@ -39,21 +38,20 @@ def checked(typed: Mapping[str, float | None]) -> dict[str, float]:
 def exhausted(report: Report) -> dict[Limit, float]:
     """The limits that keep an ended run from going on, each with the spec's amount as a suggestion.
 
-    A run stops somewhat under a limit, so the totals alone do not tell. Its reason names the one that stopped it,
-    unless that was the night's cap or the time to finish by, which no reply raises.
+    A run stops somewhat under a limit, so the totals alone do not tell. Its ending names the one that stopped it.
     """
     run, now = report.run, report.limits
     if run.is_open:
         return {}
-    reason = run.reason if run.status == Status.OUT_OF_BUDGET else ""
-    tokens = run.prompt_tokens + run.output_tokens
+    stopped_by = report.ending and report.ending.limit
     reached = {
-        "usd": "limit of $" in reason or run.usd >= now.usd > 0,
-        "turns": f"limit of {now.turns:,} turns" in reason or run.turns >= now.turns,
-        "minutes": reason.endswith(" minutes.") or run.seconds >= now.seconds,
-        "tokens": now.tokens and (reason.endswith(" tokens.") or tokens >= now.tokens),
+        "usd": run.usd >= now.usd > 0,
+        "turns": run.turns >= now.turns,
+        "minutes": run.seconds >= now.seconds,
+        "tokens": now.tokens and run.prompt_tokens + run.output_tokens >= now.tokens,
     }
-    return {limit: getattr(run.task.options, f"max_{limit.name}") for limit in LIMITS if reached[limit.name]}
+    spent = [limit for limit in LIMITS if limit.name == stopped_by or reached[limit.name]]
+    return {limit: getattr(run.task.options, f"max_{limit.name}") for limit in spent}
 
 
 def options(report: Report) -> str:

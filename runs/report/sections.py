@@ -41,6 +41,12 @@ WAYS_ON: dict[str, str] = {
     Status.FAILED: "Mend the cause, then reply to try again. If the cause is in the spec, edit it and run it again.",
     Status.CANCELLED: "Reply to take it up again from where it stopped.",
 }
+# For the limits that no reply raises.
+AFTER_LIMIT: dict[ev.Limit | None, str] = {
+    "nightly_cap": "The night's cap stopped it. Reply to queue it again: it goes on when the cap has room.",
+    "deadline": "It had to finish by a set time. Reply to go on from where it stopped.",
+    "agent_turns": "Its planner ran out of turns. Reply with where to look, and it plans again.",
+}
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,8 @@ def ruling(one: ev.PolicyDecision) -> str:
 
 
 def way_on(report: Report) -> str:
-    return WAYS_ON.get(report.run.status, "")
+    limit = report.ending and report.ending.limit
+    return AFTER_LIMIT.get(limit) or WAYS_ON.get(report.run.status, "")
 
 
 def approval(report: Report) -> str:

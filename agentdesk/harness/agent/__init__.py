@@ -1,4 +1,4 @@
-"""One loop's view of the run: its role, its conversation, and its own name on what it records."""
+"""An agent is one loop of the run, with a role and a conversation. Every event that it records carries its id."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ from agentdesk.harness.spec.options import Options
 from agentdesk.harness.state import State
 from agentdesk.harness.state.conversation import Conversation
 from agentdesk.harness.state.log import Log
+
+from .run_budget import RunBudget
 
 if TYPE_CHECKING:
     from .tool import Tool
@@ -44,7 +46,7 @@ class Role:
 
     @property
     def has_finish(self) -> bool:
-        """Without the tool, a reply that calls nothing is the end."""
+        """An agent without the `finish` tool ends with its first reply that calls no tool."""
         return "finish" in self.tools
 
 
@@ -63,7 +65,7 @@ class Agent:
     role: Role
     run_subagent: Callable[[RunContext, str], ev.Stopped]  # runs the loop of the assigned agent with this id
     id: str = ev.MAIN
-    call: str = ""  # the tool call in hand
+    call: str = ""  # the id of the tool call that is running
     sent: Sent = field(default_factory=Sent)
 
     @property
@@ -83,8 +85,12 @@ class Agent:
         return self.ctx.workspace
 
     @property
+    def budget(self) -> RunBudget:
+        return RunBudget(self.ctx.config, self.log)
+
+    @property
     def conversation(self) -> Conversation:
-        return self.ctx.state.agents.conversations[self.id]
+        return self.state.agents.conversations[self.id]
 
     @property
     def opened(self) -> ev.ContextOpened:
@@ -93,33 +99,33 @@ class Agent:
 
     @property
     def model(self) -> str:
-        """For the next request. After an overload the fallback stays a while, since each switch loses the cache."""
-        own, fallback = self.opened.model, self.ctx.options.fallback_model
-        overloads = self.ctx.state.usage.overloads.get(own, [])
-        is_down = len(overloads) >= OVERLOADS and self.ctx.log.clock - overloads[-1] < FALLBACK_S
+        """The model for the next request. A fallback stays for a while, since each switch loses the cache."""
+        own, fallback = self.opened.model, self.options.fallback_model
+        overloads = self.state.usage.overloads.get(own, [])
+        is_down = len(overloads) >= OVERLOADS and self.log.clock - overloads[-1] < FALLBACK_S
         choices = (fallback, own) if is_down else (own, fallback)
         return next((model for model in choices if model and model not in self.conversation.refused_by), own)
 
     @property
     def output_limit(self) -> int:
-        """Characters for one tool result: about a tenth of a small window, and its share of the room that is left."""
+        """The most characters for one tool result: a tenth or so of a small window, or its share of the free room."""
         conversation, window = self.conversation, self.opened.window
         calls = sum(block["type"] == "tool_use" for block in conversation.reply.content) if conversation.reply else 0
         room = int((window * FULLEST - conversation.tokens) * BYTES_PER_TOKEN) // (len(conversation.open_calls) or 1)
         return max(LEAST_OUTPUT, min(MAX_OUTPUT, window // 3, room, MAX_TURN_OUTPUT // (calls or 1)))
 
     def add(self, event: ev.Event) -> None:
-        self.ctx.log.add(replace(event, agent=self.id))
+        self.log.add(replace(event, agent=self.id))
 
     def save(self, event: ev.Event) -> None:
-        self.ctx.log.save(replace(event, agent=self.id))
+        self.log.save(replace(event, agent=self.id))
 
     def tell(self, text: str, topic: str = "") -> None:
-        """Words from the harness. With a topic, they are said once a context."""
+        """Adds a message from the harness to the conversation. Each topic is mentioned once in a context."""
         if not topic or topic not in self.conversation.topics:
             self.add(ev.Message(text, topic=topic))
 
     def alert(self, topic: str, text: str, key: str) -> None:
-        """Words for the user, said once a run."""
-        if key not in self.ctx.state.dialogue.alerts:
+        """Alerts the user, once in a run for each key."""
+        if key not in self.state.dialogue.alerts:
             self.add(ev.Alert(topic, text, key=key))

@@ -10,7 +10,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import ModelError
 
-from . import Agent, Sent, budget
+from . import Agent, Sent
 from .costs import cost
 
 AFTER_S = 265  # since the last request began; the cache lasts 300
@@ -44,9 +44,7 @@ def is_worth_it(agent: Agent, sent: Sent) -> bool:
     cached = reply.usage.cache_read + reply.usage.cache_write
     read, write = (cost(ctx.options, reply.model, use) for use in (Usage(cache_read=cached), Usage(cache_write=cached)))
     with ctx.log.lock:
-        left = (
-            budget.cap(ctx) - state.usage.totals.usd - sum(asked.reserved for asked in state.usage.in_flight.values())
-        )
+        left = agent.budget.usd_left
     return sent.spent + 2 * read < write and left > 2 * write + SPARE_USD and not ctx.cancellation.interruption
 
 

@@ -4,7 +4,7 @@ from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import Price, price
 from agentdesk.harness.spec.options import Options
 
-DEAREST = Price(input=10, output=50, cache_read=1, cache_write=12.5)  # of Anthropic's models
+HIGHEST_PRICE = Price(input=10, output=50, cache_read=1, cache_write=12.5)  # of Anthropic's models
 
 
 def known_rates(options: Options, model: str, prompt_tokens: int = 0) -> Price | None:
@@ -16,5 +16,5 @@ def known_rates(options: Options, model: str, prompt_tokens: int = 0) -> Price |
 
 
 def cost(options: Options, model: str, usage: Usage) -> float:
-    """A model with no known price is counted as the dearest, so that the cap still holds."""
-    return (known_rates(options, model, usage.prompt) or DEAREST).usd(usage)
+    """A model with no known price is counted at the highest price, so that the cap still holds."""
+    return (known_rates(options, model, usage.prompt) or HIGHEST_PRICE).usd(usage)

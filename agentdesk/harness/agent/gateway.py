@@ -1,5 +1,6 @@
-"""The gateway that every tool call passes. Whatever goes wrong in one is an observation that says what to try."""
+"""Checks, runs and records one tool call. An error in the call goes back to the model, and says what to try."""
 
+import dataclasses
 import difflib
 import time
 from dataclasses import replace
@@ -26,8 +27,8 @@ def execute(agent: Agent, call: Json) -> None:
     started = time.monotonic()
     try:
         result = perform(agent, call)
-    except ToolError as mistake:
-        result = Result(f"Error: {mistake}", error=True, miss=mistake.miss)
+    except ToolError as error:
+        result = Result(f"Error: {error}", error=True, miss=error.miss)
     if isinstance(result, ev.Event):  # it is answered by a later step
         agent.add(result)
     else:
@@ -70,12 +71,13 @@ def answer(agent: Agent, call: Json, result: Result, seconds: float = 0) -> None
         text = clean(result.text)
         if call["name"] != "ask":  # the user's words are never cut
             text = cut(text, agent.output_limit + SLACK)  # tools cut with more care; this is the backstop
-        fields: Json = vars(result) | {"text": text if text.strip() else "(no output)", "seconds": seconds}
+        fields: Json = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+        fields |= {"text": text if text.strip() else "(no output)", "seconds": seconds}
         agent.add(ev.ToolResult(call["id"], call["name"], title(call), **fields))
 
 
 def refuse(agent: Agent, call: Json, why: str) -> None:
-    """Some local servers drop the flag, so the text says it too."""
+    """Answers a call with an error. The text says so too, since some local servers drop the error flag."""
     answer(agent, call, Result(f"Error: {why}", error=True))
 
 
@@ -85,7 +87,7 @@ def refuse_open_calls(agent: Agent, why: str) -> None:
 
 
 def end(agent: Agent, finished: ev.Finished, stopped: ev.Stopped) -> None:
-    """The call is answered, so that the conversation can be continued."""
+    """Stops the agent, and answers its `finish` call so that the conversation can be continued later."""
     if finished.call:
         answer(
             agent,

@@ -1,4 +1,4 @@
-"""Asking the model: one recorded attempt at a time, so that a crash or a broken stream is still counted."""
+"""Sends requests to the model. Each attempt is recorded first, so that a crash or a broken stream is still counted."""
 
 import math
 import time
@@ -13,25 +13,25 @@ from agentdesk.harness.model import Completion, ModelError, Request, backoff
 from agentdesk.harness.session.cancellation import Suspend
 from agentdesk.harness.state.conversation import COMPACTION
 
-from . import Agent, budget
+from . import Agent
 from .costs import cost, known_rates
 
 LONGEST_SLEEP_S = 45  # a longer wait frees the worker
 SPEND_CAP_WAIT_S = 1800
-LOST_REPLY_TOKENS = 1500  # that a reply is taken to have had, if a crash hid it
+LOST_REPLY_TOKENS = 1500  # the assumed length of a reply that was lost in a crash
 
 
 def reserve(agent: Agent, role: str, max_tokens: int) -> None:
     options, model = agent.options, agent.model
     if not known_rates(options, model):
         text = (
-            f"The price of {model} is not known, so it is counted as the dearest model. "
+            f"The price of {model} is not known, so it is counted as the most expensive model. "
             "Set `price: IN / OUT`, in USD for a million tokens, or `price: 0` for a free one."
         )
         agent.alert("price", text, key=f"price {model}")
     most = cost(options, model, Usage(cache_write=agent.conversation.tokens, output=max_tokens))
     unseen = cost(options, model, Usage(output=min(max_tokens, LOST_REPLY_TOKENS)))
-    if_lost = budget.prompt_costs(agent.ctx, agent.id, model)[1] + unseen
+    if_lost = agent.budget.prompt_costs(agent.id, model)[1] + unseen
     agent.add(ev.ModelRequest(role, model, max_tokens, most, if_lost))
 
 
@@ -53,16 +53,15 @@ def attempt(agent: Agent, messages: Sequence[Json]) -> ev.ModelResponse:
     is_shown = agent.id == ev.MAIN and asked.role != COMPACTION
     with ctx.log.stream() as show:
         completion = ctx.connect().complete(request, show if is_shown else lambda _: None)
-    return replied(agent, asked, completion)
+    return response_event(agent, asked, completion)
 
 
-def replied(agent: Agent, asked: ev.ModelRequest, completion: Completion) -> ev.ModelResponse:
+def response_event(agent: Agent, asked: ev.ModelRequest, completion: Completion) -> ev.ModelResponse:
     usage, seen = completion.usage, set[str]()
     for block in completion.content:
         if block["type"] == "tool_use":
-            if (
-                block["id"] in agent.conversation.call_ids or block["id"] in seen
-            ):  # some local servers count from 0 each turn
+            # Some local servers number their calls from 0 in each turn.
+            if block["id"] in agent.conversation.call_ids or block["id"] in seen:
                 block["id"] = f"toolu_{uuid.uuid4().hex}"
             seen.add(block["id"])
     usd = cost(agent.options, asked.model, usage)

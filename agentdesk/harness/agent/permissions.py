@@ -16,7 +16,7 @@ from . import Agent
 from .questions import answer_to, is_yes, pose
 from .tool import ToolError
 
-ALERT_AT, PARK_AT = 3, 8  # attempts at the walls since the user last wrote
+ALERT_AT, SUSPEND_AT = 3, 8  # refused attempts since the user last wrote
 MAX_HOST_QUESTIONS = 5
 MAX_COMMAND = 3000  # characters that the user is asked to read
 RESTORE_S = 120
@@ -27,7 +27,7 @@ HOST_OPTIONS = ("Allow for this run", "Allow for this project")
 
 
 def admit(agent: Agent, arguments: Json, writes: bool) -> None:
-    """Before a call. Raises if it may not run, or not yet."""
+    """Raises if a call may not run, or must wait for the user's approval."""
     options = agent.options
     if writes and options.protected and (given := arguments.get("path")):
         workspace = agent.workspace.sandbox.workspace
@@ -87,7 +87,7 @@ def note_hosts(agent: Agent, command: str = "") -> str:
         ctx.log.add(ev.HostsReached(tuple(sorted(new))))
     refused = ctx.sandboxes.network.take_refused()
     for number, host in enumerate(refused):
-        # A tool that phones home on each run is not the agent trying again.
+        # A program that contacts the same host each time it runs does not count as the agent trying again.
         if host not in state.permissions.hosts_refused or host.partition(":")[0] in command:
             ctx.log.add(ev.PolicyDecision("host", host, allowed=False, attempt=bool(command) and not number))
         asked = {question.host for question in state.dialogue.questions.values() if question.host}
@@ -104,18 +104,18 @@ def note_hosts(agent: Agent, command: str = "") -> str:
     )
 
 
-def heed_attempts(agent: Agent) -> None:
-    """Before a turn of the main agent."""
+def limit_refused_attempts(agent: Agent) -> None:
+    """Alerts the user when the agent keeps trying what is refused, and later suspends the run to ask them."""
     state = agent.state
     attempts, since = state.permissions.attempts, state.usage.totals.last_letter
     if len(attempts) >= ALERT_AT and (key := f"walls {since}") not in state.dialogue.alerts:
-        text = f"The agent has run into the sandbox's walls or your rules {len(attempts)} times."
+        text = f"The sandbox or your rules have refused the agent {len(attempts)} times."
         agent.add(ev.Alert("walls", text, "\n".join(attempts), key))
         agent.tell("Stop trying what was refused. Do what can be done without it, or `finish` as `blocked`.")
-    elif len(attempts) >= PARK_AT:
+    elif len(attempts) >= SUSPEND_AT:
         tried = cut(", ".join(dict.fromkeys(attempts)), 600)
         question = f"The agent keeps trying what is refused: {tried}. What should it do?"
         pose(
             agent, ev.QuestionAsked(f"walls-{since}", question, ("Go on without it", "Wrap up and stop"), about="walls")
         )
-        raise Suspend(ev.RunSuspended("waiting", "It keeps running into the walls."))
+        raise Suspend(ev.RunSuspended("waiting", "It keeps trying what is refused."))

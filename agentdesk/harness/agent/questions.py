@@ -1,4 +1,4 @@
-"""Questions that hold a tool call up until the user answers."""
+"""Questions that make a tool call wait until the user answers."""
 
 import re
 
@@ -17,7 +17,7 @@ def pose(agent: Agent, asked: ev.QuestionAsked) -> None:
 
 
 def answer_to(agent: Agent, asked: ev.QuestionAsked) -> str:
-    """Parks the run until there is one. The call is then made again, and finds it."""
+    """Suspends the run until the user answers. The tool call is then made again, and finds the answer."""
     pose(agent, asked)
     agent.ctx.inbox.read()
     if asked.call in agent.state.dialogue.answers:
@@ -28,5 +28,5 @@ def answer_to(agent: Agent, asked: ev.QuestionAsked) -> str:
 
 
 def is_yes(answer: str) -> bool:
-    """Only a plain one: "yes, but…" is words for the agent."""
+    """Only a plain yes counts. An answer such as "yes, but…" is an instruction for the agent."""
     return bool(YES.fullmatch(answer))

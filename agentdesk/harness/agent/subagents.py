@@ -1,4 +1,4 @@
-"""Running agents other than the main one."""
+"""Runs agents other than the main one."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +8,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.restarts import SandboxDied, restarting
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.state.log import Log
 
 from . import Agent
 
@@ -17,11 +18,11 @@ R = TypeVar("R")
 
 
 def consult(agent: Agent, role: str, task: str) -> ev.Stopped:
-    """The same task is not done twice, unless the first try broke off."""
+    """Gives a task to a new agent. The result of the same task is reused, unless that attempt broke off."""
 
     def broke_off(id: str) -> bool:
         last = agent.state.agents.conversations[id].last
-        # Only a reviewer's silence is an answer.
+        # An empty summary is a failure, except from a reviewer that found nothing.
         return isinstance(last, ev.Stopped) and bool(last.reason or (role != "reviewer" and not last.summary.strip()))
 
     earlier = {id: given.task for id, given in agent.state.agents.assigned.items() if given.role == role}
@@ -33,7 +34,7 @@ def consult(agent: Agent, role: str, task: str) -> ev.Stopped:
 
 
 def run(agent: Agent, id: str) -> ev.Stopped:
-    """What fails one agent does not fail the run."""
+    """Runs an assigned agent to its end. An error stops that agent, and not the run."""
     try:
         return agent.run_subagent(agent.ctx, id)
     except UserError as problem:
@@ -43,17 +44,17 @@ def run(agent: Agent, id: str) -> ev.Stopped:
         agent.state.usage.in_flight.pop(id, None)  # or an error would leave its siblings waiting for the money
 
 
-def through_restarts(ctx: RunContext, work: Callable[[], R]) -> R:
+def through_restarts(log: Log, work: Callable[[], R]) -> R:
     """Calls `work`, which goes on from wherever the log stands, again after each death of a sandbox."""
 
     def attempt() -> R:
         try:
             return work()
         except SandboxDied:
-            ctx.log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
+            log.commit()  # a new owner kills the old one's sandbox, and then nothing may be touched
             raise
 
-    return restarting(attempt, progress=lambda: (ctx.state.usage.totals.turns, bool(ctx.state.verification.baseline)))
+    return restarting(attempt, progress=lambda: (log.state.usage.totals.turns, bool(log.state.verification.baseline)))
 
 
 def side_by_side(ctx: RunContext, do: Callable[[T], R], things: Sequence[T], at_once: int = AT_ONCE) -> list[R]:

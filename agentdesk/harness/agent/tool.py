@@ -17,7 +17,7 @@ JSON_TYPES = ("array", "object", "string")
 @dataclass(frozen=True)
 class Result:
     text: str  # for the model
-    # The rest is for the page and the watch; see Returned.
+    # The rest is for the page and the monitor; see events.ToolResult.
     diff: str = ""
     error: bool = False
     exit_code: int = 0
@@ -119,7 +119,7 @@ def tool(
 
 
 def plain(schema: Json, definitions: Json) -> Json:
-    """Inlined, and with only the keywords that every server takes. Each word is paid for on every turn."""
+    """Inlines references, and keeps only the keywords that every server takes, since each is paid for on every turn."""
     if "$ref" in schema:
         return plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:  # an optional argument

@@ -29,10 +29,10 @@ def act(agent: Agent) -> None:
     calls = sorted(conversation.open_calls.values(), key=lambda call: LAST.get(call["name"], 0))
     for reading, neighbours in groupby(calls, key=lambda call: only_reads(agent, call)):
         if len(group := list(neighbours)) > 1 and reading:
-            side_by_side(agent.ctx, partial(one, agent), group)
+            side_by_side(agent.ctx, partial(run_call, agent), group)
         else:
             for call in group:
-                one(agent, call)
+                run_call(agent, call)
     if isinstance(conversation.last, ev.ModelResponse):
         agent.add(ev.ToolCallsDone())
 
@@ -42,7 +42,7 @@ def only_reads(agent: Agent, call: Json) -> bool:
     return bool(tool and tool.read_only and not call["input"].get("can_edit"))
 
 
-def one(agent: Agent, call: Json) -> None:
+def run_call(agent: Agent, call: Json) -> None:
     agent.ctx.cancellation.safe_point()
     if not isinstance(agent.conversation.last, ev.ModelResponse):  # an earlier call has ended the turn
         gateway.refuse(agent, call, "One `finish` at a time.")

@@ -3,7 +3,10 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.code.repo_map import repo_map
+from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state.dialogue import Dialogue
 from agentdesk.harness.text import clean, cut
 from agentdesk.harness.verify.feedback import describe_baseline
 from agentdesk.harness.workspace import Change, readable
@@ -30,11 +33,11 @@ def for_main(agent: Agent, window: int) -> str:
     sections = [
         section("task", ctx.spec.text),
         section("done_means", done_means(ctx)),
-        section("repo_instructions", instructions(ctx)),
-        section("workspace", workspace(ctx)),
+        section("repo_instructions", instructions(agent.workspace)),
+        section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
         section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
         section("plan", "".join(ctx.state.memory.plans[-1:])),
-        section("user_messages", dialogue(ctx)),
+        section("user_messages", transcript(agent.state.dialogue)),
         section("todo", "\n".join(f"[{item.status}] {item.text}" for item in ctx.state.memory.todo)),
         section("notes", ctx.state.memory.notes or ""),
         *progress(agent),
@@ -50,8 +53,8 @@ def for_helper(agent: Agent, window: int) -> str:
 def for_subagent(agent: Agent, window: int) -> str:
     ctx = agent.ctx
     sections = [
-        section("repo_instructions", instructions(ctx) if "edit_file" in agent.role.tools else ""),
-        section("workspace", workspace(ctx)),
+        section("repo_instructions", instructions(agent.workspace) if "edit_file" in agent.role.tools else ""),
+        section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
         section("your_task", ctx.state.agents.assigned[agent.id].task),
         *progress(agent),
     ]
@@ -71,7 +74,7 @@ def for_reviewer(agent: Agent, window: int) -> str:
     sections = [
         section("task", cut(ctx.spec.text, max(room, window // 2))),
         section("requirements", "\n".join(f"{number}: {text}" for number, text in ctx.spec.numbered())),
-        section("user_messages", cut(dialogue(ctx), room // 4)),
+        section("user_messages", cut(transcript(agent.state.dialogue), room // 4)),
         section("work", cut(ctx.state.agents.assigned[agent.id].task, room // 2)),
         section("an_earlier_review_found", cut("\n".join(ctx.state.verification.reviewed), room // 4)),
         section("changed_files", listed(changes)),
@@ -83,19 +86,16 @@ def for_reviewer(agent: Agent, window: int) -> str:
 
 def progress(agent: Agent) -> list[str]:
     """What a context needs to know of the ones before it."""
-    ctx, conversation = agent.ctx, agent.conversation
+    workspace, conversation, gate = agent.workspace, agent.conversation, agent.state.verification.gate
     if not conversation.closed:
         return []
     mine = agent.id == ev.MAIN
     stale = "" if conversation.closed.summary or not conversation.summary else "This is older than your last steps.\n"
     return [
         section(
-            "changed_files", listed(ctx.store.changes(ctx.workspace.base, ctx.workspace.checkpoint())) if mine else ""
+            "changed_files", listed(workspace.store.changes(workspace.base, workspace.checkpoint())) if mine else ""
         ),
-        section(
-            "last_check",
-            cut(ctx.state.verification.gate.text, MAX_CHECK) if mine and ctx.state.verification.gate else "",
-        ),
+        section("last_check", cut(gate.text, MAX_CHECK) if mine and gate else ""),
         section("your_handover", stale + conversation.summary),
         section("recent", conversation.closed.recent),
         "Your context was compacted. Go on from where you were.",
@@ -110,14 +110,14 @@ def listing(names: list[str], gap: str) -> str:
     return gap.join(names[:MAX_LISTED]) + (f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else "")
 
 
-def dialogue(ctx: RunContext) -> str:
+def transcript(dialogue: Dialogue) -> str:
     def line(said: ev.QuestionAsked | ev.Message) -> str:
         if isinstance(said, ev.QuestionAsked):
             return f"You asked: {said.question}" + (f"\nYou assumed: {said.assumption}" if said.assumption else "")
-        asked = ctx.state.dialogue.questions.get(said.question)
+        asked = dialogue.questions.get(said.question)
         return f"The user{f', on “{cut(asked.question, 200)}”' if asked else ''}: {said.text}"
 
-    return "\n\n".join(map(line, ctx.state.dialogue.entries))
+    return "\n\n".join(map(line, dialogue.entries))
 
 
 def done_means(ctx: RunContext) -> str:
@@ -135,18 +135,18 @@ def done_means(ctx: RunContext) -> str:
     return "\n".join(lines)
 
 
-def instructions(ctx: RunContext) -> str:
-    """From the base commit, so that an agent cannot write its own."""
+def instructions(workspace: Workspace) -> str:
+    """The repo's instruction files, read from the base commit so that an agent cannot write its own."""
     found = {
-        clean(ctx.store.read(ctx.workspace.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)
+        clean(workspace.store.read(workspace.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)
     }
     texts = [f"{name}:\n{cut(text, MAX_INSTRUCTIONS)}" for text, name in reversed(found.items()) if text]
     return "\n\n".join(texts)
 
 
-def workspace(ctx: RunContext) -> str:
-    names = [clean(name) for name in sorted(ctx.workspace.sandbox.listdir(".")) if name != ".git/"]
-    lines = [f"{ctx.workspace.sandbox.workspace} holds: {listing(names, ' ')}"]
-    if ctx.options.setup:
-        lines.append(f"Setup has run: {ctx.options.setup}")
+def top_folder(sandbox: Sandbox, setup: str) -> str:
+    names = [clean(name) for name in sorted(sandbox.listdir(".")) if name != ".git/"]
+    lines = [f"{sandbox.workspace} holds: {listing(names, ' ')}"]
+    if setup:
+        lines.append(f"Setup has run: {setup}")
     return "\n".join(lines)

@@ -73,7 +73,7 @@ def summarise(agent: Agent) -> None:
 
 
 def history(agent: Agent) -> list[Json]:
-    """As much as fits, from the start: thinking is signed against what comes before it. Empty if that is no work."""
+    """The earliest messages that fit, since thinking is signed against what precedes it. Empty if only one fits."""
     conversation, room = agent.conversation, FULLEST * window(agent)
     messages, tokens = list(conversation.messages), conversation.tokens
     if conversation.overflow:  # our count was too low, by how much is not known

@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
+from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.config import RunConfig
 from agentdesk.harness.workspace import branch_updates, history
 from agentdesk.harness.workspace.delivery import HEADS, undelivered
 from agentdesk.harness.workspace.git import GitError
@@ -13,10 +14,10 @@ from agentdesk.harness.workspace.history import Landed
 class Branch:
     """The branch as one ending finds it."""
 
-    def __init__(self, ctx: RunContext) -> None:
-        self.ctx, self.store, self.base = ctx, ctx.store, ctx.workspace.base
-        self.before = ctx.state.delivered
-        self.name, self.previous = (self.before.branch, self.before.commit) if self.before else (ctx.config.branch, "")
+    def __init__(self, config: RunConfig, base: ev.BaseResolved, before: ev.RunEnded | None) -> None:
+        self.config, self.store, self.base, self.base_name = config, config.store, base.commit, base.name
+        self.before = before  # the last ending that left a branch
+        self.name, self.previous = (self.before.branch, self.before.commit) if self.before else (config.branch, "")
 
     @cached_property
     def earlier(self) -> list[str]:
@@ -27,8 +28,7 @@ class Branch:
     @cached_property
     def tip(self) -> str:
         """The head of the base branch, or the base itself if the run began on no branch."""
-        assert self.ctx.state.workspace.base
-        name = self.ctx.state.workspace.base.name.removeprefix(HEADS)
+        name = self.base_name.removeprefix(HEADS)
         return branch_updates.heads_of(self.store, [name]).get(name, self.base)
 
     @cached_property
@@ -39,7 +39,7 @@ class Branch:
     @cached_property
     def remote_tips(self) -> list[str]:
         """The branches of other runs do not show that the user wants a commit, unless this run builds on one."""
-        config, tips = self.ctx.config, history.remote_tips(self.store)
+        config, tips = self.config, history.remote_tips(self.store)
         runs, own = f"{HEADS}{config.branch.partition('/')[0]}/", HEADS + config.branch
         others = {ref for ref in tips if config.trusted_base and ref.startswith(runs) and not ref.startswith(own)}
         return [commit for ref, commit in tips.items() if ref not in others]
@@ -73,7 +73,7 @@ class Branch:
                 history.require_published(store, self.base, self.remote_tips)
         except GitError as error:
             raise undelivered(store.git, store.source, store.keep(commit), self.name, self.previous, error) from None
-        is_proposed = self.name in self.ctx.config.pull_request_branches
+        is_proposed = self.name in self.config.pull_request_branches
         return store.deliver(commit, self.name, "" if is_proposed else self.previous)
 
     def notes(self, commit: str, name: str) -> list[str]:

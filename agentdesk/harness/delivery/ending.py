@@ -4,7 +4,9 @@ from msgspec.structs import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.session.config import RunConfig
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.verify.findings import left_out
 from agentdesk.harness.verify.tampering.files import masks
 from agentdesk.harness.verify.work import Work
@@ -18,14 +20,15 @@ JUDGED = ("verified", "needs_review")
 def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
     cancel = ctx.inbox.read_until_cancel() if stopped.status == "cancelled" else 0
     ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel)
-    ended = replace(ended, costs={role: round(usd, 6) for role, usd in ctx.state.usage.costs.items()})
+    costs = {role: round(usd, 6) for role, usd in ctx.state.usage.costs.items()}
+    ended = replace(ended, costs=costs, limit=stopped.limit)
     if not ctx.state.workspace.base:
         return ended
     if ctx.options.sandbox == "off":
         ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
     try:
-        branch = Branch(ctx)
-        commit = pack(ctx, stopped, branch)
+        branch = Branch(ctx.config, ctx.state.workspace.base, ctx.state.delivered)
+        commit = final_commit(ctx.workspace, stopped, branch)
         if ctx.workspace.is_ready:
             ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(ctx)])))
         work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, ())
@@ -42,25 +45,21 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
         return replace(ended, status="needs_review", reason=str(problem)) if ended.status == "verified" else ended
 
 
-def pack(ctx: RunContext, stopped: ev.Stopped, branch: Branch) -> str:
-    worked_here = ctx.state.agents.conversations[ev.MAIN].opened and ctx.workspace.is_ready
-    checkpoint = (
-        stopped.commit
-        or (ctx.workspace.checkpoint() if worked_here else ctx.state.workspace.checkpoint)
-        or ctx.workspace.base
-    )
+def final_commit(workspace: Workspace, stopped: ev.Stopped, branch: Branch) -> str:
+    worked_here = workspace.log.state.agents.conversations[ev.MAIN].opened and workspace.is_ready
+    checkpoint = stopped.commit or (workspace.checkpoint() if worked_here else workspace.head)
     parent = branch.parent()
     # A decision names a commit, so a new status gets a new commit even if the files are the same.
     is_same_status = not branch.before or branch.before.status == stopped.status
-    if not ctx.store.changes(parent, checkpoint) and (parent == ctx.workspace.base or is_same_status):
+    if not workspace.store.changes(parent, checkpoint) and (parent == workspace.base or is_same_status):
         return parent
-    return ctx.store.squash(parent, checkpoint, message(ctx, stopped))
+    return workspace.store.squash(parent, checkpoint, message(workspace.config, stopped))
 
 
-def message(ctx: RunContext, stopped: ev.Stopped) -> str:
+def message(config: RunConfig, stopped: ev.Stopped) -> str:
     unfinished = "" if stopped.status in JUDGED else f"Unfinished: {stopped.reason}"
-    parts = [ctx.spec.title, stopped.summary.strip().replace("\0", ""), unfinished]
-    return ctx.config.secrets.mask.text("\n\n".join(filter(None, parts)), printed=True) + "\n"
+    parts = [config.spec.title, stopped.summary.strip().replace("\0", ""), unfinished]
+    return config.secrets.mask.text("\n\n".join(filter(None, parts)), printed=True) + "\n"
 
 
 def noting(ended: ev.RunEnded, kind: str, text: str) -> ev.RunEnded:

@@ -5,7 +5,7 @@ Events are stored for good: a new field needs a default, and no name changes.
 
 import msgspec
 
-from .base import MAIN, Ending, Event, Json, Miss
+from .base import MAIN, Ending, Event, Json, Limit, Miss
 from .evidence import Finding
 from .session import BaselineRan, BaseResolved, FileChange, RunEnded, RunSuspended, SandboxStarted, SetupRan
 from .steps import (
@@ -50,6 +50,7 @@ from .transitions import (
     ToolCallsDone,
     Transition,
 )
+from .upgrades import upgraded
 
 __all__ = [
     "KINDS",
@@ -79,6 +80,7 @@ __all__ = [
     "Item",
     "Json",
     "LeftOut",
+    "Limit",
     "LimitsSet",
     "MachineSlept",
     "Message",
@@ -121,4 +123,4 @@ def encode(event: Event) -> str:
 
 
 def decode(kind: str, data: str) -> Event:
-    return msgspec.json.decode(data, type=KINDS[kind])
+    return upgraded(msgspec.json.decode(data, type=KINDS[kind]))

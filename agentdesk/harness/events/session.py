@@ -1,10 +1,10 @@
-"""Before the model is asked anything, and letting go."""
+"""The events with which a worker prepares a run, and those with which it releases the run."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from .base import Ending, Event
+from .base import Ending, Event, Limit
 from .evidence import Finding
 from .results import Check
 
@@ -54,10 +54,11 @@ class RunEnded(Event, frozen=True, tag="ended"):
     files: tuple[FileChange, ...] = ()
     letter: int = 0  # the cancel that ended it
     costs: dict[str, float] = {}  # USD, by role
+    limit: Limit | None = None  # which ran out, if the status is `out_of_budget`
 
 
 class RunSuspended(Event, frozen=True, tag="parked"):
-    """The worker lets go of a run that is still open."""
+    """The worker releases a run that is still open."""
 
     status: Literal["queued", "waiting", "paused"]
     reason: str

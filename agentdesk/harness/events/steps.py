@@ -11,11 +11,11 @@ from .usage import Usage
 
 
 class Message(Event, frozen=True, tag="told"):
-    """Words for the agent: the user's, from a letter in the inbox, or else the harness's."""
+    """A message for the agent, from the user or from the harness."""
 
     text: str
-    letter: int = 0
-    topic: str = ""  # of the harness's words, so that each is said once
+    letter: int = 0  # the id of the user's message in the inbox; 0 if it is the harness's
+    topic: str = ""  # of a message from the harness, so that each is said once
     question: str = ""  # the call that asked what this answers
 
 
@@ -81,7 +81,7 @@ class PolicyDecision(Event, frozen=True, tag="ruled"):
     allowed: bool
     by_user: bool = False
     for_project: bool = False
-    attempt: bool = False  # at the walls, by the agent
+    attempt: bool = False  # the agent tried something that is refused
     digest: str = ""  # of a command that a claim cites; the decision stands whenever the verdict would run it
 
 
@@ -96,7 +96,7 @@ class AgentStarted(Event, frozen=True, tag="assigned"):
 
     role: str
     task: str
-    parent: str = ""  # an agent; for a worker, the call that hired it with others
+    parent: str = ""  # an agent; for a worker, the call that started it with others
     call: str = ""  # the parent's
 
 
@@ -155,7 +155,7 @@ class EvidenceChecked(Event, frozen=True, tag="judged"):
 
 
 class FinishRejected(Event, frozen=True, tag="sent_back"):
-    """A `finish` went back to the agent, with findings that it can mend."""
+    """A `finish` went back to the agent, with findings that it can fix."""
 
     findings: tuple[Finding, ...]
 

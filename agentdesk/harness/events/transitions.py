@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .base import Ending, Event, Json
+from .base import Ending, Event, Json, Limit
 from .evidence import Finding
 from .usage import Usage
 
@@ -111,4 +111,5 @@ class Stopped(Transition, frozen=True, tag="stopped"):
     reason: str  # one sentence
     summary: str = ""  # the agent's own words
     findings: tuple[Finding, ...] = ()
-    commit: str = ""  # the checkpoint that was judged, if one was
+    commit: str = ""  # the checkpoint that was verified, if one was
+    limit: Limit | None = None  # which ran out, if the status is `out_of_budget`

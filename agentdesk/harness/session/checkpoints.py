@@ -23,8 +23,8 @@ LAST_PUSH_S = 3  # a worker that is told to stop has only a little longer
 
 
 @contextmanager
-def meanwhile(workspace: Workspace) -> Iterator[None]:
-    """It is done before the block ends, so that no tool runs while the files are read."""
+def in_background(workspace: Workspace) -> Iterator[None]:
+    """Takes a checkpoint during the block, and waits for it at the end so that no tool changes files meanwhile."""
     began = time.monotonic()
     due = workspace.thought_for > QUICK_REPLY_S or began - workspace.checkpointed_at > THEN_EVERY_S
     thread = threading.Thread(target=take, args=(workspace,)) if workspace.touched and due else None
@@ -52,7 +52,7 @@ def take(workspace: Workspace) -> None:
 
 @contextmanager
 def pushed(workspace: Workspace) -> Iterator[None]:
-    """Nothing waits for a push. Checkpoints that are made during one go out together in the next."""
+    """Pushes checkpoints in the background during the block. Those made during one push go out with the next."""
     over = threading.Event()
     thread = threading.Thread(target=keep_pushing, args=(workspace, over), daemon=True)
     if workspace.config.transfer:
@@ -85,7 +85,7 @@ def keep_pushing(workspace: Workspace, over: threading.Event) -> None:
 
 
 def hand_over(workspace: Workspace, last: ev.RunEnded | ev.RunSuspended) -> None:
-    """Work that is on no branch may be wanted next on another host."""
+    """Pushes work that is on no branch, since another host may go on with it."""
     transfer = workspace.config.transfer
     if transfer and not is_delivered(last) and workspace.is_ready and transfer.has_company():
         if workspace.touched:
@@ -95,7 +95,7 @@ def hand_over(workspace: Workspace, last: ev.RunEnded | ev.RunSuspended) -> None
 
 
 def withdraw(workspace: Workspace, last: ev.RunEnded | ev.RunSuspended) -> None:
-    """The branch holds the work now."""
+    """Removes the pushed checkpoints once the branch holds the work."""
     if (transfer := workspace.config.transfer) and is_delivered(last) and transfer.has_company():
         with only_logged(workspace):
             transfer.relay.withdraw()

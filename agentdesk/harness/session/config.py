@@ -16,7 +16,7 @@ class HostTransfer:
     """What a run needs if it may move between hosts."""
 
     relay: CheckpointRemote
-    has_company: Callable[[], bool]  # there is another host
+    has_company: Callable[[], bool]  # whether there is another host
     foreign_sandboxes: frozenset[ev.Event] = frozenset()  # their pids mean nothing here
     arriving: tuple[str, ...] = ()  # if it has just moved here: the commits that it may go on from, newest first
 

@@ -1,4 +1,4 @@
-"""Setup and the baseline ahead of time, so that what is broken shows while the user is awake.
+"""Runs setup and the baseline ahead of time, so that what is broken shows while the user is awake.
 
 It writes to no run's log, since the base may move before the run starts. What it leaves is the cached baseline.
 """
@@ -11,7 +11,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.sandbox.restarts import restarting
-from agentdesk.harness.state.event_store import Letter, RunTotals
+from agentdesk.harness.state.event_store import InboxMessage, RunTotals
 
 from .run_context import RunContext
 from .setup import prepare
@@ -19,7 +19,7 @@ from .setup import prepare
 
 @dataclass
 class MemoryEventStore:
-    """A journal in memory."""
+    """An event store that keeps its events in memory."""
 
     events: list[ev.Event] = field(default_factory=list)
 
@@ -29,7 +29,7 @@ class MemoryEventStore:
     def append(self, events: Sequence[ev.Event], totals: RunTotals) -> None:
         self.events += events
 
-    def inbox(self, after: int) -> list[Letter]:
+    def inbox(self, after: int) -> list[InboxMessage]:
         return []
 
     def stream(self, text: str) -> None:
@@ -37,7 +37,7 @@ class MemoryEventStore:
 
 
 def dry_run_setup(ctx: RunContext) -> str:
-    """Returns what would fail the run, if anything. The order's folder must be the rehearsal's own."""
+    """Returns what would fail the run, if anything. It removes the config's folder, so that must be its own."""
     try:
         with closing(ctx.workspace):
             restarting(lambda: prepare(ctx))

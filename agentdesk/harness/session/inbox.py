@@ -2,7 +2,7 @@
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox import Network
-from agentdesk.harness.state.event_store import Letter
+from agentdesk.harness.state.event_store import InboxMessage
 from agentdesk.harness.state.log import Log
 
 from .cancellation import Cancelled, Rewinding
@@ -15,7 +15,7 @@ class Inbox:
     def __init__(self, log: Log, workspace: Workspace, network: Network) -> None:
         self.log, self.state, self.workspace, self.network = log, log.state, workspace, network
 
-    def unread(self) -> list[Letter]:
+    def unread(self) -> list[InboxMessage]:
         return self.log.event_store.inbox(self.state.usage.totals.last_letter)
 
     def is_cancelled(self) -> bool:
@@ -42,7 +42,7 @@ class Inbox:
                 self._apply(message)
         return last
 
-    def _apply(self, message: Letter) -> None:
+    def _apply(self, message: InboxMessage) -> None:
         if message.usd or message.turns or message.minutes or message.tokens:
             self._raise_limits(message)
         if message.commit:
@@ -57,7 +57,7 @@ class Inbox:
         if message.kind == "message":
             self.log.add(ev.Message(message.text, message.id, question=message.question))
 
-    def _raise_limits(self, message: Letter) -> None:
+    def _raise_limits(self, message: InboxMessage) -> None:
         """Nothing else raises a limit. Verification can run past the time limit, so added minutes count from now."""
         now = self.state.usage.limits
         seconds = max(now.seconds, self.log.clock) + message.minutes * 60 if message.minutes else now.seconds

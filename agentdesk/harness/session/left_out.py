@@ -34,7 +34,7 @@ def in_log(workspace: Workspace) -> list[ev.Omission]:
 
 
 def findings(workspace: Workspace, omissions: Sequence[ev.Omission]) -> list[Finding]:
-    """One for each reason."""
+    """Makes one finding for each reason why files were left out."""
     groups: dict[tuple[str, bool], list[str]] = {}
     for omission in omissions:
         is_scratch = omission.why == IGNORED and SCRATCH.fullmatch(omission.path)

@@ -18,7 +18,7 @@ ENTRY = re.compile(
 
 @dataclass(frozen=True)
 class Service:
-    """It appears inside at the address that it has outside."""
+    """A port or socket of this machine. It has the same address inside the sandbox."""
 
     name: str
     port: int = 0
@@ -30,10 +30,10 @@ class Service:
 
 
 def parse(entries: tuple[str, ...]) -> list[Service]:
-    return [one(entry.strip()) for entry in entries]
+    return [parse_entry(entry.strip()) for entry in entries]
 
 
-def one(entry: str) -> Service:
+def parse_entry(entry: str) -> Service:
     found = ENTRY.fullmatch(entry)
     if not found or (found["port"] and not 0 < int(found["port"]) < 2**16):
         raise UserError(
@@ -44,7 +44,7 @@ def one(entry: str) -> Service:
 
 @contextmanager
 def taken(wanted: list[Service], folder: Path, wait: Callable[[float], None]) -> Iterator[None]:
-    """Locked in one order, so that two runs never each hold what the other waits for."""
+    """Locks the services, always in the same order so that two runs cannot deadlock."""
     with ExitStack() as stack:
         for address in sorted({service.address for service in wanted}):
             folder.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ class Task(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a worker hands in."""
+    """The result of one worker."""
 
     worker: str
     stopped: ev.Stopped
@@ -57,10 +57,10 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
     ctx, state = agent.ctx, agent.state
     if agent.call not in state.agents.merges:
         mine = [id for id, given in state.agents.assigned.items() if given.parent == agent.call]
-        workers, start = mine or hire(agent, tasks), ctx.workspace.head
+        workers, start = mine or start_workers(agent, tasks), ctx.workspace.head
         done = subagents.side_by_side(
             ctx,
-            lambda id: subagents.through_restarts(ctx, lambda: work(agent, id)),
+            lambda id: subagents.through_restarts(ctx.log, lambda: work(agent, id)),
             workers,
             1 if ctx.sandboxes.services else AT_ONCE,
         )
@@ -77,7 +77,7 @@ def named(task: Task) -> str:
     return CHECKS if task.requirement.strip().lower() == CHECKS else task.requirement.strip().upper()
 
 
-def hire(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
+def start_workers(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
     state, left = agent.state, unmet(agent)
     count = sum(given.role == "worker" for given in state.agents.assigned.values())
     if not tasks or any(named(task) not in left for task in tasks):

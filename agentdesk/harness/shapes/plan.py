@@ -19,7 +19,7 @@ EDITOR_MODEL = "claude-sonnet-5-6"
 
 
 def plan_first(agent: Agent) -> None:
-    """An answer that is not a plain yes is what the next plan has to meet."""
+    """Gets a plan before the work starts. Any answer but a plain yes leads to a new plan that takes it into account."""
     state = agent.state
     while not agent.conversation.opened:
         call = f"plan-{len(state.memory.plans)}"
@@ -42,14 +42,14 @@ def plan_first(agent: Agent) -> None:
 
 
 def plan_and_advise(agent: Agent) -> None:
-    """What comes back from a `finish` goes to the planner too."""
+    """Plans first, and asks the planner for advice whenever a `finish` is rejected."""
     plan_first(agent)
     conversation = agent.conversation
     if conversation.rejected and (topic := f"advice {conversation.turns}") not in conversation.topics:
         came_back = f"After turn {conversation.turns} the editor's work came back."
         task = f"{came_back} Read it, and say what to change.\n\n{conversation.rejected}"
         advice = consult(agent, "planner", task).summary.strip()
-        agent.tell(f"From the planner:\n{cut(advice, MAX_PLAN) or 'Mend it as you think best.'}", topic)
+        agent.tell(f"From the planner:\n{cut(advice, MAX_PLAN) or 'Fix it as you think best.'}", topic)
 
 
 PLANNER = Role(

@@ -1,4 +1,4 @@
-"""`ralph`: each `finish` that comes back starts a fresh context from the spec, the notes and the failure."""
+"""`ralph`: each rejected `finish` starts a fresh context from the spec, the notes and the failure."""
 
 from dataclasses import replace
 
@@ -15,8 +15,8 @@ def start_afresh(agent: Agent) -> None:
         agent.add(ev.ContextCompacted("", agent.conversation.rejected, agent.conversation.tokens, by_choice=True))
 
 
-def gets_somewhere(agent: Agent) -> bool:
-    """Asked before the gate, so the round in hand would be the last of the stalled."""
+def makes_progress(agent: Agent) -> bool:
+    """Whether another round may follow. It is asked before the checks run, so the current round counts as stalled."""
     failures = agent.state.verification.failures
     earlier, recent = set(failures[: 1 - MAX_STALLED]), set(failures[1 - MAX_STALLED :])
     return len(failures) + 1 < MAX_ROUNDS and not (earlier and recent <= earlier)
@@ -27,5 +27,5 @@ RALPH = replace(
     system=f"{roles.MAIN.system}\n\nIf `finish` fails you start afresh, with only your files, todo list and notes. "
     "So first put in the notes what you tried and learned.",
     between=start_afresh,
-    may_retry=gets_somewhere,
+    may_retry=makes_progress,
 )

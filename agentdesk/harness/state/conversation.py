@@ -1,6 +1,6 @@
 """One agent's conversation, as a fold over its events.
 
-Thinking is signed against everything before it, so messages are only ever appended until the next `Opened`.
+Thinking is signed against everything before it, so messages are only ever appended until the next `ContextOpened`.
 """
 
 from collections import deque
@@ -19,7 +19,7 @@ RECENT_STEPS = 40
 
 
 def estimate(value: object) -> int:
-    """Errs high. The next reply's usage corrects it."""
+    """A high estimate of the tokens in a value. The next reply's usage corrects it."""
     return tokens_in(len(msgspec.json.encode(value)))
 
 
@@ -32,7 +32,7 @@ class Conversation:
     open_calls: dict[str, Json] = field(default_factory=dict)  # tool_use blocks with no result yet
     begun: set[str] = field(default_factory=set)  # those of them that have started
     call_ids: set[str] = field(default_factory=set)
-    topics: dict[str, int] = field(default_factory=dict)  # of what it has been told, and after which turn
+    topics: dict[str, int] = field(default_factory=dict)  # of the harness's messages, each with its turn
     answered: set[str] = field(default_factory=set)
     counted: int = 0  # tokens, as of the last reply
     guessed: int = 0  # tokens since
@@ -47,9 +47,9 @@ class Conversation:
     last_words: str = ""
     refused_by: set[str] = field(default_factory=set)  # models, which would refuse it again
     closed: ev.ContextCompacted | None = None  # how the context before this one ended
-    summary: str = ""  # the newest that was of use
+    summary: str = ""  # the newest that was not empty
     steps: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT_STEPS))
-    # Each counts a run of them, up to now
+    # Each of these counts how many there have been in a row.
     failed_requests: int = 0
     failed_calls: int = 0
     quiet_replies: int = 0  # that ended by choice and called no tool
@@ -67,7 +67,7 @@ class Conversation:
             case ev.ContextOpened():
                 self.open(event)
             case ev.ModelResponse() if event.role != COMPACTION:
-                self.take(event)
+                self.add_reply(event)
             case ev.ContextCompacted():
                 self.refills = self.refills + 1 if self.fresh_turns <= 1 and not event.by_choice else 0
                 self.closed, self.summary = event, event.summary or self.summary
@@ -82,9 +82,9 @@ class Conversation:
             case ev.ToolCall():
                 self.begun.add(event.id)
             case ev.ToolResult():
-                self.answer(event)
+                self.add_result(event)
             case ev.Message() if self.opened:  # before that, the first prompt carries the user's words
-                self.hear(event)
+                self.receive(event)
             case ev.Finished():
                 self.last_words = event.summary
             case ev.LimitsSet():
@@ -103,20 +103,20 @@ class Conversation:
         self.add({"type": "text", "text": opened.prompt})
         self.opening = self.tokens
 
-    def hear(self, told: ev.Message) -> None:
-        self.topics[told.topic] = self.turns
-        if not told.letter:
-            self.add({"type": "text", "text": told.text})
-        elif told.question in self.open_calls and told.question not in self.answered:  # it is that call's result
-            self.answered.add(told.question)
+    def receive(self, message: ev.Message) -> None:
+        self.topics[message.topic] = self.turns
+        if not message.letter:
+            self.add({"type": "text", "text": message.text})
+        elif message.question in self.open_calls and message.question not in self.answered:  # it is that call's result
+            self.answered.add(message.question)
             # A `finish` asks only about the commands that it cites, and comes back unless the answer is a plain yes.
-            self.unread |= self.open_calls[told.question]["name"] != "finish"
+            self.unread |= self.open_calls[message.question]["name"] != "finish"
         else:
             self.unread = True
-            self.heard |= not told.question
-            self.add({"type": "text", "text": f"From the user:\n{told.text}"})
+            self.heard |= not message.question
+            self.add({"type": "text", "text": f"From the user:\n{message.text}"})
 
-    def take(self, reply: ev.ModelResponse) -> None:
+    def add_reply(self, reply: ev.ModelResponse) -> None:
         content = sendable(reply.content) if reply.stop_reason in USABLE else []
         self.reply, self.failed_requests, self.turns = reply, 0, self.turns + 1
         if reply.stop_reason == "refusal":
@@ -140,7 +140,7 @@ class Conversation:
             else:  # some local servers count nothing
                 self.guessed += estimate(content)
 
-    def answer(self, result: ev.ToolResult) -> None:
+    def add_result(self, result: ev.ToolResult) -> None:
         self.begun.discard(result.id)
         if self.open_calls.pop(result.id, None):
             self.failed_calls = self.failed_calls + 1 if result.error else 0

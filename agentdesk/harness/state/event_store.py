@@ -22,12 +22,12 @@ class RunTotals:
     edit_retries: int = 0
     tool_misses: int = 0
     late_stops: int = 0
-    last_letter: int = 0
+    last_letter: int = 0  # the id of the last inbox message that was read
 
 
 @dataclass(frozen=True)
-class Letter:
-    """Something from the user, waiting in the run's inbox."""
+class InboxMessage:
+    """A message or a cancel from the user, waiting in the run's inbox."""
 
     id: int
     kind: Literal["message", "cancel"]
@@ -51,7 +51,7 @@ class EventStore(Protocol):
     def append(self, events: Sequence[Event], totals: RunTotals) -> None:
         """Stores all of them durably, or none and raises LeaseLost."""
 
-    def inbox(self, after: int) -> list[Letter]: ...
+    def inbox(self, after: int) -> list[InboxMessage]: ...
 
     def stream(self, text: str) -> None:
         """Shows text as the model writes it. It may be lost."""

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.agent.budget import patience
 from agentdesk.harness.agent.tool import Result, ToolError, about, tool
 from agentdesk.harness.sandbox import Outcome
 from agentdesk.harness.text import cut
@@ -38,7 +37,7 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
     result = observe(
-        agent, sandbox.run(command, timeout=patience(agent.ctx, min(timeout, LONGEST_S)), limit=agent.output_limit)
+        agent, sandbox.run(command, timeout=agent.budget.timeout(min(timeout, LONGEST_S)), limit=agent.output_limit)
     )
     result = replace(result, text=fold(command, result.text))
     return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
@@ -49,7 +48,7 @@ def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout:
     """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
     sandbox = agent.workspace.sandbox
     try:
-        wait = patience(agent.ctx, min(timeout, LONGEST_S)) if action == "wait" else 0
+        wait = agent.budget.timeout(min(timeout, LONGEST_S)) if action == "wait" else 0
         return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
     except KeyError:
         raise ToolError(

@@ -92,3 +92,4 @@ def test_the_nights_cap_comes_before_the_runs_own(scenario, monkeypatch):
     ordered(monkeypatch, ceiling=0.2)
     result = scenario(call("bash", command=f"seq {n}0000 {n}2000") for n in range(1, 99))
     assert result["status"] == "out_of_budget" and "night" in result["reason"] and scenario.api.usd <= 0.2
+    assert scenario.events("ended")[-1].limit == "nightly_cap"

@@ -77,10 +77,11 @@ def test_a_reply_from_a_stale_page_is_refused_and_keeps_its_text(user, run, log,
     ("words", "option"),
     [("$15.00", "usd 15"), ("1,000 turns", "turns 1000"), ("480 minutes", "minutes 480")],
 )
-def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, log, words, option):
-    run.status, run.reason = "out_of_budget", f"It reached its limit of {words}."
-    log(ev.RunEnded(run.status, run.reason))
+@pytest.mark.parametrize("is_old_log", [False, True])
+def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, log, words, option, is_old_log):
     name = option.split()[0]
+    run.status, run.reason = "out_of_budget", f"It reached its limit of {words}." if is_old_log else "Any words."
+    log(ev.RunEnded(run.status, run.reason, limit=None if is_old_log else name))
     page = user.get(f"/runs/{run.pk}").text
     assert [one for one in ("usd", "turns", "minutes") if f'name="{one}"' in page] == [name]
     assert user.post(f"/runs/{run.pk}/reply", {"text": "Why did you stop?"}).status_code == 422
@@ -89,6 +90,18 @@ def test_the_page_and_the_command_offer_only_the_limit_that_ran_out(user, run, l
     assert not run.inbox.exists()
     call_command("reply", run.pk, "Go on.", f"--{name}", "5")
     assert run.inbox.get().fields == {"text": "Go on.", name: 5}
+
+
+@pytest.mark.parametrize(
+    ("reason", "limit"), [("Any words.", "nightly_cap"), ("It reached its limit of the night's dollars.", None)]
+)
+def test_a_run_that_the_nights_cap_stopped_is_not_told_to_add_budget(user, run, log, reason, limit):
+    run.status, run.reason = "out_of_budget", reason
+    log(ev.RunEnded(run.status, reason, limit=limit))
+    page = user.get(f"/runs/{run.pk}").text
+    assert "when the cap has room" in page and "more budget" not in page.lower()
+    call_command("reply", run.pk, "Go on.")
+    assert run.inbox.get().fields == {"text": "Go on."}
 
 
 def test_a_reply_that_just_misses_the_ending_raises_no_limit(scenario):
