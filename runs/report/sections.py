@@ -144,7 +144,7 @@ def ruling(one: ev.PolicyDecision) -> str:
 
 
 def way_on(report: Report) -> str:
-    limit = report.ending and report.ending.limit
+    limit = report.ending.limit if report.ending else None
     return AFTER_LIMIT.get(limit) or WAYS_ON.get(report.run.status, "")
 
 

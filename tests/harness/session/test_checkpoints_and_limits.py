@@ -16,8 +16,8 @@ def write(name):
     return call("create_file", path=name, content="x").but(delay_s=0.15)
 
 
-def ordered(monkeypatch, **changes):
-    monkeypatch.setattr(jobs, "order_for", lambda *given: replace(run_config.config_for(*given), **changes))
+def configure(monkeypatch, **changes):
+    monkeypatch.setattr(jobs, "config_for", lambda *given: replace(run_config.config_for(*given), **changes))
 
 
 def test_turns_that_change_files_leave_checkpoints_and_the_user_can_go_back_to_one(scenario):
@@ -82,14 +82,14 @@ def test_a_run_that_keeps_crashing_its_worker_fails_with_the_error(scenario, mon
 
 
 def test_a_run_hands_off_before_its_time_to_finish(scenario, monkeypatch):
-    ordered(monkeypatch, deadline=time.time() + 30)
+    configure(monkeypatch, deadline=time.time() + 30)
 
     result = scenario(replies(give_up()))
     assert result["status"] == "out_of_budget" and "had to finish" in result["reason"]
 
 
 def test_the_nights_cap_comes_before_the_runs_own(scenario, monkeypatch):
-    ordered(monkeypatch, ceiling=0.2)
+    configure(monkeypatch, ceiling=0.2)
     result = scenario(call("bash", command=f"seq {n}0000 {n}2000") for n in range(1, 99))
     assert result["status"] == "out_of_budget" and "night" in result["reason"] and scenario.api.usd <= 0.2
     assert scenario.events("ended")[-1].limit == "nightly_cap"
