@@ -1,4 +1,4 @@
-"""A request as the bytes that the Messages API takes."""
+"""Encodes a request as the body that the Messages API takes."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ CLAUDE_VERSION = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d\d?)(?!\d))?")
 
 
 def encode(request: Request, basic: bool = False) -> bytes:
-    """`basic` leaves out progress notes and eager tool input, for a gateway that refuses them."""
+    """Encodes a request. `basic` leaves out progress notes and eager tool input, which some gateways refuse."""
     body: Json = {"model": request.model, "max_tokens": request.max_tokens, **reasoning(request, basic)}
     if request.max_tokens:  # the API refuses to stream a request that only warms the cache
         body["stream"] = True
@@ -25,7 +25,7 @@ def encode(request: Request, basic: bool = False) -> bytes:
         body["tools"] = [{key: tool[key] for key in tool if not (basic and key == EAGER)} for tool in request.tools]
     if request.system.strip():  # marked, so that tools and system stay cached when the messages start afresh
         body["system"] = [{"type": "text", "text": request.system, **CACHE_MARK}]
-    body["messages"] = marked_at_the_end(request.messages)
+    body["messages"] = with_cache_breakpoint(request.messages)
     try:
         return msgspec.json.encode(body)
     except UnicodeEncodeError:
@@ -33,7 +33,7 @@ def encode(request: Request, basic: bool = False) -> bytes:
 
 
 def reasoning(request: Request, basic: bool) -> Json:
-    """Decided by the model's name, not by asking the server: a setting that changed mid-run would lose the cache."""
+    """Chooses thinking and effort from the model's name alone, since a change during a run would lose the cache."""
     effort = {"output_config": {"effort": request.effort}} if request.effort else {}
     claude = CLAUDE_VERSION.search(request.model)
     if not claude:
@@ -53,7 +53,7 @@ def version(claude: re.Match[str]) -> tuple[int, int]:
     return int(claude[2]), int(claude[3] or 0)
 
 
-def marked_at_the_end(messages: Sequence[Json]) -> list[Json]:
+def with_cache_breakpoint(messages: Sequence[Json]) -> list[Json]:
     if not messages or not messages[-1]["content"]:
         return list(messages)  # for the API to refuse, in its own words
     *earlier, last = messages

@@ -1,4 +1,4 @@
-"""The Messages API, through the SDK's low-level calls: its typed ones walk the whole history on every turn."""
+"""The Messages API client. It uses the SDK's low-level calls, since the typed ones walk the history each turn."""
 
 import ipaddress
 import time
@@ -8,21 +8,20 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
+import anthropic
 import httpx2
 
 from agentdesk.harness.model import body, failures
+from agentdesk.harness.model.in_flight import InFlightRequest, InFlightRequests
 from agentdesk.harness.model.protocol import EAGER, Completion, Limits, ModelError, Request
 from agentdesk.harness.model.reply import Reply
-from agentdesk.harness.model.sdk import anthropic
 from agentdesk.harness.text import well_formed
-
-from .in_flight import InFlightRequest, InFlightRequests
 
 HOSTED_URL = "https://api.anthropic.com"
 PLACEHOLDER_KEY = "no-key"
 ROLE_HEADER = "x-agentdesk-role"
 BETA_HEADER = "anthropic-beta"
-NOT_BASIC = (EAGER, "display", BETA_HEADER, "beta flag")  # as an error names what a basic request leaves out
+NOT_BASIC = (EAGER, "display", BETA_HEADER, "beta flag")  # words by which an error names those features
 CONNECT_S = 5
 LOOK_UP_S = 20
 STALE_S = 1  # a connection that lasted longer than this had probably delivered its request
@@ -33,13 +32,13 @@ Headers = dict[str, str | anthropic.Omit]
 
 
 class Client:
-    """A `Model`. A missing key or a malformed address is a "fatal" error at the first request."""
+    """Implements `Model`. A missing key or a malformed address is a "fatal" error at the first request."""
 
     def __init__(self, api_key: str, base_url: str = "", silence_s: float = 300) -> None:
         self._key = api_key.strip()
         self._base_url = base_url.strip()
         self._silence_s = silence_s
-        self._flights = InFlightRequests()
+        self._in_flight = InFlightRequests()
         self._basic: set[str] = set()  # models for which the server takes only basic requests
         # Given with each request, where they win over any in ANTHROPIC_CUSTOM_HEADERS.
         self._credentials: Headers = {
@@ -62,19 +61,19 @@ class Client:
         content = body.encode(request, basic)
         try:
             with (
-                self._flights.start() as flight,
-                self._as_model_errors(flight),
-                closing(self._post(content, self._headers(request.role, reply.has_notes), flight)) as response,
+                self._in_flight.start() as attempt,
+                self._as_model_errors(attempt),
+                closing(self._post(content, self._headers(request.role, reply.has_notes), attempt)) as response,
             ):
                 if request.max_tokens:
                     for event in anthropic.Stream.raw_events(response):
-                        flight.billable &= event.event != "error"  # after a start, the server's own counts stand
+                        attempt.billable &= event.event != "error"  # after a start, the server's own counts stand
                         reply.add(event.event, event.data)
                 else:
                     reply.add("message", response.read().decode())
                 return reply.completion()
         except ModelError as error:
-            error.usage = reply.spent(len(content) if flight.billable else 0)
+            error.usage = reply.spent(len(content) if attempt.billable else 0)
             raise
 
     def limits(self, model: str) -> Limits | None:
@@ -89,7 +88,7 @@ class Client:
         return None
 
     def interrupt(self) -> None:
-        self._flights.interrupt()
+        self._in_flight.interrupt()
 
     def _headers(self, role: str, has_notes: bool) -> Headers:
         headers = {**self._credentials, ROLE_HEADER: role, "content-type": "application/json"}
@@ -98,7 +97,7 @@ class Client:
             headers[BETA_HEADER] = ",".join([*users, body.NOTES_BETA])
         return headers
 
-    def _post(self, content: bytes, headers: Headers, flight: InFlightRequest) -> httpx2.Response:
+    def _post(self, content: bytes, headers: Headers, attempt: InFlightRequest) -> httpx2.Response:
         while True:
             started = time.monotonic()
             try:
@@ -110,15 +109,15 @@ class Client:
                 # A server may be closing a kept connection just as it is used, and llama.cpp does so after each
                 # stream. That was no attempt. This ends, since every round discards one kept connection.
                 closed = isinstance(error.__cause__, httpx2.NetworkError | httpx2.RemoteProtocolError)
-                if not (closed and flight.reused and time.monotonic() - started < STALE_S) or flight.interrupted:
+                if not (closed and attempt.reused and time.monotonic() - started < STALE_S) or attempt.interrupted:
                     raise
-                flight.billable = False
+                attempt.billable = False
 
     def _get(self, path: str) -> Any:
-        """None where the server has no such page. Some say that with a 400, but not in the shape of the API's own."""
+        """Returns None if the server has no such endpoint. Some servers say that with a 400 in their own format."""
         timeout = httpx2.Timeout(min(LOOK_UP_S, self._silence_s), connect=CONNECT_S)
         options: anthropic.RequestOptions = {"timeout": timeout, "headers": self._credentials}
-        with self._flights.start() as flight, self._as_model_errors(flight):
+        with self._in_flight.start() as attempt, self._as_model_errors(attempt):
             try:
                 return self._sdk.get(path, cast_to=httpx2.Response, options=options).json()
             except anthropic.APIStatusError as error:
@@ -140,7 +139,7 @@ class Client:
         direct: dict[str, Any] = {"transport": httpx2.HTTPTransport()} if is_loopback(url.host) else {}
         try:
             http = anthropic.DefaultHttpxClient(
-                follow_redirects=False, event_hooks={"request": [self._flights.watch]}, **direct
+                follow_redirects=False, event_hooks={"request": [self._in_flight.watch]}, **direct
             )
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             raise ModelError("fatal", f"Check your proxy and certificate settings: {error}") from None
@@ -154,12 +153,12 @@ class Client:
         )
 
     @contextmanager
-    def _as_model_errors(self, flight: InFlightRequest) -> Iterator[None]:
+    def _as_model_errors(self, attempt: InFlightRequest) -> Iterator[None]:
         try:
             yield
         except (ModelError, anthropic.APIError, httpx2.HTTPError, UnicodeDecodeError) as cause:
-            flight.billable &= not isinstance(cause, anthropic.APIStatusError)
-            error = ModelError("interrupted", "The request was interrupted.") if flight.interrupted else explain(cause)
+            attempt.billable &= not isinstance(cause, anthropic.APIStatusError)
+            error = ModelError("interrupted", "The request was interrupted.") if attempt.interrupted else explain(cause)
             # A server may quote the key back. The cause is dropped for the same reason.
             message = error.message.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else error.message
             raise ModelError(error.kind, shorten(message), error.retry_after) from None
@@ -180,13 +179,13 @@ def explain(error: BaseException) -> ModelError:
 
 
 def shorten(message: str) -> str:
-    """Cut in the middle, since the advice comes last."""
+    """Makes one line of an error message. It cuts the middle, since the advice comes last."""
     line, half = " ".join(well_formed(message).split()), LONGEST_MESSAGE // 2
     return line if len(line) <= LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}"
 
 
 def listed_limits(listed: list[Any], model: str) -> Limits | None:
-    """llama.cpp and vLLM list the window that they were started with. A lone model may answer to any name."""
+    """Reads the context window from the model list of llama.cpp or vLLM. A single model may have any name."""
     for entry in listed:
         match entry:
             case {"id": name, "meta": {"n_ctx": int(window)}} | {"id": name, "max_model_len": int(window)}:

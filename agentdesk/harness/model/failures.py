@@ -1,4 +1,4 @@
-"""Sorts the API's errors by what the loop should do about them."""
+"""Classifies the API's errors by how the agent loop should respond."""
 
 import math
 from collections.abc import Mapping
@@ -54,7 +54,7 @@ def from_event(event: Json) -> ModelError:
 
 
 def error_in(body: object) -> Json:
-    """The API nests its error, llama.cpp's streams do not, and a gateway may answer in plain text."""
+    """Finds the error in a body. The API nests it, llama.cpp's streams do not, and a gateway may send text."""
     error = body.get("error", body) if isinstance(body, dict) else body
     return error if isinstance(error, dict) else {"message": error}
 

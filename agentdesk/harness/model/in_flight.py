@@ -19,7 +19,7 @@ class InFlightRequest:
 
 
 class InFlightRequests:
-    """Closing a socket does not wake a thread that reads it. Shutting it down does, and tells the server to stop."""
+    """Tracks open requests. It interrupts them with shutdown, since closing a socket does not wake its reader."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -29,34 +29,34 @@ class InFlightRequests:
     @contextmanager
     def start(self) -> Iterator[InFlightRequest]:
         with self._lock:
-            flight = self._by_thread[threading.get_ident()] = InFlightRequest()
+            attempt = self._by_thread[threading.get_ident()] = InFlightRequest()
         try:
-            yield flight
+            yield attempt
         finally:
             with self._lock:
                 del self._by_thread[threading.get_ident()]
 
     def interrupt(self) -> None:
         with self._lock:
-            for flight in self._by_thread.values():
-                flight.interrupted = True
+            for attempt in self._by_thread.values():
+                attempt.interrupted = True
             for connection in self._sockets:
                 with suppress(OSError):
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)  # SSLSocket's own would unwrap it mid-read
 
     def watch(self, request: httpx2.Request) -> None:
-        """A request hook. Tracing is the one public way to a socket before the response has begun."""
-        flight = self._by_thread[threading.get_ident()]
+        """Traces a request, which is the only public way to get its socket before the response begins."""
+        attempt = self._by_thread[threading.get_ident()]
 
         def trace(step: str, info: dict[str, Any]) -> None:
             if step.endswith("connect_tcp.started"):
-                flight.reused = False
+                attempt.reused = False
             elif step.endswith(("connect_tcp.complete", "start_tls.complete")):
                 with self._lock:
                     self._sockets.add(info["return_value"].get_extra_info("socket"))
-            elif step.endswith("send_request_headers.started") and flight.interrupted:
+            elif step.endswith("send_request_headers.started") and attempt.interrupted:
                 raise httpx2.RequestError("Interrupted while connecting")
             elif step.endswith("receive_response_headers.started") and info["request"].method == b"POST":
-                flight.billable = True
+                attempt.billable = True
 
         request.extensions["trace"] = trace

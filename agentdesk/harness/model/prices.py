@@ -1,11 +1,12 @@
-"""What a model's tokens cost, from the table that genai-prices ships."""
+"""Looks up token prices in the table that genai-prices ships."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
 
 from agentdesk.harness.events.usage import Usage
 
-Tiers = list[tuple[int, list[float]]]  # rising; each holds for prompts of more tokens than its number
+Tiers = list[tuple[int, list[float]]]  # ascending; each applies to prompts with more tokens than its number
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,28 @@ class Price:
 
 
 def price(model: str, prompt_tokens: int = 0) -> Price | None:
-    """The price of a request whose whole prompt, cached or not, has this size. None for an unknown model."""
+    """Returns the price for a prompt of this size, cached tokens included, or None for an unknown model."""
     return next((Price(*rates) for above, rates in reversed(_tiers(model)) if prompt_tokens > above), None)
 
 
 @cache
 def _tiers(model: str) -> Tiers:
-    from agentdesk.harness.model.price_table import look_up
+    # Loading the table is slow, and most commands never need a price.
+    from genai_prices import Usage, calc_price
+    from genai_prices.types import TieredPrices
 
-    return look_up(model)
+    def rate_above(tokens: int, rate: Decimal | TieredPrices) -> float:
+        if isinstance(rate, TieredPrices):
+            return float(next((tier.price for tier in reversed(rate.tiers) if tier.start <= tokens), rate.base))
+        return float(rate)
+
+    try:
+        listed = calc_price(Usage(), model, provider_id="anthropic").model_price
+    except LookupError:
+        return []
+    rates = [listed.input_mtok, listed.output_mtok, listed.cache_read_mtok, listed.cache_write_mtok]
+    known = [rate for rate in rates if rate is not None]
+    if len(known) < len(rates):
+        return []
+    starts = {tier.start for rate in known if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    return [(start, [rate_above(start, rate) for rate in known]) for start in sorted({-1, *starts})]

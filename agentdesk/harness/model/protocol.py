@@ -1,4 +1,4 @@
-"""What the harness asks of a model, and what it gets back."""
+"""The types of a model's requests, responses and errors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Model(Protocol):
         """Make one attempt, from any thread. The caller retries, since it reserves budget for each attempt."""
 
     def limits(self, model: str) -> Limits | None:
-        """The model's limits in tokens, or None if the server does not tell."""
+        """Return the model's limits in tokens, or None if the server does not report them."""
 
     def interrupt(self) -> None:
         """End every request in flight with the kind "interrupted". Later requests are not affected."""

@@ -23,7 +23,7 @@ USAGE_FIELDS = {
 
 
 class Reply:
-    """Events of the wrong shape raise ModelError; an exception from `on_text` passes through."""
+    """Collects stream events. A malformed one raises ModelError, and an exception from `on_text` propagates."""
 
     def __init__(self, on_text: Callable[[str], None], has_notes: bool = False) -> None:
         self.on_text = on_text
@@ -53,14 +53,14 @@ class Reply:
                 event = json.loads(data)
                 self.blocks[event["index"]] = dict(event["content_block"])
             case "message_start":
-                self._note(json.loads(data)["message"])
+                self._read_metadata(json.loads(data)["message"])
             case "message_delta":
                 event = json.loads(data)
-                self._note(event["delta"] | {"usage": event.get("usage")})
+                self._read_metadata(event["delta"] | {"usage": event.get("usage")})
             case "message":  # a reply that was not streamed
                 message = json.loads(data)
                 self.blocks = dict(enumerate(message["content"]))
-                self._note(message)
+                self._read_metadata(message)
             case "error":
                 raise failures.from_event(json.loads(data))
         return ""
@@ -80,7 +80,7 @@ class Reply:
         gap, self.shown = "" if self.shown in (None, index) else "\n\n", index
         return f"{gap}{text}"
 
-    def _note(self, message: Json) -> None:
+    def _read_metadata(self, message: Json) -> None:
         usage = message.get("usage") or {}  # running totals, in which null means "as before"
         self.counts |= {ours: int(usage[name]) for name, ours in USAGE_FIELDS.items() if usage.get(name) is not None}
         self.stop_reason = str(message.get("stop_reason") or self.stop_reason)
@@ -113,7 +113,7 @@ class Reply:
             return {} if self.stop_reason in CUT_SHORT else {INVALID_JSON: str(error)}
 
     def spent(self, request_bytes: int) -> Usage:
-        """The cost of a reply that broke off. With no word from the server, all of `request_bytes` is charged."""
+        """Estimates the usage of an interrupted reply. If the server sent no counts, the whole request is charged."""
         counts = self.counts or {"input": tokens_in(request_bytes)}
         if self.stop_reason:
             return Usage(**counts)

@@ -1,4 +1,4 @@
-"""How long to wait before trying again."""
+"""Exponential backoff between attempts."""
 
 import random
 
@@ -10,7 +10,7 @@ JITTER = 0.25  # keeps runs that failed together from coming back together
 
 
 def backoff(error: ModelError, attempt: int) -> float:
-    """Seconds to wait before retry number `attempt`, counted from 1. Never less than the server asked for."""
+    """Returns the seconds to wait before retry number `attempt` (from 1), at least what the server asked for."""
     doublings = min(attempt - 1, 32)  # a float overflows after a thousand
     wait = min(FIRST_WAIT_S * 2.0**doublings, LONGEST_WAIT_S) * random.uniform(1 - JITTER, 1)
     return max(wait, error.retry_after or 0)

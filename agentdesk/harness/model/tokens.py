@@ -1,4 +1,4 @@
-"""Guesses a count of tokens until the server gives one."""
+"""Estimates token counts before the server has reported them."""
 
 import math
 
@@ -7,5 +7,5 @@ BYTES_PER_TOKEN = 2.25
 
 
 def tokens_in(size: int) -> int:
-    """In text of this many bytes."""
+    """Estimates the tokens in a text of `size` bytes."""
     return math.ceil(size / BYTES_PER_TOKEN)

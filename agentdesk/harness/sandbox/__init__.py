@@ -1,4 +1,4 @@
-"""The jail, the executor inside it, and the proxy that is its only way out."""
+"""The sandbox, the executor that runs commands inside it, and the proxy that is its only route to the network."""
 
 from .config import Limits, Mount, SandboxConfig
 from .doctor import probe

@@ -1,4 +1,4 @@
-"""The jail on Linux."""
+"""Builds the bubblewrap command that creates the sandbox on Linux."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from .config import Layout
 from .view import View, real, within
 
 EXECUTOR = "/run/agentdesk/executor"
-STAND_IN_ID = 1000  # who root is inside: PostgreSQL refuses uid 0, and tar and npm try to use its powers
+STAND_IN_ID = 1000  # replaces uid 0 inside: PostgreSQL refuses root, and tar and npm try to use its privileges
 INSTALL = {
     "apt-get": "sudo apt-get install -y bubblewrap",
     "dnf": "sudo dnf install -y bubblewrap",
@@ -33,7 +33,7 @@ SWITCHES = {
 
 
 def command(layout: Layout, view: View, scratch: Path, executor: Path) -> list[str]:
-    """What goes before the executor's command line. The folder `executor` appears inside as EXECUTOR."""
+    """Returns the arguments that precede the executor's command. The folder `executor` is mounted at EXECUTOR."""
     uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (STAND_IN_ID, STAND_IN_ID)
     argv = [_program(), "--unshare-all", "--unshare-user", "--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL"]
     argv += ["--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sandbox"]
@@ -54,7 +54,7 @@ def command(layout: Layout, view: View, scratch: Path, executor: Path) -> list[s
 
 
 def advice() -> str:
-    """What to try when bubblewrap is there and fails."""
+    """Says what to try when bubblewrap is installed but fails to start."""
     for name, (blocking, working) in SWITCHES.items():
         if _setting(name) == blocking:
             return f"Allow user namespaces with: sudo sysctl -w {name}={working}"
@@ -99,7 +99,7 @@ def _host_files(layout: Layout, view: View) -> Iterator[str]:
     def fits(path: Path) -> bool:
         if path in taken or within(path, [Path(layout.workspace.inside), Path("/var/tmp")]):
             return False
-        _clear_way(layout, path)
+        _remove_symlinks(layout, path)
         return True
 
     layers = [(path, shown) for path, shown in view.layers() if os.path.lexists(path) and fits(path)]
@@ -121,8 +121,8 @@ def _host_files(layout: Layout, view: View) -> Iterator[str]:
         yield from ("--remount-ro", str(path))
 
 
-def _clear_way(layout: Layout, path: Path) -> None:
-    """A toolchain under /tmp is mounted among the agent's files, where a symlink could send bubblewrap astray."""
+def _remove_symlinks(layout: Layout, path: Path) -> None:
+    """Removes symlinks from the path of a mount point in a writable folder, since bubblewrap would follow them."""
     for place in layout.places:
         if place.writable and within(path, [Path(place.inside)]):
             step = place.outside
@@ -132,7 +132,7 @@ def _clear_way(layout: Layout, path: Path) -> None:
 
 
 def _private_files(folder: Path | str) -> Iterator[Path]:
-    """What not everyone may read. Root owns these inside as well, whatever it is called there."""
+    """Finds the files that are not world-readable. If root starts the sandbox, commands could read them."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():
@@ -144,7 +144,7 @@ def _private_files(folder: Path | str) -> Iterator[Path]:
 
 
 def _sockets() -> set[Path]:
-    """A read-only mount does not stop a connection to a socket in it."""
+    """Finds the host's unix sockets. They must be hidden, since a read-only mount still allows connections."""
     rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
     names = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}
     return {real(name) for name in names if os.access(name, os.F_OK) and Path(name).is_socket()}

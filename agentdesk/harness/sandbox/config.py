@@ -1,4 +1,4 @@
-"""What a sandbox is asked to hold, and where that appears inside."""
+"""The configuration of a sandbox, and the paths at which its folders appear inside."""
 
 import sys
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ class Mount:
 
 @dataclass(frozen=True)
 class Limits:
-    """None is the default for this machine."""
+    """Resource limits. None stands for this machine's default."""
 
     memory_mb: int | None = None
     processes: int | None = None
@@ -39,7 +39,7 @@ class SandboxConfig:
 
 @dataclass(frozen=True)
 class Place:
-    """One folder, by both of its names."""
+    """A folder with its path on the host and its path in the sandbox."""
 
     outside: Path
     inside: str
@@ -58,15 +58,15 @@ class Layout:
         return [self.workspace, self.home, self.tmp, *self.mounts.values()]
 
 
-def lay_out(walls: SandboxConfig) -> Layout:
+def lay_out(config: SandboxConfig) -> Layout:
     def place(path: Path, inside: str, writable: bool = True) -> Place:
         outside = path.resolve()
         # Only a mount namespace can show a folder under another name.
-        return Place(outside, inside if walls.sandboxed and not MACOS else str(outside), writable)
+        return Place(outside, inside if config.sandboxed and not MACOS else str(outside), writable)
 
     return Layout(
-        workspace=place(walls.workspace, "/workspace", not walls.read_only),
-        home=place(walls.scratch / "home", "/home/agent"),
-        tmp=place(walls.scratch / "tmp", "/tmp"),
-        mounts={name: place(mount.path, f"/mnt/{name}", mount.writable) for name, mount in walls.mounts.items()},
+        workspace=place(config.workspace, "/workspace", not config.read_only),
+        home=place(config.scratch / "home", "/home/agent"),
+        tmp=place(config.scratch / "tmp", "/tmp"),
+        mounts={name: place(mount.path, f"/mnt/{name}", mount.writable) for name, mount in config.mounts.items()},
     )

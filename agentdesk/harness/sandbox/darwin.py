@@ -1,4 +1,4 @@
-"""What Linux gets from namespaces and macOS has to do otherwise: a temp folder and a loopback of the sandbox's own."""
+"""Gives a sandbox on macOS its own temp folder and proxy port, which Linux gets from namespaces."""
 
 import re
 import socket
@@ -19,7 +19,7 @@ PROXY_PORTS = range(47_600, 47_728)
 
 
 def temp_settings(tmp: Path, env: Mapping[str, str], cleanup: ExitStack) -> dict[str, str]:
-    """A unix socket's path may have 104 bytes, and the data folder's takes most of them. So TMPDIR is a short link."""
+    """Points TMPDIR at a short link, since a unix socket's path is limited to 104 bytes."""
     link = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="agentdesk-", dir="/tmp")), "t")
     link.symlink_to(tmp)
     return {
@@ -40,7 +40,7 @@ def proxy_listener() -> socket.socket:
 
 
 def closed_ports(proxy_port: int) -> set[int] | None:
-    """The loopback ports of the host's servers and of all proxies. None if they cannot be told."""
+    """Returns the loopback ports of the host's servers and of all proxies, or None if they cannot be listed."""
     try:
         listing = subprocess.run(NETSTAT, capture_output=True, timeout=NETSTAT_S, check=True).stdout
     except (OSError, subprocess.SubprocessError):

@@ -1,4 +1,4 @@
-"""Proves on this machine that the walls hold."""
+"""Checks that the sandbox isolates commands on this machine."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ SECONDS = 20
 
 
 def probe() -> None:
-    """Tries a real sandbox against files and a listener of its own making. Raises Problem if it falls short."""
+    """Tests a real sandbox against temporary files and a local listener. Raises UserError if isolation fails."""
     restarting(_probe)
 
 

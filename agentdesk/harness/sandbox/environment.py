@@ -1,4 +1,4 @@
-"""The variables that commands get. They are built from a list, so no secret of the owner's can come along."""
+"""Builds the environment of commands from an allowlist, so that none of the user's secrets is inherited."""
 
 import json
 import os
@@ -31,12 +31,12 @@ UNATTENDED = {
 }
 
 
-def base_environment(walls: SandboxConfig, layout: Layout) -> dict[str, str]:
+def base_environment(config: SandboxConfig, layout: Layout) -> dict[str, str]:
     return {
         "LANG": "en_US.UTF-8" if MACOS else "C.UTF-8",
         **{name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)},
         **UNATTENDED,
-        "PATH": os.pathsep.join(path_folders(walls.path)) or os.defpath,
+        "PATH": os.pathsep.join(path_folders(config.path)) or os.defpath,
         "HOME": layout.home.inside,
         "TMPDIR": layout.tmp.inside,
         "USER": "agent",
@@ -46,7 +46,7 @@ def base_environment(walls: SandboxConfig, layout: Layout) -> dict[str, str]:
 
 
 def base_files(layout: Layout) -> dict[str, str]:
-    """By their path in the home. pnpm would move its store into the workspace, since that is another mount."""
+    """Returns config files by their path in the home. Without them, pnpm moves its store into the workspace."""
     store = f"{layout.home.inside}/.local/share/pnpm/store"
     return {".config/pnpm/rc": f"store-dir={store}\n", ".config/pnpm/config.yaml": f"storeDir: {json.dumps(store)}\n"}
 
@@ -58,7 +58,7 @@ def through_proxy(port: int) -> dict[str, str]:
 
 
 def users_proxy() -> dict[str, str]:
-    """For commands with no jail, which have no proxy of ours to log in for them."""
+    """Returns the user's proxy settings without credentials, for commands that run with the sandbox off."""
     settings = {name: value for name, value in os.environ.items() if name.lower() in PROXY_VARIABLES}
     return {
         name: LOGIN.sub("", value) if "://" in value else value.rpartition("@")[2] for name, value in settings.items()

@@ -1,4 +1,4 @@
-"""Measuring and removing what a sandbox wrote."""
+"""Measures and removes the folders that a sandbox wrote to."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def size(*folders: Path) -> int:
-    """Bytes on disk. It follows no link, and counts once what is named twice."""
+    """Returns the bytes that the folders use on disk. It follows no link, and counts nested folders once."""
     named = {folder.parent.resolve() / folder.name for folder in folders}
     outermost = [folder for folder in named if named.isdisjoint(folder.parents)]  # the du of macOS would count twice
     listing = subprocess.run(["du", "-skc", "--", *outermost], capture_output=True, check=False).stdout
@@ -15,7 +15,7 @@ def size(*folders: Path) -> int:
 
 
 def remove(folder: Path) -> None:
-    """Also where a tool made its folders read-only, as Go does. It follows no link."""
+    """Removes a folder, even if a tool made parts of it read-only, as Go does. It follows no link."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, names, _ in os.walk(folder):

@@ -1,4 +1,4 @@
-"""Builds the jail, starts the executor in it and connects the proxy."""
+"""Builds the sandbox, starts the executor in it and connects the proxy."""
 
 import shutil
 import socket
@@ -16,12 +16,12 @@ from .network import Network
 from .process import MARK, Process
 from .proxy import Proxy
 from .restarts import WHEN_KILLED
-from .view import PYTHON, View, survey
+from .view import PYTHON, View, build_view
 
 EXECUTOR = Path(__file__).resolve().with_name("executor")
 INTERPRETER = [str(PYTHON), "-I", "-S", "-B", "-X", "utf8"]
-# Set before the jail starts, since /proc may be read-only inside.
-FIRST_VICTIM = [] if MACOS else ["/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh"]
+# Makes the kernel kill the sandbox first when memory runs out. It is set outside, where /proc is writable.
+OOM_KILL_FIRST = [] if MACOS else ["/bin/sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; exec "$@"', "sh"]
 BASH = shutil.which("bash", path="/bin:/usr/bin") or "bash"
 
 
@@ -29,39 +29,39 @@ class NotStarted(Exception):
     """The sandbox ended before it was ready. The message is for the user, should that keep happening."""
 
 
-def launch(walls: SandboxConfig, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
-    """Leaves on `cleanup` what ends the sandbox again."""
+def launch(config: SandboxConfig, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
+    """Starts a sandbox, and registers on `cleanup` everything that shuts it down."""
     _prepare_folders(layout)
     mirrors = find_mirrors()
-    view = survey(walls, mirrors.paths)
-    env = base_environment(walls, layout) | view.env | mirrors.env
+    view = build_view(config, mirrors.paths)
+    env = base_environment(config, layout) | view.env | mirrors.env
     if MACOS:
         env |= darwin.temp_settings(layout.tmp.outside, env, cleanup)
     if network:
         for host in mirrors.hosts:
             network.allow(host)
-    if not walls.sandboxed:
+    if not config.sandboxed:
         process = _spawn([*INTERPRETER, str(EXECUTOR)], cleanup)
         env |= users_proxy()
     elif MACOS:
         process = _start_seatbelt(layout, view, network, env, cleanup)
     else:
-        process = _start_bubblewrap(walls, layout, view, network, env, cleanup)
-    if MACOS or not walls.sandboxed:
+        process = _start_bubblewrap(config, layout, view, network, env, cleanup)
+    if MACOS or not config.sandboxed:
         env[MARK] = process.mark
         cleanup.callback(process.kill_marked)
     try:
         logs = f"{layout.tmp.inside}/agentdesk-logs"
-        limits = list(kernel_limits(walls).items())
-        process.call("begin", workspace=layout.workspace.inside, env=env | dict(walls.env), logs=logs, limits=limits)
+        limits = list(kernel_limits(config).items())
+        process.call("begin", workspace=layout.workspace.inside, env=env | dict(config.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
         for name, text in (base_files(layout) | mirrors.files).items():
             process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True, token="launch")
     except ConnectionError:
-        if not (said := process.close()):
+        if not (message := process.close()):
             raise NotStarted(f"The sandbox could not start (it ended without a message). {WHEN_KILLED}") from None
-        advice = "" if not walls.sandboxed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
-        raise NotStarted(f"The sandbox could not start ({said}). {advice}".strip()) from None
+        advice = "" if not config.sandboxed else seatbelt.ADVICE if MACOS else bubblewrap.advice()
+        raise NotStarted(f"The sandbox could not start ({message}). {advice}".strip()) from None
     return process
 
 
@@ -75,7 +75,7 @@ def _prepare_folders(layout: Layout) -> None:
 
 def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
     try:
-        process = Process([*FIRST_VICTIM, *argv])
+        process = Process([*OOM_KILL_FIRST, *argv])
     except OSError as error:
         raise UserError(f"The sandbox could not start ({error}). Run `agentdesk doctor`.") from error
     cleanup.callback(process.close)
@@ -83,15 +83,15 @@ def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
 
 
 def _start_bubblewrap(
-    walls: SandboxConfig, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+    config: SandboxConfig, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
 ) -> Process:
-    jail = bubblewrap.command(layout, view, walls.scratch, EXECUTOR)
-    process = _spawn([*jail, *INTERPRETER, bubblewrap.EXECUTOR], cleanup)
+    wrapper = bubblewrap.command(layout, view, config.scratch, EXECUTOR)
+    process = _spawn([*wrapper, *INTERPRETER, bubblewrap.EXECUTOR], cleanup)
     if network:
-        with suppress(ConnectionError):  # a jail that failed is reported at the first call
-            # Programs do not ask a proxy for the loopback, so an allowed port of the host's appears as itself.
+        with suppress(ConnectionError):  # a sandbox that failed to start is reported at the first call
+            # Programs bypass the proxy for loopback, so each allowed port is forwarded under its own number.
             ports = network.loopback_ports().items()
-            forwards = {entrance: (host, port) for port, host in ports if (entrance := process.listen(port))}
+            forwards = {listening: (host, port) for port, host in ports if (listening := process.listen(port))}
             if listener := process.listen(0):
                 env |= _serve(network, listener, forwards, cleanup)
     return process

@@ -26,30 +26,30 @@ KEPT_FREE = 1_000 * MB
 SMALL_WRITE = MB  # allowed on a full disk, so that cleaning up works
 SMALL_FILE = 16 * MB
 THREADS_EACH, LEAST_THREADS = 8, 2_000
-BUSY_S, QUIET_S = 0.1, 1.0  # between looks: while a command runs or something grows, and otherwise
+BUSY_S, QUIET_S = 0.1, 1.0  # between polls: while a command runs or its usage grows, and otherwise
 RECOUNT_S = 5
-REST = 20  # times as long as a look took, so that watching costs a small share of one core
+REST = 20  # a pause is this many times as long as a poll took, so that polling uses little CPU
 
 Commands = Mapping[int, list[psutil.Process]]  # by label
 
 
-def kernel_limits(walls: SandboxConfig) -> dict[int, int]:
-    """Backstops for what is over between two looks: one huge file, and a fork bomb."""
-    room = max(shutil.disk_usage(walls.workspace).free - KEPT_FREE, SMALL_FILE)
-    limits = {resource.RLIMIT_FSIZE: min((walls.limits.disk_mb or DISK_MB) * MB, room), resource.RLIMIT_CORE: 0}
+def kernel_limits(config: SandboxConfig) -> dict[int, int]:
+    """Returns rlimits against what can happen between two polls: one huge file, or a fork bomb."""
+    room = max(shutil.disk_usage(config.workspace).free - KEPT_FREE, SMALL_FILE)
+    limits = {resource.RLIMIT_FSIZE: min((config.limits.disk_mb or DISK_MB) * MB, room), resource.RLIMIT_CORE: 0}
     kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
-    if walls.sandboxed and not MACOS and kernel >= [5, 14]:  # older ones count the user's threads outside as well
-        limits[resource.RLIMIT_NPROC] = max(THREADS_EACH * (walls.limits.processes or PROCESSES), LEAST_THREADS)
+    if config.sandboxed and not MACOS and kernel >= [5, 14]:  # older ones count the user's threads outside as well
+        limits[resource.RLIMIT_NPROC] = max(THREADS_EACH * (config.limits.processes or PROCESSES), LEAST_THREADS)
     return limits
 
 
 class Disk:
-    """Counting files is slow, so it is done when the file system has lost enough room to matter, and now and then."""
+    """Tracks disk use. Measuring is slow, so it is done periodically and when free space has dropped enough."""
 
-    def __init__(self, walls: SandboxConfig, layout: Layout) -> None:
-        self.limit = (walls.limits.disk_mb or DISK_MB) * MB
-        self.workspace = walls.workspace
-        self.folders = [walls.scratch, *(place.outside for place in layout.places if place.writable)]
+    def __init__(self, config: SandboxConfig, layout: Layout) -> None:
+        self.limit = (config.limits.disk_mb or DISK_MB) * MB
+        self.workspace = config.workspace
+        self.folders = [config.scratch, *(place.outside for place in layout.places if place.writable)]
         self.used, self.free, self.due = 0, 0, 0.0
         self.over: tuple[int, Mapping[int, int]] | None = None  # the excess when first seen, and the writes until then
 
@@ -61,8 +61,8 @@ class Disk:
             self.due = began + max(RECOUNT_S, REST * (time.monotonic() - began))
         return max(self.used - self.limit, KEPT_FREE - free)
 
-    def culprit(self, commands: Commands) -> int | None:
-        """Only a command that goes on writing, while the excess grows."""
+    def offender(self, commands: Commands) -> int | None:
+        """Returns the label of a command that keeps writing while the excess grows, if there is one."""
         if (excess := self.excess()) <= 0:
             self.over = None
             return None
@@ -78,16 +78,16 @@ class Disk:
 
 
 class Watchdog:
-    """A thread that sleeps for as long as nothing runs."""
+    """Polls the sandbox's processes from a thread, and kills the command that exceeds a limit."""
 
-    def __init__(self, walls: SandboxConfig, layout: Layout, process: Process) -> None:
-        limits = walls.limits
+    def __init__(self, config: SandboxConfig, layout: Layout, process: Process) -> None:
+        limits = config.limits
         self.memory = limits.memory_mb * MB if limits.memory_mb else psutil.virtual_memory().total * MEMORY_SHARE
         self.processes = limits.processes or PROCESSES
-        self.disk = Disk(walls, layout)
+        self.disk = Disk(config, layout)
         self.process = process
         self.root = psutil.Process(process.identity[0])
-        self.own = {child.pid for child in self.root.children()}  # the executor, where a jail is its parent
+        self.own = {child.pid for child in self.root.children()}  # the executor, when bubblewrap is its parent
         self.spared: set[int] = set()
         self.closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -99,7 +99,7 @@ class Watchdog:
     def commands(self) -> Commands:
         found = defaultdict(list)
         with suppress(psutil.Error):
-            orphans = self.process.marked() if MACOS else []  # there they fall to launchd, and not to the executor
+            orphans = self.process.marked() if MACOS else []  # macOS gives orphans to launchd, not to the executor
             for child in {*self.root.children(recursive=True), *orphans}:
                 with suppress(psutil.Error, OSError):
                     if child.pid not in self.own and child.status() != psutil.STATUS_ZOMBIE:
@@ -125,18 +125,21 @@ class Watchdog:
     def _enforce(self, commands: Commands, resident: int) -> None:
         if (label := self._largest(_totals(commands, lambda _: 1), self.processes)) is not None:
             self._kill(commands, label, "processes")
-        elif resident > self.memory and (label := self._largest(_totals(commands, _share), self.memory)) is not None:
+        elif (
+            resident > self.memory
+            and (label := self._largest(_totals(commands, _proportional), self.memory)) is not None
+        ):
             self._kill(commands, label, "memory")
-        elif (label := self.disk.culprit(commands)) is not None:
+        elif (label := self.disk.offender(commands)) is not None:
             self._kill(commands, label, "disk")
 
     def _largest(self, use: Mapping[int, int], limit: float) -> int | None:
-        """Of the commands that together exceed a limit. The spared go only when they exceed it by themselves."""
+        """Picks the command to kill if the total exceeds `limit`. Services are picked only if they alone exceed it."""
         if sum(use.values()) <= limit:
             return None
         spared = use.keys() & self.spared
-        suspects = spared if sum(use[label] for label in spared) > limit else use.keys() - spared
-        return max(suspects, key=use.__getitem__)
+        candidates = spared if sum(use[label] for label in spared) > limit else use.keys() - spared
+        return max(candidates, key=use.__getitem__)
 
     def _kill(self, commands: Commands, label: int, reason: str) -> None:
         self.process.call("kill", label=label, reason=reason)
@@ -158,8 +161,8 @@ def _resident(process: psutil.Process) -> int:
     return int(process.memory_info().rss)
 
 
-def _share(process: psutil.Process) -> int:
-    """Slower to read, but pages that forked workers share count once."""
+def _proportional(process: psutil.Process) -> int:
+    """Returns proportional memory use, which is slower to read but counts shared pages once."""
     if sys.platform == "linux":
         with suppress(psutil.AccessDenied):
             memory = process.memory_full_info()
@@ -168,7 +171,7 @@ def _share(process: psutil.Process) -> int:
 
 
 def _written(process: psutil.Process) -> int:
-    """Includes the children that it has waited for. macOS does not say, so there CPU time stands in."""
+    """Returns the bytes written by a process and its finished children. On macOS, CPU time stands in for that."""
     if sys.platform == "linux":
         counters = process.io_counters()
         return int(max(counters.write_bytes, counters.write_chars))

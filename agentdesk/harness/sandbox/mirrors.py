@@ -1,4 +1,4 @@
-"""Carries the user's mirror and certificate settings into the sandbox, without their credentials."""
+"""Copies the user's package mirror and certificate settings into the sandbox, without their credentials."""
 
 import configparser
 import json
@@ -46,7 +46,7 @@ class Mirrors:
     hosts: set[str] = field(default_factory=set)  # allowlist entries
     paths: set[Path] = field(default_factory=set)  # certificates and local indexes
 
-    def carry(self, value: str) -> str:
+    def adopt(self, value: str) -> str:
         """Notes the hosts and files that a setting names, and returns it without credentials."""
         value = QUERY.sub(r"\1", LOGIN.sub("", value))
         value = re.sub(r"(?<!\S)~(?=/)", lambda _: str(Path.home()), value)
@@ -64,7 +64,7 @@ class Mirrors:
 
 def find_mirrors() -> Mirrors:
     mirrors = Mirrors()
-    mirrors.env = {name: mirrors.carry(value) for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
+    mirrors.env = {name: mirrors.adopt(value) for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
     home = Path.home()
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     npm = os.environ.get("NPM_CONFIG_USERCONFIG") or os.environ.get("npm_config_userconfig")  # noqa: SIM112
@@ -74,7 +74,7 @@ def find_mirrors() -> Mirrors:
         ".config/pip/pip.conf": _pip(
             mirrors, [*(path / "pip.conf" for path in pip), os.environ.get("PIP_CONFIG_FILE")]
         ),
-        ".npmrc": "".join(f"{k}={mirrors.carry(v)}\n" for k, v in NPM_LINE.findall(_read(npm or home / ".npmrc"))),
+        ".npmrc": "".join(f"{k}={mirrors.adopt(v)}\n" for k, v in NPM_LINE.findall(_read(npm or home / ".npmrc"))),
         ".config/uv/uv.toml": _uv(mirrors, _toml(os.environ.get("UV_CONFIG_FILE") or config / "uv/uv.toml")),
         ".cargo/config.toml": _cargo(mirrors, _toml(cargo / "config") or _toml(cargo / "config.toml")),
     }
@@ -102,7 +102,7 @@ def _pip(mirrors: Mirrors, paths: list[Path | str | None]) -> str:
     text = ""
     for section in parser.sections():
         settings = {key.replace("_", "-"): " ".join(value.split()) for key, value in parser.items(section)}
-        if lines := [f"{key} = {mirrors.carry(value)}\n" for key, value in settings.items() if key in PIP_KEYS]:
+        if lines := [f"{key} = {mirrors.adopt(value)}\n" for key, value in settings.items() if key in PIP_KEYS]:
             text += f"[{section}]\n{''.join(lines)}"
     return text
 
@@ -124,9 +124,9 @@ def _cargo(mirrors: Mirrors, table: dict[str, Any]) -> str:
 
 
 def _inline(mirrors: Mirrors, value: object, keys: set[str]) -> str:
-    """One TOML value, whose tables keep only `keys`."""
+    """Writes one TOML value, keeping only `keys` in its tables."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_inline(mirrors, value[key], keys)}" for key in value if key in keys) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(_inline(mirrors, item, keys) for item in value) + "]"
-    return json.dumps(mirrors.carry(value) if isinstance(value, str) else value, ensure_ascii=False, default=str)
+    return json.dumps(mirrors.adopt(value) if isinstance(value, str) else value, ensure_ascii=False, default=str)

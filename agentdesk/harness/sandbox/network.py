@@ -1,4 +1,4 @@
-"""The proxy's rules, and its record of what was asked for."""
+"""The proxy's allowlist, and its record of the hosts that were used or refused."""
 
 import re
 import threading
@@ -30,7 +30,7 @@ LOOPBACK = ("localhost", "127.0.0.1")
 
 
 class Refused(Exception):
-    """The message tells the program inside which host, and why."""
+    """A connection was refused. The message tells the program in the sandbox which host, and why."""
 
 
 def is_public(address: str) -> bool:
@@ -41,7 +41,7 @@ def is_public(address: str) -> bool:
 
 
 def canonical(host: str) -> str:
-    """The one spelling of a name or address. Raises ValueError if it is neither."""
+    """Returns the canonical form of a host name or address. Raises ValueError if it is neither."""
     with suppress(ValueError):
         return str(ip_address(host.strip("[]").partition("%")[0]))
     name = host.encode("idna").decode().lower().removesuffix(".")
@@ -50,8 +50,8 @@ def canonical(host: str) -> str:
     return name
 
 
-def names_itself(host: str) -> bool:
-    """An address, or localhost: who reads it sees where it leads."""
+def is_literal(host: str) -> bool:
+    """Whether the host is an IP address or localhost, so that a reader can see where it leads."""
     return host == "localhost" or ":" in host or host.replace(".", "").isdigit()
 
 
@@ -82,7 +82,7 @@ class Rule:
 
 
 class Network:
-    """Thread-safe, and can serve several sandboxes.
+    """The hosts that sandboxes may reach. It is thread-safe, and can serve several sandboxes.
 
     Hosts that an earlier `learning` gave belong in `learned`: no person named them, so they must stay public.
     """
@@ -91,7 +91,7 @@ class Network:
         self._rules = {*map(Rule.parse, allowed), *(Rule.parse(host, learned=True) for host in learned)}
         self._used: set[str] = set()
         self._refused: dict[str, None] = {}
-        self._lessons: dict[object, set[str]] = {}
+        self._learners: dict[object, set[str]] = {}
         self._lock = threading.RLock()
 
     @property
@@ -104,40 +104,40 @@ class Network:
             self._rules.add(Rule.parse(entry))
 
     def grant(self, refused: str) -> None:
-        """What the user allowed with a tap. A name that the agent chose may not lead to a local address."""
+        """Allows a refused host that the user approved. A name that the agent chose may not resolve locally."""
         rule = Rule.parse(refused)
         with self._lock:
-            self._rules.add(Rule.parse(refused, learned=not names_itself(rule.host)))
+            self._rules.add(Rule.parse(refused, learned=not is_literal(rule.host)))
 
     def take_refused(self) -> list[str]:
-        """The hosts refused since the last call."""
+        """Returns the hosts that were refused since the last call."""
         with self._lock:
             refused, self._refused = self._refused, {}
         return list(refused)
 
     @contextmanager
     def learning(self) -> Iterator[set[str]]:
-        """Inside, any public host is reachable and joins the allowlist. Yields the public hosts that get used."""
+        """Within the block, any public host is reachable and joins the allowlist. Yields the hosts that get used."""
         key, seen = object(), set[str]()
         with self._lock:
-            self._lessons[key] = seen
+            self._learners[key] = seen
         try:
             yield seen
         finally:
             with self._lock:
-                del self._lessons[key]
+                del self._learners[key]
 
     def loopback_ports(self) -> dict[int, str]:
-        """The ports of the host's loopback that have an entry of their own, each with the name that it gave."""
+        """Returns the host's loopback ports that are explicitly allowed, each with the host name of its entry."""
         with self._lock:
             return {
                 rule.port: rule.host for rule in self._rules if rule.explicit and rule.port and rule.host in LOOPBACK
             }
 
     def check_name(self, host: str, port: int) -> None:
-        """Comes before the look-up, since a look-up alone can carry data out."""
+        """Refuses a host that is not allowed. Call it before the DNS lookup, since a lookup alone can leak data."""
         with self._lock:
-            if not self._lessons and not any(rule.covers(host, port) for rule in self._rules):
+            if not self._learners and not any(rule.covers(host, port) for rule in self._rules):
                 raise self._refuse(host, port, "it is not on this project's allowlist")
 
     def admit(self, host: str, port: int, addresses: list[str]) -> list[str]:
@@ -151,12 +151,12 @@ class Network:
                 raise self._refuse(host, port, f"{addresses[0]} is a local address, which needs an entry of its own")
             self._used.add(host)
             if not only_local:
-                for seen in self._lessons.values():
+                for seen in self._learners.values():
                     seen.add(host)
                     self._rules.add(Rule(host))
         return addresses if explicit else public
 
     def _refuse(self, host: str, port: int, reason: str) -> Refused:
         if len(self._refused) < MAX_REFUSED:
-            self._refused[authority(host, port) if names_itself(host) else host] = None
+            self._refused[authority(host, port) if is_literal(host) else host] = None
         return Refused(f"The agentdesk sandbox refused {authority(host, port)}: {reason}.")

@@ -1,4 +1,4 @@
-"""The executor's process as its owner sees it: launching, calling and killing it."""
+"""Launches, calls and kills the executor's process, from outside the sandbox."""
 
 import os
 import secrets
@@ -24,23 +24,23 @@ from .executor.wire import Reply, receive, send
 GRACE_SECONDS = 60  # an executor that is this late with an answer counts as dead
 LONGEST_WAIT = 1e8  # sockets take no infinite timeout
 CLOCK_TICK = 0.01
-MARK = "AGENTDESK_SANDBOX"  # a variable by which commands are known where no namespace holds them
+MARK = "AGENTDESK_SANDBOX"  # identifies a sandbox's processes where there is no pid namespace
 
 
 class Process:
     def __init__(self, argv: list[str]) -> None:
         self._control, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
-        self._lost = False  # the jail holds the control socket for a moment after it is killed
+        self._lost = False  # the control socket stays open for a moment after the sandbox is killed
         self.mark = secrets.token_hex(8)
         self.called = threading.Event()  # set when a command may have started
         launched: Future[tuple[int, float]] = Future()
-        self._keeper = threading.Thread(target=self._keep, args=(argv, theirs, launched), daemon=True)
-        self._keeper.start()
+        self._parent_thread = threading.Thread(target=self._launch_and_wait, args=(argv, theirs, launched), daemon=True)
+        self._parent_thread.start()
         self.identity = launched.result()
 
-    def _keep(self, argv: list[str], control: socket.socket, launched: Future[tuple[int, float]]) -> None:
-        """The jail dies with the thread that launched it, so it gets one that lives as long as it does."""
+    def _launch_and_wait(self, argv: list[str], control: socket.socket, launched: Future[tuple[int, float]]) -> None:
+        """Launches the sandbox and waits for it. It needs its own thread, since it dies with its parent thread."""
         try:
             with control:
                 child = subprocess.Popen(
@@ -64,7 +64,7 @@ class Process:
 
     @property
     def alive(self) -> bool:
-        """The executor never writes to the control socket, so all that can be read there is its end."""
+        """Whether the control socket is open. The executor never writes to it, so a read can only find its end."""
         try:
             return not self._lost and bool(self._control.recv(1, socket.MSG_DONTWAIT))
         except OSError as error:
@@ -105,7 +105,7 @@ class Process:
             raise ConnectionError("The sandbox ended during this call") from error
 
     def listen(self, port: int) -> socket.socket | None:
-        """A listener on the loopback inside, or None if that port cannot be had."""
+        """Returns a listener on the sandbox's loopback, or None if the port is not available."""
         with self._open({"op": "listen", "port": port}) as call:
             _, descriptors, _, _ = socket.recv_fds(call, 1, 1)
         if not descriptors:
@@ -115,20 +115,20 @@ class Process:
         return listener
 
     def attach(self, **arguments: Any) -> socket.socket:
-        """Starts a job, and gives the socket that is its input and output."""
-        conversation = self._open({"op": "attach", **arguments})
+        """Starts a job, and returns the socket that is its input and output."""
+        stdio = self._open({"op": "attach", **arguments})
         try:
-            if not conversation.recv(1):
+            if not stdio.recv(1):
                 raise ConnectionError("The sandbox ended during this call")
         except OSError:
-            conversation.close()
+            stdio.close()
             raise
         self.called.set()
-        conversation.setblocking(False)
-        return conversation
+        stdio.setblocking(False)
+        return stdio
 
     def marked(self) -> list[psutil.Process]:
-        """The commands that inherited this sandbox's mark, also those that have lost their parent."""
+        """Finds the processes that inherited this sandbox's MARK variable, including orphans."""
         found = []
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
@@ -138,17 +138,17 @@ class Process:
         return found
 
     def kill_marked(self) -> None:
-        """With no namespace, commands outlive an executor that is killed, and on macOS a daemon outlives any."""
+        """Kills the marked processes. Without a pid namespace, they can outlive the executor."""
         _kill_all(self.marked)
 
     def close(self) -> str:
-        """Ends everything inside, and returns the last line that the jail or the executor printed."""
+        """Ends everything inside, and returns the last line that the sandbox or the executor printed."""
         if self._errors.closed:
             return ""
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)
-        self._keeper.join(KILL_SECONDS)
-        if self._keeper.is_alive():
+        self._parent_thread.join(KILL_SECONDS)
+        if self._parent_thread.is_alive():
             kill_sandbox(*self.identity)
         with self._control, self._errors:
             self._errors.seek(0)
@@ -156,7 +156,7 @@ class Process:
 
 
 def _start_time(pid: int) -> float:
-    """0 for a process that has ended already, of which macOS tells nothing."""
+    """Returns 0 for a process that has already ended, since macOS reports nothing about it."""
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).create_time()
     return 0
@@ -168,7 +168,7 @@ def kill_sandbox(pid: int, started: float) -> None:
         root = psutil.Process(pid)
         if abs(root.create_time() - started) >= CLOCK_TICK / 2:
             return
-        root.suspend()  # it goes last, so that orphans still fall to it and can be found
+        root.suspend()  # it is killed last, so that it still adopts orphans and they can be found
         try:
             _kill_all(lambda: root.children(recursive=True))
         finally:
@@ -176,14 +176,14 @@ def kill_sandbox(pid: int, started: float) -> None:
 
 
 def _kill_all(find: Callable[[], list[psutil.Process]]) -> None:
-    """Repeats, since they may be forking."""
+    """Kills what `find` returns until nothing is left, since the processes may be forking."""
     deadline = time.monotonic() + KILL_SECONDS
     while [process for process in find() if _kill(process)] and time.monotonic() < deadline:
         time.sleep(0.001)
 
 
 def _kill(process: psutil.Process) -> bool:
-    """Says whether it was still alive."""
+    """Kills a process, and returns whether it was still alive."""
     with suppress(psutil.Error):
         process.kill()
         return process.status() != psutil.STATUS_ZOMBIE

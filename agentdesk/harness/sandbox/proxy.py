@@ -1,4 +1,4 @@
-"""The filtering HTTP proxy. It runs outside the jail, and accepts on listeners that were opened inside."""
+"""The filtering HTTP proxy. It runs outside the sandbox, and accepts on listeners that were opened inside."""
 
 import base64
 import math
@@ -14,6 +14,8 @@ from http import HTTPStatus
 from ipaddress import ip_address, ip_network
 from urllib.parse import SplitResult, unquote, urlsplit
 
+import h11
+
 from .network import Network, Refused, authority, canonical
 
 MAX_CONNECTIONS = 256  # more wait in the listener's queue
@@ -25,6 +27,8 @@ HOP_HEADERS = ("connection", "keep-alive", "proxy-connection", "proxy-authorizat
 
 @dataclass(frozen=True)
 class Request:
+    """The request line and headers that a program in the sandbox sent."""
+
     method: str
     host: str
     port: int
@@ -34,24 +38,31 @@ class Request:
 
     @classmethod
     def parse(cls, head: bytes) -> "Request":
-        first, *rest = (line.decode("latin-1") for line in head.splitlines() if line)
-        method, target, version = first.split(" ")
+        """Raises ValueError or h11.ProtocolError if the request is malformed."""
+        if b"\nhost:" not in head.lower():  # h11 requires this header, but simple clients omit it and we ignore it
+            head = head.removesuffix(b"\r\n") + b"Host:\r\n\r\n"
+        parser = h11.Connection(h11.SERVER)
+        parser.receive_data(head.lstrip(b"\r\n"))
+        if not isinstance(request := parser.next_event(), h11.Request):
+            raise ValueError("the request is incomplete")
+        method, target, version = request.method.decode(), request.target.decode(), request.http_version.decode()
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
         if not url.hostname or (method != "CONNECT" and url.scheme != "http"):
             raise ValueError("expected CONNECT or a whole http:// address")
-        headers = [(name.strip(), value.strip()) for name, value in (line.split(":", 1) for line in rest)]
+        headers = [(name.decode(), value.decode("latin-1")) for name, value in request.headers.raw_items()]
         port = url.port or (443 if method == "CONNECT" else 80)
         return cls(method, canonical(url.hostname), port, url, version, headers)
 
     def head(self, upstream: SplitResult | None) -> bytes:
-        """Rebuilt from what was checked, so that the next hop cannot read another host in it."""
+        """Rebuilds the request from the checked values, so that the next hop cannot read another host in it."""
         target = authority(self.host, self.port)
         if self.method == "CONNECT":
             lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
         else:
             host = target.removesuffix(":80")
             path = (self.url.path or "/") + (f"?{self.url.query}" if self.url.query else "")
-            lines = [f"{self.method} {f'http://{host}' if upstream else ''}{path} {self.version}", f"Host: {host}"]
+            origin = f"http://{host}" if upstream else ""
+            lines = [f"{self.method} {origin}{path} HTTP/{self.version}", f"Host: {host}"]
             lines += [f"{name}: {value}" for name, value in self.headers if name.lower() not in HOP_HEADERS]
             lines.append("Connection: close")
         if upstream and upstream.username:
@@ -60,10 +71,10 @@ class Request:
         return "\r\n".join([*lines, "", ""]).encode("latin-1")
 
     def body_size(self) -> int:
-        sizes = [value for name, value in self.headers if name.lower() in ("content-length", "transfer-encoding")]
-        if len(sizes) > 1 or not all(map(str.isdecimal, sizes)):
+        headers = {name.lower(): value for name, value in self.headers}
+        if "transfer-encoding" in headers:
             raise ValueError("plain HTTP through another proxy needs one Content-Length")
-        return int(sizes[0]) if sizes else 0
+        return int(headers.get("content-length", 0))
 
 
 def bypasses(no_proxy: str, host: str, port: int) -> bool:
@@ -78,7 +89,7 @@ def bypasses(no_proxy: str, host: str, port: int) -> bool:
 
 
 def upstream_for(request: Request) -> SplitResult | None:
-    """The user's own proxy, if this request should go through one."""
+    """Returns the user's own proxy, if this request should go through one."""
 
     def setting(name: str) -> str:
         return os.environ.get(name) or os.environ.get(name.upper(), "")
@@ -97,6 +108,8 @@ def resolve(host: str, port: int) -> list[str]:
 
 
 class Proxy:
+    """Serves each connection in a thread, and connects it only to what the `Network` allows."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -105,9 +118,9 @@ class Proxy:
         self._closed, self._closer = socket.socketpair()
 
     def serve(self, listener: socket.socket, forwards: dict[socket.socket, tuple[str, int]]) -> None:
-        """Speaks HTTP on `listener`, and joins each of `forwards` straight to its address."""
+        """Serves HTTP on `listener`, and forwards each of `forwards` directly to its address."""
         handlers: dict[socket.socket, Callable[[socket.socket], None]] = {listener: self._proxy}
-        handlers |= {entrance: partial(self._forward, *address) for entrance, address in forwards.items()}
+        handlers |= {forward: partial(self._forward, *address) for forward, address in forwards.items()}
         threading.Thread(target=self._accept, args=(handlers, self._closed.dup()), daemon=True).start()
 
     def close(self) -> None:
@@ -115,7 +128,7 @@ class Proxy:
             self._closer.close()
             self._closed.close()
             for connection in self._connections:
-                _shut(connection, socket.SHUT_RDWR)
+                _shut_down(connection)
 
     def _accept(self, handlers: dict[socket.socket, Callable[[socket.socket], None]], closed: socket.socket) -> None:
         with ExitStack() as stack, selectors.DefaultSelector() as selector:
@@ -131,14 +144,14 @@ class Proxy:
 
     def _handle(self, handler: Callable[[socket.socket], None], client: socket.socket) -> None:
         try:
-            with suppress(OSError, Refused), self._held(client):
+            with suppress(OSError, Refused), self._tracked(client):
                 handler(client)
         finally:
             self._slots.release()
 
     @contextmanager
-    def _held(self, connection: socket.socket) -> Iterator[None]:
-        """Closes the connection at the end, and lets `close` cut it before then."""
+    def _tracked(self, connection: socket.socket) -> Iterator[None]:
+        """Closes the connection when the block ends. Until then, `close` can shut it down."""
         with connection:
             connection.settimeout(None)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -169,7 +182,7 @@ class Proxy:
         return socket.create_connection((last, port), CONNECT_SECONDS)
 
     def _forward(self, host: str, port: int, client: socket.socket) -> None:
-        with self._held(server := self._connect(host, port)):
+        with self._tracked(server := self._connect(host, port)):
             _relay(client, server)
 
     def _proxy(self, client: socket.socket) -> None:
@@ -178,15 +191,15 @@ class Proxy:
             upstream = upstream_for(request)
             tunnel = request.method == "CONNECT"
             # The user's proxy would take whatever follows the body for a second request, which nobody has checked.
-            allowance = request.body_size() if upstream and not tunnel else math.inf
+            upload_limit = request.body_size() if upstream and not tunnel else math.inf
             server = self._connect(request.host, request.port, upstream)
         except Refused as refusal:
             return _reject(client, HTTPStatus.FORBIDDEN, str(refusal))
-        except ValueError as error:
+        except (ValueError, h11.ProtocolError) as error:
             return _reject(client, HTTPStatus.BAD_REQUEST, f"The agentdesk proxy cannot read this request: {error}.")
         except OSError as error:
             return _reject(client, HTTPStatus.BAD_GATEWAY, f"The agentdesk proxy could not connect: {error}.")
-        with self._held(server):
+        with self._tracked(server):
             if upstream or not tunnel:
                 server.sendall(request.head(upstream))
             if tunnel:
@@ -194,7 +207,7 @@ class Proxy:
                 client.sendall(reply)
                 if reply.partition(b" ")[2][:1] != b"2":
                     return None
-            return _relay(client, server, allowance)
+            return _relay(client, server, upload_limit)
 
 
 def _read_head(connection: socket.socket) -> bytes:
@@ -209,7 +222,7 @@ def _read_head(connection: socket.socket) -> bytes:
 
 
 def _reject(client: socket.socket, status: HTTPStatus, reason: str) -> None:
-    # Of a refused CONNECT most clients show only the status line, so the reason goes there too.
+    # For a refused CONNECT most clients show only the status line, so the reason goes there too.
     line = " ".join(reason.split()).encode("ascii", "replace")
     head = b"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n"
     client.sendall(head % (status, line, len(line) + 1) + line + b"\n")
@@ -220,25 +233,25 @@ def _reject(client: socket.socket, status: HTTPStatus, reason: str) -> None:
         pass
 
 
-def _relay(client: socket.socket, server: socket.socket, allowance: float = math.inf) -> None:
-    """Copies both ways until the server is done. The client may send `allowance` bytes."""
-    upload = threading.Thread(target=_copy, args=(client, server, allowance), daemon=True)
+def _relay(client: socket.socket, server: socket.socket, upload_limit: float = math.inf) -> None:
+    """Copies both ways until the server is done. The client may send `upload_limit` bytes."""
+    upload = threading.Thread(target=_copy, args=(client, server, upload_limit), daemon=True)
     upload.start()
     _copy(server, client, math.inf)
     upload.join()
 
 
-def _copy(source: socket.socket, sink: socket.socket, allowance: float) -> None:
+def _copy(source: socket.socket, sink: socket.socket, limit: float) -> None:
     try:
         while data := source.recv(CHUNK):
-            if allowance > 0:
-                sink.sendall(data[: int(min(allowance, len(data)))])
-            allowance -= len(data)
+            if limit > 0:
+                sink.sendall(data[: int(min(limit, len(data)))])
+            limit -= len(data)
         sink.shutdown(socket.SHUT_WR)
     except OSError:
-        _shut(sink, socket.SHUT_RDWR)
+        _shut_down(sink)
 
 
-def _shut(connection: socket.socket, how: int) -> None:
+def _shut_down(connection: socket.socket) -> None:
     with suppress(OSError):
-        connection.shutdown(how)
+        connection.shutdown(socket.SHUT_RDWR)

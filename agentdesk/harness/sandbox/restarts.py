@@ -1,4 +1,4 @@
-"""The one rule for a sandbox that dies: the work that it cut short is taken up again, as after a worker's crash."""
+"""Retries the work that was interrupted when a sandbox died."""
 
 import logging
 from collections.abc import Callable
@@ -14,11 +14,11 @@ logger = logging.getLogger(__name__)
 
 
 class SandboxDied(Exception):
-    """A command has no outcome. This is no OSError or Problem, so that nothing takes it for the command's failure."""
+    """The sandbox died during a command. It is no OSError or UserError, so it cannot pass for a failed command."""
 
 
 def restarting(work: Callable[[], T], progress: Callable[[], object] = lambda: None) -> T:
-    """Calls `work` until no sandbox dies under it. The deaths are counted afresh whenever `progress` has changed."""
+    """Calls `work` again each time that a sandbox dies. The count of deaths resets when `progress` changes."""
     deaths, reached = 0, progress()
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Commands and file operations inside the walls."""
+"""Runs commands and file operations inside a sandbox."""
 
 import itertools
 import secrets
@@ -18,16 +18,15 @@ from agentdesk.harness.text import clean, cut, splice, well_formed
 from .config import SandboxConfig, lay_out
 from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply
-from .launch import NotStarted, launch
+from .launch import BASH, NotStarted, launch
 from .limits import Watchdog
 from .network import Network
 from .process import Process
 from .restarts import WHEN_KILLED, SandboxDied, restarting
-from .shell import argv_of, shortcut
 
 OUTPUT_LIMIT = 16_000  # characters
 READ_LIMIT = 20_000_000  # bytes
-LAST_WORDS = 600  # characters of an attached program's stderr
+STDERR_LIMIT = 600  # characters of an attached program's stderr
 LAUNCH_PAUSES_S = (0, 0.05, 0.2, 0.5, 1)  # before each attempt to start
 KILLED = 137
 LOST = "The sandbox ended, with everything that ran in it. Files are kept, and the next command starts a new one.\n"
@@ -35,6 +34,8 @@ LOST = "The sandbox ended, with everything that ran in it. Files are kept, and t
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of a command."""
+
     exit_code: int | None  # None while a background job runs; 128 + n after signal n
     output: str  # stdout and stderr, cleaned and cut
     seconds: float
@@ -43,21 +44,21 @@ class Outcome:
 
     @property
     def explained(self) -> str:
-        """The output, and the limit that killed the command, if one did."""
+        """The output, followed by the name of the limit that killed the command, if one did."""
         at_limit = self.stopped in ("memory", "processes", "disk", "output")
         return f"{self.output.rstrip()}\n[killed at the sandbox's limit on {self.stopped}]" if at_limit else self.output
 
 
 @dataclass(frozen=True)
 class Attached:
-    """A long-lived program inside."""
+    """A long-lived program in the sandbox, such as a language server."""
 
     socket: socket.socket  # its stdin and stdout; it does not block
     stop: Callable[[], Outcome]  # kills it with all that it started; the output is its stderr
 
 
 class Sandbox:
-    """A context manager. Calls may come from any thread, and may overlap. With no `network` there is no way out.
+    """A sandbox, used as a context manager. It is thread-safe, and has no network access without a `network`.
 
     If it dies, the next call starts a new one on the same files. A file operation that was cut short is done again.
     A command is not: it raises SandboxDied, since only its caller knows what has to be done again.
@@ -65,20 +66,20 @@ class Sandbox:
 
     def __init__(
         self,
-        walls: SandboxConfig,
+        config: SandboxConfig,
         network: Network | None = None,
         on_launch: Callable[[int, float], None] | None = None,
     ) -> None:
-        """`on_launch` is given each new `identity`."""
-        self.walls, self.network, self._on_launch = walls, network, on_launch
-        self._layout = lay_out(walls)
+        """`on_launch` is called with the `identity` of each process that is launched."""
+        self._config, self._network, self._on_launch = config, network, on_launch
+        self._layout = lay_out(config)
         self.workspace = self._layout.workspace.inside
         self.home = self._layout.home.inside
         self.tmp = self._layout.tmp.inside
         self._process: Process | None = None
-        self._serving: Process | None = None  # the one in which setup left something running
+        self._serving: Process | None = None  # the process in which setup left services running
         self._jobs: dict[int, Process] = {}
-        self._attached = itertools.count(-1, -1)  # apart from the jobs that the agent may name
+        self._attached = itertools.count(-1, -1)  # negative, so that the agent cannot name them as jobs
         self._cleanup = ExitStack()
         self._lock = threading.RLock()
 
@@ -97,7 +98,7 @@ class Sandbox:
 
     @property
     def identity(self) -> tuple[int, float]:
-        """For `kill_sandbox`. It changes when a dead executor is replaced."""
+        """The pid and start time that `kill_sandbox` takes. They change when a dead sandbox is replaced."""
         return self._live().identity
 
     def run(
@@ -109,9 +110,9 @@ class Sandbox:
         limit: int = OUTPUT_LIMIT,
     ) -> Outcome:
         """Runs a bash command line, or an argument list, in the workspace with no input."""
-        if not (argv := argv_of(command)):
+        if not (argv := _argv(command)):
             raise ValueError("The argument list is empty")
-        arguments = {"argv": argv, "shortcut": shortcut(command), "env": dict(env or {}), "limit": limit}
+        arguments = {"argv": argv, "env": dict(env or {}), "limit": limit}
         outcome = _outcome(self._for_command(), "run", limit, arguments, timeout)
         if outcome.stopped == "sandbox":
             raise SandboxDied
@@ -121,18 +122,18 @@ class Sandbox:
         """Starts a background job and returns its number."""
         with self._lock:
             job, process = len(self._jobs) + 1, self._for_command()
-            _call(process, "start", job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
+            _call(process, "start", job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
             self._jobs[job] = process
         return job
 
     def attach(self, command: str) -> Attached:
-        """Starts a program to talk to. The caller closes its socket. `interrupt` leaves it running."""
+        """Starts a program connected to a socket, which the caller closes. `interrupt` leaves it running."""
         process, job = self._live(), next(self._attached)
-        conversation = process.attach(job=job, argv=argv_of(command), limit=OUTPUT_LIMIT)
-        return Attached(conversation, lambda: _outcome(process, "stop", LAST_WORDS, {"job": job}, KILL_SECONDS))
+        stdio = process.attach(job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+        return Attached(stdio, lambda: _outcome(process, "stop", STDERR_LIMIT, {"job": job}, KILL_SECONDS))
 
     def poll(self, job: int, wait: float = 0) -> Outcome:
-        """The output since the last poll, after waiting up to `wait` seconds for the end."""
+        """Waits up to `wait` seconds for a job to end, and returns its output since the last poll."""
         with self._lock:
             process = self._jobs[job]
         return _outcome(process, "poll", OUTPUT_LIMIT, {"job": job}, wait)
@@ -143,7 +144,7 @@ class Sandbox:
         return _outcome(process, "stop", OUTPUT_LIMIT, {"job": job}, KILL_SECONDS)
 
     def spare_running(self) -> bool:
-        """Makes what runs now, such as setup's database, the last to go at a limit. Says whether anything does."""
+        """Marks the running processes as services, which a limit kills last. Returns whether there are any."""
         with self._lock:
             process, watchdog = self._watchdog.process, self._watchdog
             watchdog.spared = set(watchdog.commands())
@@ -153,7 +154,7 @@ class Sandbox:
 
     @property
     def lost_services(self) -> bool:
-        """What `spare_running` found has died with its sandbox. No command runs without it."""
+        """Whether the services have died with their sandbox. If so, commands raise SandboxDied."""
         return bool(self._serving and not self._serving.alive)
 
     def interrupt(self) -> None:
@@ -166,12 +167,12 @@ class Sandbox:
         return self._file("read", path, limit=limit)[1]
 
     def lines(self, path: str, first: int, count: int) -> tuple[list[bytes], int]:
-        """Up to `count` lines from line `first`, counted from 1 and without their \\n, and how many the file has."""
+        """Returns up to `count` lines from line `first` (counted from 1), and the file's total of lines."""
         reply, data = self._file("lines", path, first=max(first, 1), count=count)
         return data.split(b"\n")[:-1], reply["total"]
 
     def write(self, path: str, data: bytes, *, overwrite: bool = True) -> None:
-        """Atomic. Makes the parents, keeps the mode, and writes through a symlink."""
+        """Writes a file atomically. It creates the parent folders, keeps the mode and follows a symlink."""
         sent_to = self._live()
         try:
             self._file("write", path, data, overwrite=overwrite, token=secrets.token_hex(6))
@@ -180,7 +181,7 @@ class Sandbox:
                 raise
 
     def listdir(self, path: str) -> list[str]:
-        """Sorted names, as valid text. Folders end in a slash."""
+        """Returns the sorted names in a folder as valid text. The names of folders end in a slash."""
         return [well_formed(name) for name in self._file("listdir", path)[0]["names"]]
 
     def _file(self, op: str, path: str, data: bytes = b"", **arguments: Any) -> Reply:
@@ -203,8 +204,8 @@ class Sandbox:
     def _launch_once(self) -> Process:
         self._cleanup.close()
         with ExitStack() as cleanup:
-            self._process = launch(self.walls, self._layout, self.network, cleanup)
-            self._watchdog = Watchdog(self.walls, self._layout, self._process)
+            self._process = launch(self._config, self._layout, self._network, cleanup)
+            self._watchdog = Watchdog(self._config, self._layout, self._process)
             cleanup.callback(self._watchdog.close)
             if self._on_launch:
                 self._on_launch(*self._process.identity)
@@ -222,6 +223,10 @@ class Sandbox:
         if self.lost_services:
             raise SandboxDied
         return process
+
+
+def _argv(command: str | Sequence[str]) -> list[str]:
+    return [BASH, "-c", "--", command] if isinstance(command, str) else list(command)
 
 
 def _call(process: Process, op: str, data: bytes = b"", **arguments: Any) -> Reply:

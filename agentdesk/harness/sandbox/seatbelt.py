@@ -1,4 +1,4 @@
-"""The jail on macOS. In a profile, the last rule that matches decides."""
+"""Builds the Seatbelt profile that creates the sandbox on macOS. The last rule that matches decides."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ def quote(path: Path) -> str:
 
 
 def profile(layout: Layout, view: View, executor: Path, ports: Sequence[int], closed: set[int] | None = None) -> str:
-    """The loopback is the host's own. Only `ports` of it can be reached, or with `closed`, also all but those."""
+    """Returns a profile that allows the host's loopback `ports` and, if `closed` is given, all ports not in it."""
     rules = [BASE]
     # Seatbelt prefers a rule that names an operation to a wildcard, so all of these use the same wildcards.
     rules += [f"({'allow' if shown else 'deny'} file-read* (subpath {quote(path)}))" for path, shown in view.layers()]

@@ -1,4 +1,4 @@
-"""Which of the host's files a sandbox may read: the system, and the toolchains behind PATH."""
+"""Decides which of the host's files a sandbox may read: the system, and the toolchains on PATH."""
 
 import os
 import re
@@ -17,8 +17,8 @@ MACOS_SYSTEM = ("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot
 MACOS_TOOLS = (*map(str, Path("/Applications").glob("Xcode*.app")), "/var/select", "/var/db/timezone", "/var/db/dyld")
 DISTRIBUTION_BINS = {Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin")}  # link only within the system
 # Folders that hold much besides tools. Neither they nor their parents are ever shown whole.
-CROWDED = ("/tmp", "/var/tmp", "/var/lib", "/run/user", "/home", "/mnt", "/media", "/srv", "/Users", "/Volumes")
-CROWDED_IN_HOME = (".local/share", ".local/state", ".cargo", ".config", ".cache", "Library", "Documents", "Downloads")
+SHARED = ("/tmp", "/var/tmp", "/var/lib", "/run/user", "/home", "/mnt", "/media", "/srv", "/Users", "/Volumes")
+SHARED_IN_HOME = (".local/share", ".local/state", ".cargo", ".config", ".cache", "Library", "Documents", "Downloads")
 FORBIDDEN = ("/proc", "/sys", "/dev")
 FORBIDDEN_IN_HOME = (".ssh", ".gnupg", ".aws")
 VERSION_MANAGERS = {"pyenv": "PYENV_ROOT", "rbenv": "RBENV_ROOT", "nodenv": "NODENV_ROOT", "asdf": "ASDF_DATA_DIR"}
@@ -36,7 +36,7 @@ def within(path: Path, folders: Iterable[Path]) -> bool:
 
 @dataclass
 class View:
-    """Of the shown and hidden folders above a file, the nearest decides. All paths are free of symlinks."""
+    """The host's files that are visible. The nearest shown or hidden folder decides. No path has symlinks."""
 
     shown: set[Path] = field(default_factory=set)
     hidden: set[Path] = field(default_factory=set)
@@ -51,43 +51,43 @@ class View:
         return False
 
     def layers(self) -> list[tuple[Path, bool]]:
-        """Each path where visibility changes and whether it is shown, parents first."""
+        """Lists each path where visibility changes and whether it is shown, parents first."""
         paths = sorted(self.shown | self.hidden)
         return [(path, self.sees(path)) for path in paths if self.sees(path) != self.sees(path.parent)]
 
 
 def path_folders(path: str) -> list[str]:
-    """PATH without its relative entries, by which a file in the workspace could stand in for any program."""
+    """Splits PATH, dropping relative entries, which would let a file in the workspace replace any program."""
     return list(dict.fromkeys(entry for entry in path.split(os.pathsep) if entry.startswith("/")))
 
 
-def survey(walls: SandboxConfig, named: Iterable[Path] = ()) -> View:
-    """`named` are the files and folders that the user's mirror settings mention."""
-    surveyor = _Surveyor(walls)
+def build_view(config: SandboxConfig, named: Iterable[Path] = ()) -> View:
+    """Builds the view. `named` are the files and folders that the user's mirror settings mention."""
+    builder = _ViewBuilder(config)
     for folder in (*SYSTEM, *(MACOS_SYSTEM + MACOS_TOOLS if MACOS else ())):
-        surveyor.show(Path(folder))
+        builder.show(Path(folder))
     # The executor runs on our own interpreter, wherever that is.
-    surveyor.show(PYTHON, despite_hiding=True)
+    builder.show(PYTHON, despite_hiding=True)
     for prefix in {sys.base_prefix, sys.base_exec_prefix}:
         for part in ("lib", sys.platlibdir, "Python", "Resources"):
-            surveyor.show(Path(prefix, part), despite_hiding=True)
-    for folder in path_folders(walls.path):
-        # What the agent can write must have no say in what it is shown.
-        if not within(real(folder), [real(walls.workspace), real(walls.scratch)]):
-            surveyor.show_programs(Path(folder))
+            builder.show(Path(prefix, part), despite_hiding=True)
+    for folder in path_folders(config.path):
+        # Folders that the agent can write to must not influence what it is shown.
+        if not within(real(folder), [real(config.workspace), real(config.scratch)]):
+            builder.show_programs(Path(folder))
     for path in named:
-        surveyor.show(path)
-    for path in walls.sockets:
-        surveyor.show_socket(path)
-    return surveyor.view
+        builder.show(path)
+    for path in config.sockets:
+        builder.show_socket(path)
+    return builder.view
 
 
-class _Surveyor:
-    def __init__(self, walls: SandboxConfig) -> None:
+class _ViewBuilder:
+    def __init__(self, config: SandboxConfig) -> None:
         home = real(Path.home())
-        self.private = {real(path) for path in (*walls.hidden, walls.workspace, walls.scratch)}
-        self.crowded = {*map(real, CROWDED), *(real(home / name) for name in CROWDED_IN_HOME)}
-        self.crowded.add(Path(f"/run/user/{os.getuid()}"))
+        self.private = {real(path) for path in (*config.hidden, config.workspace, config.scratch)}
+        self.shared = {*map(real, SHARED), *(real(home / name) for name in SHARED_IN_HOME)}
+        self.shared.add(Path(f"/run/user/{os.getuid()}"))
         self.forbidden = {*map(Path, FORBIDDEN), *(real(home / name) for name in FORBIDDEN_IN_HOME)}
         # A service account's home can be / or /usr/sbin.
         homes = set() if home in {Path("/"), Path("/usr"), *DISTRIBUTION_BINS} else {home}
@@ -101,7 +101,7 @@ class _Surveyor:
             return False
         if within(target, self.forbidden) or (within(target, self.private) and not despite_hiding):
             return False
-        if str(path) not in SYSTEM and any(within(folder, [target]) for folder in self.crowded):
+        if str(path) not in SYSTEM and any(within(folder, [target]) for folder in self.shared):
             return False
         self.view.shown.add(target)
         self.view.links.update(_links_along(path))
@@ -166,7 +166,7 @@ class _Surveyor:
 
 
 def _links_along(path: Path) -> Iterator[tuple[Path, str]]:
-    """Each symlink that is followed on the way to `path`, with its text."""
+    """Yields each symlink that is followed on the way to `path`, with its target."""
     here, ahead, followed = Path("/"), list(path.parts), 0
     while ahead and followed < MAX_LINKS:
         part = ahead.pop(0)

@@ -1,4 +1,4 @@
-"""Takes secrets out of text and events, and leaves a mark that names what was there."""
+"""Replaces secrets in text and events with a placeholder that names the secret."""
 
 import base64
 import html
@@ -20,7 +20,7 @@ from . import patterns
 T = TypeVar("T")
 Span = tuple[int, int, str]  # start, end, and the mark that takes its place
 
-SHORTEST = 6  # characters; anything shorter turns up in honest text
+SHORTEST = 6  # characters; anything shorter turns up in ordinary text
 SHORTEST_LINE = 16  # bytes of a passed file whose copies are masked
 SHORTEST_AT_A_CUT = 2  # characters of a value, beside the marker of a cut
 MARK = re.compile(r"\[masked:[^\[\]\n]{1,200}\]")
@@ -36,7 +36,7 @@ def mark(name: str) -> str:
 
 
 def forms(value: str) -> set[str]:
-    """How programs print a value. Each of its lines counts too, since tools number, indent and cut lines."""
+    """Returns the ways that programs print a value. Each line counts too, since tools number and cut lines."""
     data, lines = value.encode(errors="replace"), [line.strip() for line in value.splitlines()]
     found = {value, *(line for line in lines if re.search(r"\w", line) and not line.startswith("-----"))}
     escaped = json.dumps(value)[1:-1]
@@ -53,29 +53,27 @@ def forms(value: str) -> set[str]:
 
 class Mask:
     def __init__(self, values: Mapping[str, str] | None = None, files: Mapping[str, bytes] | None = None) -> None:
-        """`values` gives each secret's name. `files` are the passed ones, by path."""
+        """`values` maps each secret to its name. `files` are the files passed into the sandbox, by path."""
         self.files = files or {}
         self.forms = {form: mark(name) for value, name in (values or {}).items() for form in forms(value)}
         self.marks = {*self.forms.values(), *map(mark, [*self.files, *patterns.NAMES])}
 
     def text(self, text: str, printed: bool = False) -> str:
-        """In what a program `printed`, well-known kinds of key go too, and so does a value that a cut has split."""
+        """Masks known values. In `printed` output, it also masks well-known key formats and partly cut values."""
         if len(text) < SHORTEST:
             return text
         spans = list(occurrences(text, self.forms))
         if printed:
-            spans += self._split(text)
+            spans += self._fragments(text)
             spans += ((*match.span(), mark(patterns.describe(match))) for match in patterns.find(text))
         return covered(text, spans)
 
     def over(self, value: T, shapes: bool = True, field: str = "") -> T:
-        """An event or a part of one, masked. Without `shapes`, only whole values that are known go."""
-        if not (shapes or self.forms):
-            return value
+        """Masks an event or a part of one. With `shapes` off, it masks only whole known values, not key formats."""
         return cast(T, self._over(value, shapes, field))
 
     def added(self, before: str, after: str) -> Iterator[re.Match[str]]:
-        """Marks that an edit has put in a text."""
+        """Finds the placeholders that an edit has added to a text."""
         known = set(MARK.findall(before))
         return (match for match in MARK.finditer(after) if match[0] in self.marks and match[0] not in known)
 
@@ -92,9 +90,9 @@ class Mask:
             return replace(value, **{name: self._over(getattr(value, name), shapes, name) for name in names})
         return value
 
-    def _split(self, text: str) -> Iterator[Span]:
-        """The parts of values that a cut has left. The text's own end may be a cut that has no marker."""
-        cuts = [cut.span() for cut in CUT.finditer(text)] if "…" in text or "[... " in text else []
+    def _fragments(self, text: str) -> Iterator[Span]:
+        """Finds the fragments of secrets beside a cut. The end of the text may be a cut without a marker."""
+        cuts = [cut.span() for cut in CUT.finditer(text)]
         for form, name in self.forms.items():
             if (size := overlap(text, form)) >= SHORTEST:
                 yield len(text) - size, len(text), name
@@ -110,27 +108,27 @@ class MaskedStream:
 
     def __init__(self, mask: Mask, show: Callable[[str], None]) -> None:
         self.mask, self.show = mask, show
-        self.held = ""
+        self.pending = ""
 
     def write(self, chunk: str) -> None:
-        self.held += chunk
-        safe = len(self.held) - max((overlap(self.held, form[:-1]) for form in self.mask.forms), default=0)
-        for start, end, _ in sorted(occurrences(self.held, self.mask.forms), reverse=True):
-            if start < safe < end:  # a whole value overlaps what is held back
+        self.pending += chunk
+        safe = len(self.pending) - max((overlap(self.pending, form[:-1]) for form in self.mask.forms), default=0)
+        for start, end, _ in sorted(occurrences(self.pending, self.mask.forms), reverse=True):
+            if start < safe < end:  # a whole value overlaps what is pending back
                 safe = start
         self._release(safe)
 
     def flush(self) -> None:
-        self._release(len(self.held))
+        self._release(len(self.pending))
 
     def _release(self, size: int) -> None:
-        text, self.held = self.held[:size], self.held[size:]
+        text, self.pending = self.pending[:size], self.pending[size:]
         if text:
             self.show(self.mask.text(text))
 
 
 def overlap(left: str, right: str) -> int:
-    """The length of the longest end of `left` that `right` starts with."""
+    """Returns the length of the longest suffix of `left` that is a prefix of `right`."""
     start = left.find(right[0], max(len(left) - len(right), 0)) if right else -1
     while start >= 0 and not right.startswith(left[start:]):
         start = left.find(right[0], start + 1)
@@ -146,7 +144,7 @@ def occurrences(text: str, marks: Mapping[str, str]) -> Iterator[Span]:
 
 
 def covered(text: str, spans: Iterable[Span]) -> str:
-    """Spans that overlap become one mark, so that no part of either is left."""
+    """Replaces the spans with placeholders. Overlapping spans share one, so that no part of either is left."""
     parts, done = [], 0
     for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
@@ -157,7 +155,7 @@ def covered(text: str, spans: Iterable[Span]) -> str:
 
 @cache
 def logged_through() -> WeakSet[Mask]:
-    """The masks that every log record of this process passes, traceback and all, for as long as they are in use."""
+    """Returns the set of masks that are applied to every log record of this process, including tracebacks."""
     masks, make = WeakSet[Mask](), logging.getLogRecordFactory()
 
     def masked(*arguments: Any, **more: Any) -> logging.LogRecord:
@@ -165,8 +163,8 @@ def logged_through() -> WeakSet[Mask]:
         if record.exc_info and record.exc_info[1]:
             record.exc_text = "".join(traceback.format_exception(record.exc_info[1])).rstrip()
         for mask in list(masks):
-            said = record.getMessage()
-            if (safe := mask.text(said)) != said:
+            message = record.getMessage()
+            if (safe := mask.text(message)) != message:
                 record.msg, record.args = safe, ()
             record.exc_text = record.exc_text and mask.text(record.exc_text)
         return record

@@ -1,10 +1,10 @@
-"""What well-known credentials look like. A match spans the whole value, but for a URL, where it is the password."""
+"""Patterns for well-known credentials. A match spans the whole value or, in a URL, the password."""
 
 import re
 from collections.abc import Iterator
 
-# Each shape starts with a literal, which `re` finds quickly, and has only bounded repeats, so that time is linear.
-SHAPES = {
+# Each pattern starts with a literal and has only bounded repeats, so that matching takes linear time.
+FORMATS = {
     "an Anthropic key": r"sk-ant-[a-z]{2,8}\d\d-[\w-]{32,300}",
     "an OpenAI key": r"sk-(?:(?:proj|svcacct|admin)-[\w-]{40,300}|[A-Za-z0-9]{48}\b)",
     "an AWS key": r"A[KS]IA[A-Z0-9]{16}\b",
@@ -17,8 +17,8 @@ SHAPES = {
     r"(?:[\s\"'+,]|\\[nr]|\d{1,7}\t|[\w-]{1,20}: .{0,80}\n){0,40}+"
     r"[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]{0,13000}+(?:-----END [A-Z ]{0,40}-----)?",
 }
-PATTERNS = {re.compile(shape, re.ASCII): name for name, shape in SHAPES.items()}
-NAMES = (*SHAPES, IN_A_URL := "a password in a URL")
+PATTERNS = {re.compile(pattern, re.ASCII): name for name, pattern in FORMATS.items()}
+NAMES = (*FORMATS, IN_A_URL := "a password in a URL")
 URL = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@\"'`]{8,200}+)@([\w.-]{1,200})")
 PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^{}<>]+")
 TEMPLATE = re.compile(r"^[$%]|pass|secret|s3cr|p[4a]ss|p%40ss|hunter2|test|token|admin|postgres|1234", re.IGNORECASE)
@@ -32,7 +32,7 @@ TAIL = 16
 
 
 def find(text: str) -> Iterator[re.Match[str]]:
-    """In the order of the text, with no overlaps, and without obvious placeholders."""
+    """Finds credentials in the order of the text, without overlaps and without obvious placeholders."""
     end = 0
     for match in sorted([*keys(text), *passwords(text)], key=re.Match.start):
         if match.start() >= end:

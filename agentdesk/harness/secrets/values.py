@@ -1,4 +1,4 @@
-"""What a project passes into the sandbox, and which of its values are secret."""
+"""The variables and files that a project passes into the sandbox, and the rules for which values are secret."""
 
 import codecs
 import hashlib
@@ -57,11 +57,11 @@ class Secrets:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     mask: Mask = field(default_factory=Mask, repr=False)
-    problem: str = ""  # why something cannot be passed. It waits for a sandbox, so that the run can still be ended.
+    problem: str = ""  # why something cannot be passed; raised only when a sandbox opens, so the run can still end
 
     @property
     def fingerprint(self) -> str:
-        """For the key of a cache, since other values may give other results."""
+        """A hash for use in cache keys, since other values may give other results."""
         return hashlib.sha256(ascii([sorted(self.env.items()), sorted(self.files.items())]).encode()).hexdigest()
 
     def lay_out(self, sandbox: Sandbox) -> None:
@@ -75,7 +75,7 @@ class Secrets:
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
-    """The whole value, the secret parts of it, or nothing: masking `1` or `postgres` would only garble output."""
+    """Yields the secret parts of a value, if any. Masking `1` or `postgres` would only garble output."""
     value = value.strip()
     named, guessed = [], [match[0] for match in patterns.keys(value)]
     if is_named_secret(name):
@@ -104,7 +104,7 @@ def is_named_secret(name: str) -> bool:
 
 
 def is_too_short(value: str) -> bool:
-    """Whether it could not be masked, and is more than a switch or a stock value."""
+    """Whether a value is too short to mask, and is not a switch or a well-known default."""
     return len(value.strip()) < SHORTEST and not STOCK.fullmatch(value.strip())
 
 
@@ -113,7 +113,7 @@ def is_ordinary(value: str) -> bool:
 
 
 def account_names(settings: Iterable[tuple[str, str]]) -> set[str]:
-    """A database for development often has the project's name as its name, its user and its password."""
+    """Collects user and database names. A development database often has the same word as its password."""
     return {value for name, value in settings if ACCOUNT_NAME.search(name) and re.fullmatch(r"[a-z_-]+", value)}
 
 
@@ -123,7 +123,7 @@ def looks_random(value: str) -> bool:
 
 
 def declared_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
-    """The names and values that a file plainly sets: as a .env file, as JSON, or one to a line."""
+    """Yields the names and values that a file sets as a .env file, as JSON, or one to a line."""
     text = decoded(content)
     if "\0" in text:
         return
@@ -138,7 +138,7 @@ def declared_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
 
 
 def settings_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
-    """All that may be a name and its value, in a file of any format. Comments count, as old keys are left in them."""
+    """Yields every possible name and value in a file of any format. Comments count, as they may hold old keys."""
     text = decoded(content)
     if "\0" in text:
         return
@@ -149,7 +149,7 @@ def settings_in(path: str, content: bytes) -> Iterator[tuple[str, str]]:
 
 
 def overridden(path: str, content: bytes, values: Mapping[str, str]) -> bytes:
-    """A .env file with these values in place of its own. Every other line stays as it was written."""
+    """Returns a .env file with these values in place of its own. Every other line stays as it was written."""
     lines = list(parse_stream(io.StringIO(decoded(content)))) if is_dotenv(path) else []
     if not any(line.key in values for line in lines):
         return content

@@ -28,8 +28,8 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def make(tmp_path, workspace):
-    def make(network=None, path=os.defpath, **walls):
-        return Sandbox(SandboxConfig(workspace, tmp_path / "scratch", path, **walls), network)
+    def make(network=None, path=os.defpath, **config):
+        return Sandbox(SandboxConfig(workspace, tmp_path / "scratch", path, **config), network)
 
     return make
 

@@ -188,9 +188,10 @@ def test_closing_ends_a_detached_server_and_spares_a_bystander(make, sandboxed, 
 
 OWNER = """
 import sys, os, pathlib
-from agentdesk.harness.sandbox import Sandbox, Walls
+from agentdesk.harness.sandbox import Sandbox, SandboxConfig
 workspace = pathlib.Path(sys.argv[1])
-with Sandbox(Walls(workspace, workspace.parent / "scratch", os.defpath, jailed=sys.argv[2] == "True")) as sandbox:
+config = SandboxConfig(workspace, workspace.parent / "scratch", os.defpath, sandboxed=sys.argv[2] == "True")
+with Sandbox(config) as sandbox:
     sandbox.run(sys.argv[3], timeout=60)
 """
 
@@ -206,22 +207,3 @@ def test_everything_dies_with_its_owner(workspace, sandboxed, sleepers, until):
         finally:
             owner.kill()
     until(lambda: gone(doomed))
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "seq -s, 3",
-        "printenv PWD",
-        "./no-shebang 1",
-        "no-such-program",
-        "./folder",
-        "echo -e a",
-        "A=1 printenv A",
-        "cd .",
-    ],
-)
-def test_a_plain_command_does_what_the_shell_would(box, command):
-    box.run("echo 'echo hi $1' > no-shebang; chmod +x no-shebang; mkdir -p folder", timeout=10)
-    plain, by_shell = (box.run(line, timeout=10) for line in (command, f"{command} "))
-    assert (plain.exit_code, plain.output) == (by_shell.exit_code, by_shell.output)

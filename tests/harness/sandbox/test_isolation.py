@@ -32,15 +32,15 @@ def on_path(*folders):
     return os.pathsep.join([*map(str, folders), os.defpath])
 
 
-def test_the_probe_passes_with_walls_and_fails_without(monkeypatch):
+def test_the_probe_passes_with_the_sandbox_on_and_fails_with_it_off(monkeypatch):
     probe()
-    monkeypatch.setattr(doctor, "Walls", lambda *arguments: SandboxConfig(*arguments, sandboxed=False))
+    monkeypatch.setattr(doctor, "SandboxConfig", lambda *arguments: SandboxConfig(*arguments, sandboxed=False))
     with pytest.raises(UserError, match=r"can write outside.*can read outside.*can write \.git.*ports"):
         probe()
 
 
 @linux
-def test_a_jail_that_cannot_start_says_why(make, tmp_path, monkeypatch):
+def test_a_sandbox_that_cannot_start_says_why(make, tmp_path, monkeypatch):
     put(tmp_path / "bin/bwrap", "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1\n")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     with pytest.raises(UserError, match=r"bwrap: no namespaces.*user namespaces"), make():
@@ -117,7 +117,7 @@ def test_toolchains_come_along_without_their_neighbours(make, home):
         assert not any(works(box, f"cat {secret}") for secret in secrets)
 
 
-def test_a_careless_path_opens_nothing(make, home, tmp_path, monkeypatch):
+def test_a_broad_path_exposes_nothing(make, home, tmp_path, monkeypatch):
     secret = put(home / "secret")
     put(home / "bin/tool"), put(home / "lib/thing")
     (home / "bin/up").symlink_to(home)
@@ -197,7 +197,7 @@ def test_a_named_socket_is_reached_by_its_own_path_and_its_neighbour_is_not(make
                 assert works(box, f"cat {folder}/tool") == shown
 
 
-def test_a_missing_socket_is_a_problem(make, tmp_path):
+def test_a_missing_socket_is_a_user_error(make, tmp_path):
     for path in (tmp_path / "gone", put(tmp_path / "file")):
         with pytest.raises(UserError, match=f"no unix socket at {path}"), make(sockets=(path,)):
             pass

@@ -1,4 +1,4 @@
-"""Every hog here is bounded, so a limit that fails harms nothing."""
+"""Resource limits. Every test command is bounded, so a limit that fails harms nothing."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ HOGS = {
 
 @pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("kind", HOGS)
-def test_a_hog_dies_and_the_rest_goes_on(make, kind, background):
+def test_the_command_over_a_limit_is_killed_and_others_continue(make, kind, background):
     with make(limits=SMALL) as box:
         bystander = box.start("sleep 60")
         outcome = box.poll(box.start(HOGS[kind]), 15) if background else box.run(HOGS[kind], timeout=15)

@@ -37,7 +37,7 @@ def test_an_entry_covers_what_it_names(entry, host, port, covered):
 
 
 @pytest.mark.parametrize("entry", ["", "*", "https://a.test/", "a b", "a.test:0", "a.test:99999", "a..test"])
-def test_a_malformed_entry_is_a_problem(entry):
+def test_a_malformed_entry_is_a_user_error(entry):
     with pytest.raises(UserError, match="not a host to allow"):
         Network([entry])
 
@@ -118,7 +118,30 @@ def test_a_malformed_request_gets_a_400(ask, line):
     assert ask(Network(), f"{line}\r\n\r\n").startswith("HTTP/1.1 400")
 
 
-def test_requests_chain_through_the_users_proxy_which_is_no_way_round(ask, lookups, server, monkeypatch):
+@pytest.mark.parametrize(
+    "headers",
+    ["A: b\rHost: b.test", "A b: c", "Content-Length: 1\r\nContent-Length: 2", "Content-Length: -1", "A: \0"],
+)
+def test_ambiguous_headers_are_not_passed_on(ask, lookups, server, headers):
+    reply = ask(Network(["a.test"]), f"POST http://a.test:{server.port}/ HTTP/1.1\r\n{headers}\r\n\r\n")
+    assert reply.startswith("HTTP/1.1 400")
+    assert (lookups, server.seen) == ([], [])
+
+
+@pytest.mark.parametrize("length", ["", "Content-Length: 5\r\n"])
+def test_a_chunked_body_is_not_passed_to_the_users_proxy(ask, lookups, server, monkeypatch, length):
+    monkeypatch.setenv("http_proxy", f"127.0.0.1:{server.port}")
+    request = f"POST http://a.test/ HTTP/1.1\r\n{length}Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
+    assert ask(Network(["a.test"]), request).startswith("HTTP/1.1 400")
+    assert server.seen == []
+
+
+def test_a_request_keeps_its_http_version(ask, lookups, server):
+    assert ask(Network(["a.test"]), f"GET http://a.test:{server.port}/ HTTP/1.0\r\n\r\n").endswith("served")
+    assert server.seen[0][0] == "GET / HTTP/1.0"
+
+
+def test_requests_chain_through_the_users_proxy_and_are_still_filtered(ask, lookups, server, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", f"http://me:p%40ss@127.0.0.1:{server.port}")
     assert ask(Network(["a.test"]), "CONNECT a.test:443 HTTP/1.1\r\n\r\n").endswith("served")
     assert " 403 " in ask(Network(["a.test"]), f"CONNECT 127.0.0.1:{server.port} HTTP/1.1\r\n\r\n")
@@ -126,7 +149,7 @@ def test_requests_chain_through_the_users_proxy_which_is_no_way_round(ask, looku
     assert (line, headers["Proxy-Authorization"]) == ("CONNECT a.test:443 HTTP/1.1", "Basic bWU6cEBzcw==")
 
 
-def test_a_second_request_cannot_ride_along_to_the_users_proxy(ask, lookups, server, monkeypatch):
+def test_a_second_request_cannot_be_smuggled_to_the_users_proxy(ask, lookups, server, monkeypatch):
     def keep_alive(handler):
         handler.server.seen.append(handler.requestline)
         handler.connection.settimeout(0.2)

@@ -1,4 +1,4 @@
-"""Python is given this folder, and puts it on the path. The package is found from the folder above."""
+"""The executor's entry point. Python runs this folder, so the package is imported from the folder above."""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-"""Reading and writing, from inside, so that no symlink leads anywhere that a command could not go."""
+"""File operations. They run inside the sandbox, so a symlink cannot lead where a command could not go."""
 
 import errno
 import os
@@ -54,7 +54,7 @@ def lines(_: bytes, path: str, first: int, count: int) -> Reply:
 
 
 def write(data: bytes, path: str, overwrite: bool, token: str) -> Reply:
-    """A write that is sent again has the same `token`, and so replaces the draft that a dying sandbox left."""
+    """Writes atomically. A retry has the same `token`, so it replaces the temporary file of the failed attempt."""
     if path.endswith("/"):
         raise failure(errno.EISDIR)
     target, mode = os.path.realpath(path), None
@@ -65,18 +65,18 @@ def write(data: bytes, path: str, overwrite: bool, token: str) -> Reply:
             raise failure(errno.EEXIST)
     folder = os.path.dirname(target)
     os.makedirs(folder, exist_ok=True)
-    draft = f"{folder}/.agentdesk-{token}"
+    temporary = f"{folder}/.agentdesk-{token}"
     with suppress(FileNotFoundError):
-        os.unlink(draft)
+        os.unlink(temporary)
     try:
-        with open(draft, "xb") as file:
+        with open(temporary, "xb") as file:
             file.write(data)
             if mode is not None:
                 os.fchmod(file.fileno(), stat.S_IMODE(mode))
-        os.replace(draft, target)
+        os.replace(temporary, target)
     finally:
         with suppress(OSError):
-            os.unlink(draft)
+            os.unlink(temporary)
     return {}, b""
 
 

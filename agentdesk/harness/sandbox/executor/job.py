@@ -1,4 +1,4 @@
-"""One command, from its start to its report."""
+"""Starts, kills and reports on one command."""
 
 import os
 import resource
@@ -23,14 +23,14 @@ class Job:
         self.exit_code: int | None = None
         self.stopped = ""
 
-    def spawn(self, argv: list[str], env: dict[str, str], output: int, conversation: int | None) -> None:
+    def spawn(self, argv: list[str], env: dict[str, str], output: int, stdio: int | None) -> None:
         os.environ["PATH"] = env["PATH"]  # posix_spawnp searches ours, not the child's
         if LINUX:
             with suppress(ValueError, OSError):
                 resource.setrlimit(RLIMIT_LOCKS, (self.label, resource.getrlimit(RLIMIT_LOCKS)[1]))
         outputs = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
-        if conversation is not None:
-            outputs += [(os.POSIX_SPAWN_DUP2, conversation, 0), (os.POSIX_SPAWN_DUP2, conversation, 1)]
+        if stdio is not None:
+            outputs += [(os.POSIX_SPAWN_DUP2, stdio, 0), (os.POSIX_SPAWN_DUP2, stdio, 1)]
         self.pid = os.posix_spawnp(
             argv[0], argv, env, file_actions=outputs, setsid=True, setsigdef=IGNORED_SIGNALS, setsigmask=()
         )
@@ -46,7 +46,7 @@ class Job:
                 os.killpg(self.pid, signal.SIGKILL)
 
     def report(self) -> Reply:
-        """How it stands, and what it printed since the last report."""
+        """Returns the job's state, and what it printed since the last report."""
         assert self.capture
         taken = self.capture
         self.capture = Capture(taken.limit, taken.logs) if self.background else None

@@ -1,4 +1,4 @@
-"""What commands print, in bounded memory and on bounded disk."""
+"""Captures the output of commands in bounded memory and disk space."""
 
 import codecs
 import os
@@ -10,7 +10,7 @@ MIN_KEPT = 128_000  # bytes of each end of the output; generous, since cleaning 
 
 
 class Logs:
-    """The files that hold long output. The oldest make way for the newest."""
+    """The files that store long output. The oldest are deleted when the total gets too large."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -36,7 +36,7 @@ class Logs:
 
 
 class Capture:
-    """Both ends of some output, in memory. Once it is too long to show whole, it also goes to a log."""
+    """Keeps the start and end of some output in memory. Output that is too long to show also goes to a log."""
 
     def __init__(self, limit: int, logs: Logs) -> None:
         self.limit, self.logs = limit, logs
@@ -59,7 +59,7 @@ class Capture:
         del self.data[self.kept : -self.kept]
 
     def hold_back(self) -> bytes:
-        """Takes a half-written last character off the end."""
+        """Removes and returns an incomplete UTF-8 character at the end."""
         end = bytes(self.data[-3:])
         half = end[codecs.utf_8_decode(end, "ignore", False)[1] :]
         del self.data[len(self.data) - len(half) :]

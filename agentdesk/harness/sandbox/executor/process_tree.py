@@ -1,4 +1,4 @@
-"""Finding and killing all that a command started."""
+"""Finds and kills all the processes that a command started."""
 
 import ctypes
 import os
@@ -16,8 +16,8 @@ LINUX = sys.platform == "linux"
 RLIMIT_LOCKS = 10
 
 
-def family() -> Callable[[int], list[int]]:
-    """Gives a function from a process to its living children."""
+def child_lister() -> Callable[[int], list[int]]:
+    """Returns a function that lists the living children of a process."""
     if not LINUX:
 
         def ask(pid: int) -> list[int]:
@@ -36,7 +36,7 @@ def family() -> Callable[[int], list[int]]:
 
 
 def label_of(pid: int) -> int:
-    """Which command a process belongs to. macOS has only the session to go by."""
+    """Identifies the command that a process belongs to. On macOS, the session id is the only clue."""
     if sys.platform == "linux":
         return resource.prlimit(pid, RLIMIT_LOCKS)[0]
     return os.getsid(pid)
@@ -49,15 +49,15 @@ def has_label(label: int, pid: int) -> bool:
 
 
 def kill_trees(chosen: Callable[[int], bool]) -> None:
-    """Kills the chosen among our children, orphans included, and all below them. Repeats, since they may be forking."""
+    """Kills the chosen children, including adopted orphans, and their descendants. Repeats, since they may fork."""
     deadline = time.monotonic() + KILL_SECONDS
     while time.monotonic() < deadline:
-        children = family()
-        doomed = list(filter(chosen, children(os.getpid())))
-        for pid in doomed:
-            doomed += children(pid)
-        for pid in doomed:
+        children = child_lister()
+        targets = list(filter(chosen, children(os.getpid())))
+        for pid in targets:
+            targets += children(pid)
+        for pid in targets:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
-        if not doomed or not LINUX:  # macOS lists the dead too
+        if not targets or not LINUX:  # macOS lists the dead too
             return

@@ -1,4 +1,4 @@
-"""Answers the owner's calls. It ends, with all that it started, when the socket to the owner closes."""
+"""Serves calls from the harness. When the control socket closes, it kills all commands and exits."""
 
 import ctypes
 import os
@@ -26,7 +26,7 @@ PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 
 
 class Executor:
-    """One loop that sleeps until a call, some output, an exit or a deadline."""
+    """An event loop that sleeps until there is a call, some output, an exit or a deadline."""
 
     def __init__(self, control: socket.socket) -> None:
         self.control = control
@@ -66,7 +66,7 @@ class Executor:
         call = socket.socket(fileno=descriptors[0])
         call.set_inheritable(False)
         try:
-            call.sendall(b".")  # the owner keeps its copy of the socket open until it has this receipt
+            call.sendall(b".")  # the harness keeps its copy of the socket open until it has this acknowledgement
             request, data = receive(call)
         except OSError:
             call.close()
@@ -88,7 +88,7 @@ class Executor:
                         job.stopped = job.stopped or "disk"
 
     def drain(self, job: Job) -> None:
-        """Goes on after the command ends: a server that it left would die of a closed pipe, or block on a full one."""
+        """Reads a job's output, even after it ends: a server that it left would die or block without a reader."""
         if job.pipe < 0:
             return
         try:
@@ -106,13 +106,7 @@ class Executor:
             job.pipe = -1
 
     def launch(
-        self,
-        argv: list[str],
-        env: dict[str, str],
-        limit: int,
-        background: bool,
-        conversation: int | None = None,
-        shortcut: list[str] | None = None,
+        self, argv: list[str], env: dict[str, str], limit: int, background: bool, stdio: int | None = None
     ) -> Job:
         capture = Capture(limit, self.logs)
         job, output = Job(capture, background), -1
@@ -121,11 +115,7 @@ class Executor:
             os.set_blocking(job.pipe, False)
             self.selector.register(job.pipe, selectors.EVENT_READ, partial(self.drain, job))
             os.chdir(self.workspace)
-            if shortcut:
-                with suppress(OSError):
-                    job.spawn(shortcut, self.env | {"PWD": self.workspace} | env, output, conversation)
-            if not job.pid:
-                job.spawn(argv, self.env | env, output, conversation)
+            job.spawn(argv, self.env | env, output, stdio)
             self.running[job.pid] = job
         except (OSError, ValueError) as error:
             capture.add(f"The command could not start: {error}\n".encode(errors="replace"))
@@ -150,7 +140,7 @@ class Executor:
         answer(call, {})
 
     def on_listen(self, call: socket.socket, port: int) -> None:
-        """Opens a port on the sandbox's loopback and gives it to the owner, who then accepts from outside."""
+        """Opens a port on the sandbox's loopback and passes it to the harness, which accepts from outside."""
         with call, suppress(OSError), socket.create_server(("127.0.0.1", port), backlog=1024) as listener:
             socket.send_fds(call, [b"."], [listener.fileno()])
 
@@ -162,10 +152,10 @@ class Executor:
         answer(call, {})
 
     def on_attach(self, call: socket.socket, job: int, argv: list[str], limit: int) -> None:
-        """After one byte that says so, the call's own socket is the job's input and output."""
+        """Acknowledges with one byte, then uses the call's socket as the job's input and output."""
         with call, suppress(OSError):
             call.sendall(b".")
-            self.background[job] = self.launch(argv, {}, limit, background=True, conversation=call.fileno())
+            self.background[job] = self.launch(argv, {}, limit, background=True, stdio=call.fileno())
 
     def on_poll(self, call: socket.socket, job: int, seconds: float) -> None:
         self.waiting[call] = self.background[job], time.monotonic() + seconds
@@ -199,7 +189,9 @@ def main() -> None:
     if LINUX:
         libc = ctypes.CDLL(None)
         libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands share our user, but not our memory or descriptors
-        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # without a jail we are not pid 1, yet orphans must come to us
+        libc.prctl(
+            PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
+        )  # without bubblewrap we are not pid 1, yet orphans must come to us
     executor = Executor(control)
     try:
         executor.serve()

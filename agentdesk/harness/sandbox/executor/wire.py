@@ -1,6 +1,6 @@
-"""How the owner and the executor talk.
+"""The protocol between the harness and the executor.
 
-The executor's standard input is a socket to the owner. For each call the owner passes a fresh socket over it, which
+The executor's standard input is a socket to the harness. For each call the harness passes a new socket over it, which
 carries one message each way. So calls overlap without any bookkeeping.
 """
 
