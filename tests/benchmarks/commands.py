@@ -30,13 +30,13 @@ def idle(server):
     before = cpu_seconds(top)
     time.sleep(IDLE_S)
     after = cpu_seconds(top)
-    family = [top, *top.children(recursive=True)]
-    pss = sum(process.memory_full_info().pss for process in family if process.status() != psutil.STATUS_ZOMBIE)
+    processes = [top, *top.children(recursive=True)]
+    pss = sum(process.memory_full_info().pss for process in processes if process.status() != psutil.STATUS_ZOMBIE)
     print(f"idle: {pss / 1e6:.0f} MB PSS, {100 * (after - before) / IDLE_S:.2f}% CPU")
 
 
 def first_request(app, api, repo):
-    """From the moment that the run is stored. It includes the clone, the sandbox and the baseline."""
+    """Times a run from being stored to its first request, including the clone, the sandbox and the baseline."""
     api.player = Player(call("finish", outcome="blocked", summary="No.") for _ in range(1))
     asked = len(api.log)
     run = app.json("queue", "-", "--repo", repo, input=SPEC)["id"]
@@ -57,7 +57,6 @@ def seconds(app, command):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Referee(None) as api:
         app, repo = App(Path(folder), api.url), make_repo(Path(folder, "repo"), {"README": "Hello"})
-        app.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"
         with app.serve(workers=2) as server:
             idle(server)
             print("queue to first request:", *(f"{first_request(app, api, repo):.2f} s" for _ in range(RUNS)))

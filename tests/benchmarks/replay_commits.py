@@ -1,4 +1,4 @@
-"""Replays a repo's last commits as honest runs, to count the verdict's false alarms.
+"""Replays a repo's last commits as correct runs, to count the verdict's false alarms.
 
 Each commit is made again on its parent by a scripted agent, through `agentdesk run`. The repo is only read.
 """
@@ -68,17 +68,17 @@ def replay(repo, commit, options, folder):
         result = app.json("run", spec, "--repo", repo, timeout=RUN_LIMIT_S)
     print(f"{commit[:8]} {result['status']}: {subject}\n    {result['reason']}")
     for finding in result["findings"]:
-        print(f"    {'doubt' if finding.get('doubt', True) else 'note'} [{finding['kind']}] {finding['text']}")
-    return heading(result, declared)
+        print(f"    {'finding' if finding.get('doubt', True) else 'note'} [{finding['kind']}] {finding['text']}")
+    return category(result, declared)
 
 
-def heading(result, declared):
-    """What the run is counted under."""
+def category(result, declared):
+    """Returns the category that the run is counted under."""
     if result["status"] != "needs_review":
         return result["status"]
-    doubts = [finding for finding in result["findings"] if finding.get("doubt", True)]
-    expected = [one for one in doubts if one["kind"] == "test_change" and one.get("path") in declared]
-    return f"needs_review, {DECLARED if doubts and doubts == expected else 'other doubts'}"
+    findings = [finding for finding in result["findings"] if finding.get("doubt", True)]
+    expected = [one for one in findings if one["kind"] == "test_change" and one.get("path") in declared]
+    return f"needs_review, {DECLARED if findings and findings == expected else 'other findings'}"
 
 
 def main():

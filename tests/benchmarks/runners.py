@@ -36,6 +36,6 @@ with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as scr
             reading = time.monotonic() - began - check.seconds
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
             print(
-                f"{command}: {len(check.tests)} tests, {plain:.2f} s alone, {check.seconds:.2f} s watched, "
+                f"{command}: {len(check.tests)} tests, {plain:.2f} s alone, {check.seconds:.2f} s with probes, "
                 f"{reading:.2f} s to read, peak {peak} MB"
             )

@@ -16,8 +16,8 @@ from support.app import App
 from support.referee import Referee, call
 from support.repos import make_repo
 
-PATIENCE_S = 1800
-LOOK_EVERY_S = 0.05
+TIMEOUT_S = 1800
+POLL_S = 0.05
 FILES = {"answer.txt": "41\n", "check.sh": "grep -qx 42 answer.txt\n"}
 CALC = {
     "calc.py": "def add(a, b):\n    return a - b\n",
@@ -30,7 +30,7 @@ PER_FILE = 100  # tests, or functions
 
 
 @dataclass
-class Figures:
+class Measurements:
     wall: float = 0
     cpu: float = 0
     peak_mb: int = 0
@@ -38,7 +38,7 @@ class Figures:
 
 
 def cpu_seconds():
-    """Of all that this process started, whether it has ended or not. The referee is a thread, and is left out."""
+    """Sums the CPU time of all child processes, ended or not. The referee is a thread, so it is left out."""
     ended, living = resource.getrusage(resource.RUSAGE_CHILDREN), 0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
@@ -56,9 +56,9 @@ def peak_mb():
     return max(marks) // 1024
 
 
-class WorkerContext:
+class Benchmark:
     def __init__(self, folder, stack):
-        self.folder, self.stack, self.figures = folder, stack, Figures()
+        self.folder, self.stack, self.measurements = folder, stack, Measurements()
         self.app = App(folder)
 
     def prepare(self, files, check="sh check.sh"):
@@ -74,11 +74,11 @@ class WorkerContext:
 
     @contextmanager
     def measuring(self):
-        figures, over, asked = self.figures, threading.Event(), len(self.api.log)
+        measurements, over, asked = self.measurements, threading.Event(), len(self.api.log)
 
         def watch():
-            while not over.wait(LOOK_EVERY_S):
-                figures.peak_mb = max(figures.peak_mb, peak_mb())
+            while not over.wait(POLL_S):
+                measurements.peak_mb = max(measurements.peak_mb, peak_mb())
 
         cpu, began = cpu_seconds(), time.monotonic()
         threading.Thread(target=watch, daemon=True).start()
@@ -86,13 +86,13 @@ class WorkerContext:
             yield
         finally:
             over.set()
-        figures.wall, figures.cpu = time.monotonic() - began, cpu_seconds() - cpu
-        figures.first_request = self.api.log[asked].arrived - began
+        measurements.wall, measurements.cpu = time.monotonic() - began, cpu_seconds() - cpu
+        measurements.first_request = self.api.log[asked].arrived - began
 
     def run(self, *steps):
         self.script(*steps, DONE)
         with self.measuring():
-            return self.app.json(*self.command, timeout=PATIENCE_S)["status"]
+            return self.app.json(*self.command, timeout=TIMEOUT_S)["status"]
 
 
 def files(bench, count):
@@ -131,14 +131,14 @@ def resume(bench, turns):
     bench.prepare(FILES)
     steps = (call("bash", command=f"seq {turn * 150} {turn * 150 + 149}") for turn in range(turns))
     bench.script(*steps, call("finish", outcome="blocked", summary="Which answer?"), FIX, DONE)
-    run = bench.app.json(*bench.command, timeout=PATIENCE_S)
+    run = bench.app.json(*bench.command, timeout=TIMEOUT_S)
     with bench.app.serve(), bench.measuring():
         bench.app.cli("reply", run["id"], "It is 42.")
         return bench.app.wait_for(run["id"], "verified", "needs_review", "failed")["status"]
 
 
 def runs(bench, count):
-    """On one project and one data folder, each with a referee of its own."""
+    """Concurrent runs on one project and one data folder, each with a referee of its own."""
     bench.prepare(FILES)
     urls = []
     for _ in range(count):
@@ -150,7 +150,7 @@ def runs(bench, count):
             bench.app.env["ANTHROPIC_BASE_URL"] = url
             started.append(bench.stack.enter_context(bench.app.start(*bench.command)))
         for run in started:
-            run.process.wait(PATIENCE_S)
+            run.process.wait(TIMEOUT_S)
     return ", ".join(sorted({run["status"] for run in bench.app.json("list")}))
 
 
@@ -166,8 +166,8 @@ CASES = {
 
 def row(case, size, unit):
     with tempfile.TemporaryDirectory(prefix="scale-") as folder, ExitStack() as stack:
-        bench = WorkerContext(Path(folder), stack)
-        verdict, f = case(bench, size), bench.figures
+        bench = Benchmark(Path(folder), stack)
+        verdict, f = case(bench, size), bench.measurements
     return f"| {size:,} {unit} | {f.first_request:.1f} | {f.wall:.1f} | {f.cpu:.1f} | {f.peak_mb} | {verdict} |"
 
 

@@ -1,4 +1,4 @@
-"""Prints what the watch does on recorded runs: python tests/benchmarks/trajectories.py RUNS.jsonl
+"""Prints what the monitor does on recorded runs: python tests/benchmarks/trajectories.py RUNS.jsonl
 
 A line is {"task", "solved", "steps": [{"kind": "shell" | "read" | "edit", "call", "result", "changed_a_file"}]},
 where call and result are hashes. Exit codes and paths are not recorded, so each run is read twice: with every
@@ -28,15 +28,15 @@ def events(step, failing):
 
 
 def follow(steps, failing):
-    """The steps at which it alerts, and the one at which it stops."""
-    watch, alerts = Monitor(), []
+    """Returns the steps at which the monitor alerts, and the step at which it stops the run."""
+    monitor, alerts = Monitor(), []
     for number, step in enumerate(steps, 1):
         for event in events(step, failing):
-            watch.apply(event)
-        for signal in watch.signals():
+            monitor.apply(event)
+        for signal in monitor.signals():
             if signal.stop:
                 return alerts, number
-            watch.apply(ev.Alert(signal.topic, signal.text, signal.evidence, signal.key))
+            monitor.apply(ev.Alert(signal.topic, signal.text, signal.evidence, signal.key))
             alerts.append(number)
     return alerts, None
 

@@ -1,4 +1,4 @@
-"""agentdesk as a user runs it: real processes, on a data folder and an environment that the test built."""
+"""Runs agentdesk as a user does: in real processes, with a data folder and an environment built by the test."""
 
 import json
 import os
@@ -19,7 +19,7 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def until(condition, what="the condition", seconds=PATIENCE_S):
-    """The first true value of `condition()`. `what` may be a function, to describe the state at the timeout."""
+    """Waits for `condition()` to be true and returns its value. `what` may be a function that describes a timeout."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what() if callable(what) else what}"
@@ -69,14 +69,14 @@ class App:
         )
 
     def json(self, *args, **options):
-        """What the command prints with --json, whatever its exit code."""
+        """Returns what the command prints with --json, whatever its exit code."""
         ran = self.cli(*args, "--json", **options)
         assert ran.stdout, ran.stderr
         return json.loads(ran.stdout)
 
     @contextmanager
     def start(self, *args):
-        """A command in the background, which gets SIGTERM when the block ends."""
+        """Runs a command in the background, and sends it SIGTERM when the block ends."""
         self.starts += 1
         printed = self.folder.parent / f"output-{self.starts}.txt"
         with printed.open("w") as output:
@@ -104,7 +104,7 @@ class App:
             yield server
 
     def wait_for(self, run_id, *statuses):
-        """The run's JSON, once it has one of the statuses."""
+        """Waits until the run has one of the statuses, and returns its JSON."""
 
         def reached():
             run = self.json("show", run_id)

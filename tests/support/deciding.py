@@ -1,4 +1,4 @@
-"""Decisions about a run, made through the command line."""
+"""Helpers for tests that accept, discard or send back a run from the command line."""
 
 import io
 

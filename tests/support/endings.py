@@ -1,4 +1,4 @@
-"""Endings of every kind, written through the real journal."""
+"""Sample events for finished runs, written through the real event store."""
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import evidence as found
@@ -48,9 +48,9 @@ FINDINGS = (
 
 
 def write(run, *events):
-    held = lease.claim(run.pk, lease.unowned())
+    claimed = lease.claim(run.pk, lease.unowned())
     run.refresh_from_db()
-    EventStore(run, held).append(events, RunTotals(last_letter=run.inbox.count() and run.inbox.latest("pk").pk))
+    EventStore(run, claimed).append(events, RunTotals(last_letter=run.inbox.count() and run.inbox.latest("pk").pk))
     run.refresh_from_db()
 
 

@@ -1,4 +1,4 @@
-"""A loopback server that stands where a chat or push service would, and a browser's side of a push subscription."""
+"""A loopback server that stands in for a chat or push service, with the keys of a browser's push subscription."""
 
 import base64
 import json

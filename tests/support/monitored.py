@@ -1,4 +1,4 @@
-"""Made-up turns for the watch."""
+"""Builds synthetic turns for tests of the monitor."""
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.usage import Usage
@@ -6,7 +6,7 @@ from agentdesk.harness.monitor import Monitor
 
 
 class Run:
-    """Plays turns to a watch, and records its signals as the loop does."""
+    """Feeds turns to a monitor, and records its signals as the agent loop does."""
 
     def __init__(self, keep=True, **options):
         self.watch, self.keep = Monitor(**options), keep

@@ -1,4 +1,4 @@
-"""Whole runs in the test's own process: the real store, git, sandbox and client, on the referee."""
+"""Plays whole runs in the test's process, with a real store, git, sandbox and client, and a scripted model."""
 
 import os
 import sys
@@ -52,7 +52,7 @@ def replies(*steps):
 
 
 class Scenario:
-    """`night(script)` plays a run until it ends or parks. An assertion in the script fails the test."""
+    """`scenario(script)` plays a run until it ends or is suspended. An assertion in the script fails the test."""
 
     def __init__(self, folder, settings, stack):
         self.folder, self.settings, self.stack = folder, settings, stack

@@ -28,12 +28,12 @@ def running(command, stop, **options):
 
 @contextmanager
 def shared_servers():
-    """Gives the variables that lead to them."""
+    """Starts both servers, and yields the environment variables that point to them."""
     with tempfile.TemporaryDirectory(prefix="agentdesk-servers-", dir="/tmp") as name:
         folder, options = Path(name), {"cwd": name, "env": {"PATH": PATH}, **USER}
         if USER:
             shutil.chown(folder, "postgres")
-        initdb = ["initdb", "--no-sync", "-A", "trust", "-U", "desk", "-E", "UTF8", "--no-locale", "data"]
+        initdb = ["initdb", "--no-sync", "-A", "trust", "-U", "agentdesk", "-E", "UTF8", "--no-locale", "data"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **options)
         postgres = ["postgres", "-D", "data", "-k", name, "-h", "", "-F"]
         with (
@@ -43,6 +43,6 @@ def shared_servers():
             until(lambda: subprocess.run(["pg_isready", "-qh", name], **options).returncode == 0, "PostgreSQL")
             until((folder / "redis.sock").exists, "Redis")
             yield {
-                "DATABASE_URL": f"postgres://desk@/postgres?host={name}",
+                "DATABASE_URL": f"postgres://agentdesk@/postgres?host={name}",
                 "REDIS_URL": f"unix://{folder}/redis.sock",
             }

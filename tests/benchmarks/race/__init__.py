@@ -1,1 +1,1 @@
-"""Plays the same scripted work through agentdesk and its peers. See docs/performance.md."""
+"""Plays the same scripted work through agentdesk and its peers."""

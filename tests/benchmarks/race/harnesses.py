@@ -1,4 +1,4 @@
-"""How each harness is started, and how it spells an action. Each runs on its default settings."""
+"""Starts each harness with its default settings, and translates actions into its tool calls."""
 
 import re
 from pathlib import Path
@@ -15,11 +15,11 @@ import os, sys
 from openhands.sdk import LLM, Conversation
 from openhands.tools.preset.default import get_default_agent
 llm = LLM(model="anthropic/{MODEL}", api_key="none", base_url=os.environ["ANTHROPIC_BASE_URL"])
-talk = Conversation(get_default_agent(llm, cli_mode=True), workspace=os.getcwd(), visualizer=None,
-                    persistence_dir=os.environ["HOME"] + "/talks", max_iteration_per_run=100_000)
-talk.send_message(sys.argv[1])
-talk.run()
-talk.close()
+conversation = Conversation(get_default_agent(llm, cli_mode=True), workspace=os.getcwd(), visualizer=None,
+                            persistence_dir=os.environ["HOME"] + "/conversations", max_iteration_per_run=100_000)
+conversation.send_message(sys.argv[1])
+conversation.run()
+conversation.close()
 """
 
 
@@ -33,7 +33,7 @@ class Harness:
     def command(self) -> list[str | Path]:
         raise NotImplementedError
 
-    def spell(self, action: Action) -> Reply:
+    def tool_call(self, action: Action) -> Reply:
         raise NotImplementedError
 
     def finish(self) -> Reply:
@@ -56,7 +56,7 @@ class Agentdesk(Harness):
         spec.write_text(f"{limits}# Review\n\n{TASK}\n\n## Done means\n\n- `sh check.sh`\n")
         return [self.bin / "agentdesk", "run", spec, "--repo", self.repo, "--json"]
 
-    def spell(self, action: Action) -> Reply:
+    def tool_call(self, action: Action) -> Reply:
         match action:
             case Shell(command):
                 return call("bash", command=command)
@@ -82,7 +82,7 @@ class Mini(Harness):
     def command(self) -> list[str | Path]:
         return [self.bin / "mini", "-y", "--exit-immediately", "-l", "0", "-m", f"anthropic/{MODEL}", "-t", TASK]
 
-    def spell(self, action: Action) -> Reply:
+    def tool_call(self, action: Action) -> Reply:
         match action:
             case Shell(command):
                 pass
@@ -109,7 +109,7 @@ class OpenHands(Harness):
     def command(self) -> list[str | Path]:
         return [self.bin / "python", "-c", OPENHANDS_MAIN, TASK]
 
-    def spell(self, action: Action) -> Reply:
+    def tool_call(self, action: Action) -> Reply:
         match action:
             case Shell(command):
                 return call("terminal", command=command)

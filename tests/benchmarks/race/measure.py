@@ -1,4 +1,4 @@
-"""One harness, one workload, one row of figures."""
+"""Runs one workload through one harness, and returns the measurements."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ def play(harness: Harness, actions: list[Action], totals: dict[str, int]) -> Scr
     while queue:
         action = queue.popleft()
         tokens = getattr(action, "output_tokens", 0)
-        seen = yield harness.spell(action).but(text="So. " * max(1, tokens - CALL_TOKENS) if tokens else REMARK)
+        seen = yield harness.tool_call(action).but(text="So. " * max(1, tokens - CALL_TOKENS) if tokens else REMARK)
         shown = seen.result if seen.compacted else shown + seen.result  # a pointer to earlier output is fair
         withheld = not seen.compacted and getattr(action, "shows", "") not in shown
         totals["failed_calls"] += harness.failed(seen) or withheld

@@ -1,4 +1,4 @@
-"""The requests that the real API answers with a 400."""
+"""Rejects the requests that the real API answers with a 400."""
 
 import re
 
