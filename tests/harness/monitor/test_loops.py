@@ -256,9 +256,9 @@ def test_work_that_keeps_reaching_new_files_is_never_stopped(seed):
 def test_memory_is_flat():
     run, sizes = Run(keep=False, scope=("src",)), []
     tracemalloc.start()
-    for n in range(2401):
+    for n in range(4801):
         run.turn(edit(f"{n}.py", n), bash(f"go {n}", code=n % 2))
-        if n in (1200, 2400):
+        if n in (2400, 4800):  # every bounded table is full by then
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
