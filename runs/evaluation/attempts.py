@@ -1,4 +1,4 @@
-"""Queues a task under a setting, once."""
+"""Queues one run for each pair of a task and a setting."""
 
 import os
 import re
@@ -20,17 +20,18 @@ from . import repos
 from .tasks import Task, fingerprint
 
 PLACEHOLDER = re.compile(r"\s*\{(files|tests)\}")
-BRIEF = "Resolve this issue. Nobody will answer questions, so make a sensible assumption where you would ask."
+INSTRUCTIONS = "Resolve this issue. Nobody will answer questions, so make a sensible assumption where you would ask."
 
 
 def spec_for(task: Task, options: Mapping[str, Any]) -> str:
     front = yaml.safe_dump({"setup": task.setup, **options}, default_style='"', default_flow_style=False)
     # In a fence, so that no heading of the issue is read as part of the spec.
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", task.problem_statement))])
-    return f"---\n{front}---\n# {task.instance_id}\n\n{BRIEF}\n\n{fence}\n{task.problem_statement}\n{fence}\n"
+    return f"---\n{front}---\n# {task.instance_id}\n\n{INSTRUCTIONS}\n\n{fence}\n{task.problem_statement}\n{fence}\n"
 
 
-def ensure(evaluation: str, setting: str, options: Mapping[str, Any], task: Task, beside: Path) -> Attempt:
+def ensure(evaluation: str, setting: str, options: Mapping[str, Any], task: Task, tasks_folder: Path) -> Attempt:
+    """Finds the attempt at this task under this setting, and queues it if there is none."""
     text = spec_for(task, options)
     check = PLACEHOLDER.sub("", task.test) if task.check is None else task.check
     given = fingerprint(text, check, task.base_commit)
@@ -41,7 +42,7 @@ def ensure(evaluation: str, setting: str, options: Mapping[str, Any], task: Task
             if known.fingerprint != given:
                 raise UserError(f"It was queued under {setting} with other options or text. Choose another --name.")
             return known
-        repos.stripped(repos.fetch(task, beside), folder)
+        repos.copy_base(repos.fetch(task, tasks_folder), folder)
         # A project of its own, since the runs of one project share notes and branches.
         name = f"{evaluation}/{setting}/{task.instance_id}"[:200]
         fields = {"name": name, "path": os.environ.get("PATH", ""), "checks": [check] * bool(check)}

@@ -32,20 +32,20 @@ def labels(tests: Sequence[str], patched: Sequence[str], repo_files: Collection[
 
 
 def module_of(path: str, repo_files: Collection[str]) -> str:
-    """Its name starts at the outermost package around it."""
+    """The file's module name, which starts at the outermost package around it."""
     file = PurePosixPath(path)
     root = next((folder for folder in file.parents if str(folder / "__init__.py") not in repo_files), PurePosixPath())
     return ".".join(file.relative_to(root).with_suffix("").parts)
 
 
 def dotted(name: str) -> str:
-    """unittest prints `test (module.Class)`, or since 3.11 `test (module.Class.test)`."""
+    """Turns unittest's `test (module.Class)`, or since 3.11 `test (module.Class.test)`, into a dotted name."""
     found = UNITTEST.fullmatch(name)
     return f"{found[2].removesuffix(f'.{found[1]}')}.{found[1]}" if found else name
 
 
 def unmet(task: Task, tests: Sequence[Test]) -> list[str]:
-    """A test that was not seen did not pass.
+    """The task's tests that did not pass, including those that were not seen to run.
 
     SWE-bench cuts some names at a space, gives some no file, and names a unittest test by its docstring's first line.
     Where several tests go by one such name, all must pass.

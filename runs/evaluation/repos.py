@@ -1,4 +1,4 @@
-"""Copies of a task's repo that end at its base commit."""
+"""Makes copies of a task's repo whose history ends at its base commit."""
 
 import re
 import tempfile
@@ -28,17 +28,17 @@ class Origin:
     test_paths: list[str]
 
 
-def source_of(repo: str, beside: Path) -> str:
+def source_of(repo: str, tasks_folder: Path) -> str:
     """A relative path starts at the tasks file's folder."""
     if is_url(repo) or repo.startswith("~"):
         return locate(repo)
-    if ON_GITHUB.fullmatch(repo) and not (beside / repo).is_dir():
+    if ON_GITHUB.fullmatch(repo) and not (tasks_folder / repo).is_dir():
         return f"https://github.com/{repo.removesuffix('.git')}.git"
-    return locate(str(beside / repo))
+    return locate(str(tasks_folder / repo))
 
 
-def fetch(task: Task, beside: Path) -> Origin:
-    source = source_of(task.repo.strip(), beside)
+def fetch(task: Task, tasks_folder: Path) -> Origin:
+    source = source_of(task.repo.strip(), tasks_folder)
     folder = settings.HOME / "evaluation" / "cache" / fingerprint(source)
     cache, ref = Git(folder, bare=True), f"refs/bases/{task.base_commit}"
     with locked(folder.with_suffix(".flock")):
@@ -54,10 +54,10 @@ def fetch(task: Task, beside: Path) -> Origin:
                 raise UserError(f"Cannot fetch {task.base_commit} from {shown(source)}: {error}.") from error
     patch = task.test_patch.encode()
     patch += b"\n" * (not patch.endswith(b"\n"))
-    return Origin(cache, cache.commit(ref), patch, touched(cache, ref, patch))
+    return Origin(cache, cache.commit(ref), patch, patched_paths(cache, ref, patch))
 
 
-def touched(cache: Git, base: str, patch: bytes) -> list[str]:
+def patched_paths(cache: Git, base: str, patch: bytes) -> list[str]:
     if not patch.strip():
         return []
     with tempfile.TemporaryDirectory() as folder:
@@ -70,8 +70,8 @@ def touched(cache: Git, base: str, patch: bytes) -> list[str]:
         return split(cache.run("diff-index", "--cached", "--name-only", "--no-renames", "-z", base, env=env))
 
 
-def stripped(origin: Origin, folder: Path) -> None:
-    """Fetched and not cloned, so that it holds no object but those that the base leads to."""
+def copy_base(origin: Origin, folder: Path) -> None:
+    """Makes a repo of the base commit. It is fetched, since a clone would also copy the objects of later commits."""
     remove(folder)
     folder.mkdir(parents=True)
     git = Git(folder, bare=True)

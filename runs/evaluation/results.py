@@ -1,4 +1,4 @@
-"""The comparison of settings, and the predictions files."""
+"""Compares the settings of an evaluation, and writes its predictions files."""
 
 import json
 from collections import defaultdict
@@ -26,7 +26,7 @@ class Row:
 
 
 def attempts_of(evaluation: str) -> dict[str, list[Attempt]]:
-    """By setting."""
+    """The evaluation's attempts, by setting."""
     found = defaultdict(list)
     rows = Attempt.objects.filter(evaluation=evaluation).select_related("run__project").defer("run__frozen")
     for attempt in rows.order_by("pk"):
@@ -62,7 +62,7 @@ def table(rows: Sequence[Row]) -> str:
 
 
 def write_predictions(file: Path, attempts: Sequence[Attempt]) -> None:
-    """One setting's ended runs, since SWE-bench takes one prediction a task."""
+    """Writes the ended runs of one setting, since SWE-bench takes one prediction for each task."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with (draft := file.with_suffix(".draft")).open("w") as out:
         for one in attempts:

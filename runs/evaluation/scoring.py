@@ -30,7 +30,7 @@ NAMED = 3
 APPLY = 'patch=$1; shift; for path; do rm -rf -- "$path"; git checkout-index -qf -- "$path"; done; git apply "$patch"'
 
 
-def score(attempt: Attempt, task: Task, beside: Path) -> None:
+def score(attempt: Attempt, task: Task, tasks_folder: Path) -> None:
     run = attempt.run = Run.objects.get(pk=attempt.run_id)
     stamp = f"{run.commit}:{fingerprint(task.test_patch, task.fail_to_pass, task.pass_to_pass, task.test)}"
     if run.is_open or attempt.scored == stamp:
@@ -38,22 +38,22 @@ def score(attempt: Attempt, task: Task, beside: Path) -> None:
     if run.commit in ("", run.base):
         note = f"The run changed nothing. {run.reason}".strip()
     else:
-        note = restarting(partial(try_out, run, task, repos.fetch(task, beside)))
+        note = restarting(partial(run_held_out_tests, run, task, repos.fetch(task, tasks_folder)))
     attempt.scored, attempt.solved, attempt.note = stamp, not note, note
     attempt.save(update_fields=["scored", "solved", "note"])
 
 
-def try_out(run: Run, task: Task, origin: repos.Origin) -> str:
-    """Why the task is not solved, if it is not."""
+def run_held_out_tests(run: Run, task: Task, origin: repos.Origin) -> str:
+    """Returns why the task is not solved, or the empty string if it is."""
     config = replace(config_for(run), folder=settings.HOME / "evaluation" / "scoring" / str(run.pk), deadline=None)
     ctx = RunContext(config, MemoryEventStore(), import_string(settings.MODEL_FACTORY))
     ctx.log.save(ev.BaseResolved(run.base, "main", 0, ()))
     with locked(config.folder.with_suffix(".flock")), ctx.workspace.resources:
         ctx.workspace.resources.callback(remove, config.folder)
-        trial = ctx.workspace.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
-        sandbox = trial.sandbox
-        if trial.broken_setup:
-            return f"Setup failed: {last_line(trial.broken_setup.output)}"
+        checkout = ctx.workspace.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
+        sandbox = checkout.sandbox
+        if checkout.broken_setup:
+            return f"Setup failed: {last_line(checkout.broken_setup.output)}"
         if origin.test_paths:
             sandbox.write(patch := f"{sandbox.tmp}/tests.patch", origin.test_patch)
             applied = sandbox.run(["bash", "-c", APPLY, "apply", patch, *origin.test_paths], timeout=APPLY_S)

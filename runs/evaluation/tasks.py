@@ -61,18 +61,18 @@ def read_task(line: str, defaults: Mapping[str, str], where: str) -> Task:
 
 
 def read_settings(typed: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """Each is NAME=OPTIONS, and a name that is given again gains more options."""
+    """Reads settings written as NAME=OPTIONS. A name that is given again gains more options."""
     found: dict[str, str] = {}
     for setting in typed or ["default"]:
         name, _, text = setting.partition("=")
-        found[checked(name)] = f"{found.get(name, '')}{text}\n"
+        found[valid_name(name)] = f"{found.get(name, '')}{text}\n"
     settings = {name: read_options(text) for name, text in found.items()}
     if any("base" in options for options in settings.values()):
         raise UserError("A setting cannot choose `base`. Each task starts from its base_commit.")
     return settings
 
 
-def checked(name: str) -> str:
+def valid_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise UserError(f"{name!r} cannot name an evaluation or a setting. Use letters, digits, dots and dashes.")
     return name

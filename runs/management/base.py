@@ -1,4 +1,4 @@
-"""What every command shares: a database that is ready, and one line for bad input."""
+"""The base classes of the commands. They prepare the database and report bad input in one line."""
 
 import io
 import json
@@ -12,24 +12,32 @@ from django.db import DatabaseError
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.spec import MAX_CHARACTERS
 from runs.maintenance import full_disk, locks, schema
-from runs.models import Run
+from runs.models import Preferences, Run
 from runs.report import report
-from runs.report.terminal import report_text
+from runs.report.terminal import queue_line, report_text
 
 BAD_INPUT = 2
 
 
 class Command(BaseCommand):
-    works_on_runs = False  # if so, nothing is migrated or restored under it
+    works_on_runs = False  # if so, no migration or restore can start while it runs
+    has_json = False  # whether it takes --json
     requires_system_checks = ()
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath"),
         *("--traceback", "--no-color", "--force-color"),
     }
 
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        if self.has_json:
+            parser.add_argument("--json", action="store_true", help="print JSON")
+        return parser
+
     def execute(self, *args: Any, **options: Any) -> Any:
+        self.as_json: bool = options.get("json", False)
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # a title in any script, on any terminal
+            sys.stdout.reconfigure(errors="replace")  # the terminal may lack a title's characters
         try:
             self.prepare()
             with locks.holding(locks.WORKERS, shared=True) if self.works_on_runs else nullcontext():
@@ -50,9 +58,20 @@ class Command(BaseCommand):
     def print_json(self, value: object) -> None:
         self.stdout.write(json.dumps(value))
 
-    def print_run(self, number: int, as_json: bool) -> None:
-        found = report(find_run(number))
-        self.stdout.write(json.dumps(found.as_json()) if as_json else report_text(found))
+    def print_result(self, value: object, text: str) -> None:
+        """Prints the value if --json was given, and otherwise the text."""
+        self.stdout.write(json.dumps(value) if self.as_json else text)
+
+    def print_run(self, number: int, text: str = "") -> None:
+        """Prints the run's report if --json was given or there is no text, and otherwise the text."""
+        if self.as_json:
+            self.print_json(report(find_run(number)).as_json())
+        else:
+            self.stdout.write(text or report_text(report(find_run(number))))
+
+    def print_place(self, number: int) -> None:
+        """Prints the run's line in the queue."""
+        self.print_run(number, queue_line(find_run(number), Preferences.load().calendar))
 
 
 def find_run(number: int) -> Run:
@@ -64,21 +83,23 @@ def find_run(number: int) -> Run:
 class RunCommand(Command):
     """A command about one run."""
 
+    has_json = True
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=int, help="the run's number")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 class SpecCommand(Command):
     """A command that makes a run from a spec file."""
 
+    has_json = True
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("spec", help="a Markdown file, or - for standard input")
         parser.add_argument("--repo", required=True, help="a path or a git URL")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def create_run(self, options: dict[str, Any]) -> Run:
-        from runs import actions
+        from runs import actions  # imported late to keep the start-up of other commands quick
 
         text = read_spec_file(options["spec"])
         return actions.create_run(actions.find_project(options["repo"]), text)

@@ -1,4 +1,4 @@
-"""What `accept`, `pr` and `discard` share. Each works in the foreground."""
+"""The base class of `accept`, `pr` and `discard`, which work in the foreground."""
 
 import time
 from typing import Any
@@ -27,24 +27,24 @@ class DecisionCommand(RunCommand):
         run = find_run(options["id"])
         seen = run.commit if run.commit.startswith(options["commit"]) else options["commit"]
         made = self.settle(run, seen, options)
-        if options["json"]:
+        if self.as_json:
             fields = ("kind", "stage", "commit", "text", "output", "url")
             self.print_json({"id": run.pk} | {name: getattr(made, name) for name in fields})
         elif made.stage == Decision.Stage.DONE:
             self.stdout.write(f"{made.get_kind_display()}. {made.text} {made.url}".strip())
         if made.stage != Decision.Stage.DONE:
-            way_on = f"\n`agentdesk accept {run.pk} --hand-back` gives it to the agent."
-            text = f"{made.text}\n{made.output}".strip() + way_on * (made.stage == Decision.Stage.CLASHED)
+            advice = f"\n`agentdesk accept {run.pk} --hand-back` gives it to the agent."
+            text = f"{made.text}\n{made.output}".strip() + advice * (made.stage == Decision.Stage.CLASHED)
             raise CommandError(text, returncode=NOT_DONE)
 
     def settle(self, run: Run, seen: str, options: dict[str, Any]) -> Decision:
         row = Decision.objects.filter(pk=decisions.decide(run, self.kind, seen).pk)
         while (made := row.first()) and made.stage == Decision.Stage.PENDING:
-            if held := decisions.claim(made):
-                held.on_progress = lambda text: self.stderr.write(text, str)
-                decisions.carry_out(held)
-            else:  # a steward has it
+            if claimed := decisions.claim(made):
+                claimed.on_progress = lambda text: self.stderr.write(text, str)
+                decisions.carry_out(claimed)
+            else:  # a background task is carrying it out
                 time.sleep(POLL_S)
         if not made:
-            raise UserError(f"Run {run.pk} was decided anew meanwhile. See its page.")
+            raise UserError(f"Run {run.pk} got another decision in the meantime. See its page.")
         return made

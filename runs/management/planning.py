@@ -1,4 +1,4 @@
-"""What the commands about the queue share."""
+"""The options and base class of the commands that arrange the queue."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ from django.core.management import CommandParser
 
 from runs.actions import planning
 from runs.models import Preferences
-from runs.report.terminal import queue_line
 
 from .base import Command, find_run
 
@@ -27,27 +26,20 @@ def plan(options: dict[str, Any]) -> planning.Plan:
     return planning.Plan(options["at"], options["finish_by"], options["after"], options["follow_review"])
 
 
-def print_place(command: Command, number: int, as_json: bool) -> None:
-    if as_json:
-        command.print_run(number, as_json=True)
-    else:
-        command.stdout.write(queue_line(find_run(number), Preferences.load().calendar))
-
-
 class PauseCommand(Command):
     paused: bool
+    has_json = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=int, nargs="?", help="a queued run; without it, the whole queue")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *_: Any, **options: Any) -> None:
         if options["id"] is not None:
             planning.set_paused(find_run(options["id"]), self.paused)
-            print_place(self, options["id"], options["json"])
+            self.print_place(options["id"])
             return
         planning.set_queue_paused(self.paused)
-        if options["json"]:
-            self.print_json({"paused": Preferences.load().pause or None})
-        else:
-            self.stdout.write("The queue is paused. Running runs go on." if self.paused else "The queue goes on.")
+        self.print_result(
+            {"paused": Preferences.load().pause or None},
+            "The queue is paused. Running runs go on." if self.paused else "The queue goes on.",
+        )

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from runs.actions import planning
 from runs.management.base import RunCommand, find_run
-from runs.management.planning import add_plan, plan, print_place
+from runs.management.planning import add_plan, plan
 
 
 class Command(RunCommand):
@@ -16,4 +16,4 @@ class Command(RunCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = planning.again(find_run(options["id"]), plan(options))
-        print_place(self, run.pk, options["json"])
+        self.print_place(run.pk)

@@ -18,8 +18,5 @@ class Command(RunCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
         host = actions.allow(run, options["host"], options["project"])
-        if options["json"]:
-            self.print_run(run.pk, as_json=True)
-        else:
-            whom = f"every run of {run.project.name}" if options["project"] else f"run {run.pk}"
-            self.stdout.write(printable(f"{host} is allowed for {whom}."))
+        whom = f"every run of {run.project.name}" if options["project"] else f"run {run.pk}"
+        self.print_run(run.pk, printable(f"{host} is allowed for {whom}."))

@@ -10,7 +10,4 @@ class Command(RunCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
         actions.cancel(run)
-        if options["json"]:
-            self.print_run(run.pk, as_json=True)
-        else:
-            self.stdout.write(f"Run {run.pk} is {'stopping' if find_run(run.pk).is_open else 'cancelled'}.")
+        self.print_run(run.pk, f"Run {run.pk} is {'stopping' if find_run(run.pk).is_open else 'cancelled'}.")

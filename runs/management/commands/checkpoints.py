@@ -11,9 +11,7 @@ class Command(RunCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         found = checkpoints.latest(find_run(options["id"]), most=None)
-        if options["json"]:
-            self.print_json([{"commit": one.commit, "at": one.at.isoformat(), "after": one.after} for one in found])
-            return
+        listed = [{"commit": one.commit, "at": one.at.isoformat(), "after": one.after} for one in found]
         calendar = Preferences.load().calendar
         lines = [f"{one.commit[:10]}  {calendar.words(one.at)}  {one.after}" for one in found]
-        self.stdout.write(printable("\n".join(lines)) or "It has made no checkpoint.")
+        self.print_result(listed, printable("\n".join(lines)) or "It has made no checkpoint.")

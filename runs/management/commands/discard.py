@@ -9,7 +9,7 @@ from runs.review import decisions
 
 
 class Command(DecisionCommand):
-    help = "Turn a run's work down, and delete its branch."
+    help = "Reject a run's work, and delete its branch."
     kind = Decision.Kind.DISCARD
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -21,4 +21,4 @@ class Command(DecisionCommand):
             return super().handle(**options)
         run = find_run(options["id"])
         decisions.undo_discard(run, run.commit)
-        return self.print_run(run.pk, options["json"])
+        return self.print_run(run.pk)

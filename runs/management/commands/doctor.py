@@ -2,17 +2,13 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-from django.core.management import CommandParser
-
 from agentdesk.ops import doctor
 from runs.management import base
 
 
 class Command(base.Command):
-    help = "Try everything that a run needs, and name the fix for each problem."
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--json", action="store_true", help="print JSON")
+    help = "Check everything that a run needs, and name the fix for each problem."
+    has_json = True
 
     def prepare(self) -> None:
         """The database is one of the things that may be broken."""
@@ -21,9 +17,9 @@ class Command(base.Command):
         findings = []
         for finding in doctor.examine():
             findings.append(finding)
-            if not options["json"]:
+            if not self.as_json:
                 self.stdout.write(f"{'ok' if finding.ok else 'PROBLEM':<8} {finding.name:<9} {finding.text}")
         healthy = all(finding.ok for finding in findings)
-        if options["json"]:
+        if self.as_json:
             self.print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
         sys.exit(not healthy)

@@ -12,18 +12,19 @@ from django.utils.text import slugify
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.text import printable
 from runs.evaluation import attempts, results, scoring
-from runs.evaluation.tasks import DEFAULT_TEST, Task, checked, read_settings, read_tasks
+from runs.evaluation.tasks import DEFAULT_TEST, Task, read_settings, read_tasks, valid_name
 from runs.execution import jobs
 from runs.management import base
 from runs.models import Run, Status
 from runs.projects import provider
 from runs.queue import lease
 
-from .run import LOOK_EVERY_S, goes_on, in_the_foreground
+from .run import POLL_S, reason_to_wait, will_continue
 
 
 class Command(base.Command):
     help = "Compare settings on tasks in SWE-bench's format. Run it again to score what has ended."
+    has_json = True
     works_on_runs = True
     skipped = 0
 
@@ -37,41 +38,40 @@ class Command(base.Command):
         add("--check", metavar="COMMAND", help="the agent's check; by default --test, without {files} or {tests}")
         add("--foreground", action="store_true", help="work on the runs here, with no server")
         add("--out", type=Path, default=Path(), metavar="DIR", help="for the predictions files")
-        add("--json", action="store_true", help="print JSON")
 
     def handle(self, *_: Any, **options: Any) -> None:
         file: Path = options["tasks"]
         tasks = read_tasks(file, {key: options[key] for key in ("setup", "test", "check") if options[key] is not None})
-        settings, name = read_settings(options["setting"]), checked(options["name"] or slugify(file.stem))
+        settings, name = read_settings(options["setting"]), valid_name(options["name"] or slugify(file.stem))
         if options["foreground"]:
             provider.require_key()
-        beside = file.resolve().parent
+        tasks_folder = file.resolve().parent
         for task in tasks:
             for setting, chosen in settings.items():
                 with self.skipping(task):
-                    attempt = attempts.ensure(name, setting, chosen, task, beside)
+                    attempt = attempts.ensure(name, setting, chosen, task, tasks_folder)
                     if options["foreground"]:
                         work_on(attempt.run)
-                    scoring.score(attempt, task, beside)
+                    scoring.score(attempt, task, tasks_folder)
                     outcome = (attempt.note or "Solved.") if attempt.is_scored else attempt.run.why
                     self.say(f"{attempt}: run {attempt.run_id} is {attempt.run.status}. {outcome}")
-        self.report(name, options["out"], options["json"])
+        self.report(name, options["out"])
         if self.skipped:
             sys.exit(base.BAD_INPUT)
 
     @contextmanager
     def skipping(self, task: Task) -> Iterator[None]:
-        """One bad task does not stop the others."""
+        """Reports and counts a bad task, so that it does not stop the others."""
         try:
             yield
-        except UserError as problem:
+        except UserError as error:
             self.skipped += 1
-            self.say(f"{task.instance_id} is skipped. {problem}")
+            self.say(f"{task.instance_id} is skipped. {error}")
 
     def say(self, text: str) -> None:
         self.stderr.write(printable(text), str)
 
-    def report(self, name: str, out: Path, as_json: bool) -> None:
+    def report(self, name: str, out: Path) -> None:
         found = results.attempts_of(name)
         files = {setting: out / f"{name}.{setting}.predictions.jsonl" for setting in found}
         for setting, file in files.items():
@@ -80,7 +80,7 @@ class Command(base.Command):
             except OSError as error:
                 raise UserError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from error
         rows = [results.total(*each) for each in found.items()]
-        if as_json:
+        if self.as_json:
             listed = [asdict(row) | {"predictions": str(files[row.setting])} for row in rows]
             self.print_json({"name": name, "settings": listed, "skipped": self.skipped})
         elif rows:
@@ -90,13 +90,13 @@ class Command(base.Command):
 
 
 def work_on(run: Run) -> None:
-    """Until it ends, waits for a person or is held by the night's cap."""
+    """Works on the run until it ends, waits for a person or reaches the nightly budget."""
     while run.is_open:
-        if held := lease.claim(run.pk, lease.due(), in_the_foreground):
-            jobs.work_under(held)
+        if claimed := lease.claim(run.pk, lease.due(), reason_to_wait):
+            jobs.work_under(claimed)
         run.refresh_from_db()
-        if held and run.status == Status.QUEUED and not goes_on(run):  # Ctrl-C put it back in the queue
+        if claimed and run.status == Status.QUEUED and not will_continue(run):  # Ctrl-C put it back in the queue
             raise KeyboardInterrupt
-        if not goes_on(run):
+        if not will_continue(run):
             return
-        time.sleep(LOOK_EVERY_S)
+        time.sleep(POLL_S)

@@ -1,7 +1,5 @@
 from typing import Any
 
-from django.core.management import CommandParser
-
 from runs.management import base
 from runs.models import Preferences, Run
 from runs.report import reports
@@ -10,13 +8,11 @@ from runs.report.terminal import queue_line
 
 class Command(base.Command):
     help = "List the runs, newest first."
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--json", action="store_true", help="print JSON")
+    has_json = True
 
     def handle(self, *_: Any, **options: Any) -> None:
         runs = Run.objects.select_related("project").order_by("-pk")
-        if options["json"]:
+        if self.as_json:
             self.print_json([report.as_json() for report in reports(runs)])
         else:
             calendar = Preferences.load().calendar

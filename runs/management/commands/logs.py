@@ -7,7 +7,7 @@ from runs.management.base import RunCommand, find_run
 from runs.models import Event, Status
 from runs.report.terminal import event_line
 
-LOOK_EVERY_S = 0.25
+POLL_S = 0.25
 
 
 class Command(RunCommand):
@@ -23,12 +23,12 @@ class Command(RunCommand):
             run = find_run(options["id"])  # before its events, so that the last of them are not missed
             for row in run.events.filter(seq__gt=seq).iterator():
                 seq = row.seq
-                if line := as_json(row) if options["json"] else event_line(row.event):
+                if line := as_json(row) if self.as_json else event_line(row.event):
                     self.stdout.write(line)
             self.stdout.flush()
             if not (options["follow"] and run.is_open and run.status != Status.WAITING):
                 return
-            time.sleep(LOOK_EVERY_S)
+            time.sleep(POLL_S)
 
 
 def as_json(row: Event) -> str:

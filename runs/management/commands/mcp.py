@@ -9,6 +9,7 @@ from runs.projects import mcp
 
 class Command(base.Command):
     help = "Add, remove or list a project's MCP servers."
+    has_json = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", nargs="?", help="the server; without it, they are listed")
@@ -18,7 +19,6 @@ class Command(base.Command):
             "--header", action="append", default=[], metavar="HEADER=SECRET", help="send a secret's value as a header"
         )
         parser.add_argument("--remove", action="store_true", help="forget the server")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *_: Any, **options: Any) -> None:
         project, name = actions.find_project(options["repo"]), options["name"]
@@ -26,8 +26,5 @@ class Command(base.Command):
             mcp.remove(project, name or "")
         elif name:
             mcp.add(project, name, options["target"] or "", options["header"])
-        if options["json"]:
-            self.print_json({"servers": project.mcp})
-        else:
-            lines = [f"{name}: {target}" for name, target in mcp.described(project).items()]
-            self.stdout.write("\n".join(lines) or f"{project.name} has no MCP servers.")
+        lines = [f"{name}: {target}" for name, target in mcp.described(project).items()]
+        self.print_result({"servers": project.mcp}, "\n".join(lines) or f"{project.name} has no MCP servers.")

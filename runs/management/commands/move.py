@@ -4,7 +4,6 @@ from django.core.management import CommandParser
 
 from runs.actions import planning
 from runs.management.base import RunCommand, find_run
-from runs.management.planning import print_place
 
 
 class Command(RunCommand):
@@ -16,4 +15,4 @@ class Command(RunCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         planning.move(find_run(options["id"]), options["place"])
-        print_place(self, options["id"], options["json"])
+        self.print_place(options["id"])

@@ -2,5 +2,5 @@ from runs.management.planning import PauseCommand
 
 
 class Command(PauseCommand):
-    help = "Hold the queue, or one queued run."
+    help = "Pause the queue, or one queued run."
     paused = True

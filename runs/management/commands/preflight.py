@@ -5,11 +5,8 @@ from runs.management.base import RunCommand, find_run
 
 
 class Command(RunCommand):
-    help = "Try again what a queued run will need, once you have mended it."
+    help = "Repeat a queued run's preflight check, once you have fixed what it found."
 
     def handle(self, *_: Any, **options: Any) -> None:
         planning.check_again(run := find_run(options["id"]))
-        if options["json"]:
-            self.print_run(run.pk, as_json=True)
-        else:
-            self.stdout.write(f"`serve` checks it again. `agentdesk show {run.pk}` gives the result.")
+        self.print_run(run.pk, f"`serve` checks it again. `agentdesk show {run.pk}` gives the result.")

@@ -6,7 +6,7 @@ from agentdesk.harness.text import printable
 from runs import actions
 from runs.actions import planning
 from runs.management.base import SpecCommand
-from runs.management.planning import add_plan, plan, print_place
+from runs.management.planning import add_plan, plan
 from runs.projects import allowlist
 
 
@@ -19,8 +19,8 @@ class Command(SpecCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = actions.queue(planning.planned(self.create_run(options), plan(options)))
-        print_place(self, run.pk, options["json"])
-        if not options["json"]:
+        self.print_place(run.pk)
+        if not self.as_json:
             self.stdout.write(printable(f"      {allowlist.of(run.project, run.task.options)}"))
             if not run.task.checks:
                 self.stdout.write('      It has no check, so it cannot be verified. Put a `command` in "Done means".')

@@ -12,13 +12,13 @@ from runs.models import Preferences, Spec
 
 class Command(base.Command):
     help = "Queue a spec on a cron schedule, stop doing so, or list those that repeat."
+    has_json = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("spec", nargs="?", help="a Markdown file, or - for standard input")
         parser.add_argument("--repo", help="a path or a git URL")
         parser.add_argument("--cron", default="", help="such as '0 2 * * mon-fri', in your time zone")
         parser.add_argument("--stop", type=int, metavar="ID", help="the number of a spec in this command's list")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *_: Any, **options: Any) -> None:
         repeating = Spec.objects.exclude(next_at=None).select_related("project").order_by("next_at")
@@ -34,19 +34,16 @@ class Command(base.Command):
             if not (spec := repeating.filter(pk=options["stop"]).first()):
                 raise UserError(f"Spec {options['stop']} does not repeat. `agentdesk repeat` lists those that do.")
             schedules.repeat(spec, "")
-        self.print_specs(list(repeating), options["json"])
+        self.print_specs(list(repeating))
 
-    def print_specs(self, specs: list[Spec], as_json: bool) -> None:
-        if as_json:
-            self.print_json([spec_json(spec) for spec in specs])
-            return
+    def print_specs(self, specs: list[Spec]) -> None:
         words = Preferences.load().calendar.words
         lines = [
             f"{one.pk:>4}  {one.cron}  next {words(one.next_at)}  {one.project}: {one.title}  {one.skipped}".rstrip()
             for one in specs
             if one.next_at
         ]
-        self.stdout.write(printable("\n".join(lines)) or "No spec repeats.")
+        self.print_result([spec_json(spec) for spec in specs], printable("\n".join(lines)) or "No spec repeats.")
 
 
 def spec_json(spec: Spec) -> dict[str, Any]:

@@ -22,9 +22,5 @@ class Command(RunCommand):
         run = find_run(options["id"])
         amounts = {limit.name: options[limit.name] for limit in limits.LIMITS}
         sent = actions.reply(run, options["text"], commit=options["commit"], **amounts)
-        if options["json"]:
-            self.print_run(run.pk, as_json=True)
-        elif not sent:
-            self.stdout.write(f"Run {run.pk} already has that reply.")
-        else:
-            self.stdout.write(f"Sent. Run {run.pk} reads it at its next turn.")
+        text = f"Sent. Run {run.pk} reads it at its next turn." if sent else f"Run {run.pk} already has that reply."
+        self.print_run(run.pk, text)

@@ -2,5 +2,5 @@ from runs.management.planning import PauseCommand
 
 
 class Command(PauseCommand):
-    help = "Let the queue, or one paused run, go on."
+    help = "Resume the queue, or one paused run."
     paused = False

@@ -20,7 +20,7 @@ from runs.queue import lease
 from runs.queue.admission import QueueState, over_nightly_budget
 from runs.report.terminal import event_line
 
-LOOK_EVERY_S = 0.5
+POLL_S = 0.5
 
 
 class Command(SpecCommand):
@@ -30,40 +30,40 @@ class Command(SpecCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         provider.require_key()
         run = self.create_run(options)
-        # The SDK takes over a second to import, which passes while git and the baseline run.
+        # The SDK takes over a second to import, so it loads while git and the baseline run.
         threading.Thread(target=import_module, args=["agentdesk.harness.model.client"]).start()
         with transaction.atomic():  # so that no worker sees it before it is ours
             run.save()
-            held = lease.claim(run.pk, lease.unowned(), refuse_without_money)
+            claimed = lease.claim(run.pk, lease.unowned(), refuse_if_it_must_wait)
         while True:
-            if held:
-                jobs.work_under(held, ctrl_c="cancel", event_store=Echoing)
+            if claimed:
+                jobs.work_under(claimed, ctrl_c="cancel", event_store=PrintingEventStore)
             run.refresh_from_db()
-            if not goes_on(run):
+            if not will_continue(run):
                 break
-            time.sleep(LOOK_EVERY_S)
-            held = lease.claim(run.pk, lease.due(), in_the_foreground)
-        self.print_run(run.pk, options["json"])
+            time.sleep(POLL_S)
+            claimed = lease.claim(run.pk, lease.due(), reason_to_wait)
+        self.print_run(run.pk)
         sys.exit(run.status != Status.VERIFIED)
 
 
-def in_the_foreground(state: QueueState, run: Run) -> str:
-    """It does not stand in the queue, so of the queue's rules only a full disk and the night's cap bind it."""
+def reason_to_wait(state: QueueState, run: Run) -> str:
+    """A foreground run skips the queue, so only a full disk and the nightly budget can make it wait."""
     if full_disk.is_full() or (run.reason == full_disk.MESSAGE and state.shortage):
         return full_disk.MESSAGE
     return "" if run.status == Status.RUNNING or state.only_ends(run) else over_nightly_budget(state, run)
 
 
-def refuse_without_money(state: QueueState, run: Run) -> str:
+def refuse_if_it_must_wait(state: QueueState, run: Run) -> str:
     if full_disk.is_full():
         raise UserError(full_disk.advice())
-    if why := in_the_foreground(state, run):
+    if why := reason_to_wait(state, run):
         raise UserError(f"{why} Queue it instead, or raise the cap with `agentdesk settings --night-usd N`.")
     return ""
 
 
-def goes_on(run: Run) -> bool:
-    """It is waiting out the provider, or has a letter to read, or a worker took it during a pause."""
+def will_continue(run: Run) -> bool:
+    """Whether the run waits for the provider, has an unread message, or was claimed by a worker during a pause."""
     if run.status == Status.PAUSED and (row := run.events.filter(kind="parked").last()):
         return not (isinstance(row.event, RunSuspended) and row.event.cause == "spend_cap")  # that waits for a person
     if run.status == Status.QUEUED:
@@ -71,7 +71,7 @@ def goes_on(run: Run) -> bool:
     return run.status in (Status.PAUSED, Status.RUNNING)
 
 
-class Echoing(EventStore):
+class PrintingEventStore(EventStore):
     def store(self, events: Sequence[Event], totals: RunTotals) -> None:
         super().store(events, totals)
         sys.stderr.write("".join(f"{line}\n" for line in map(event_line, events) if line))

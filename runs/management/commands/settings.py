@@ -10,6 +10,7 @@ from runs.management import base
 
 class Command(base.Command):
     help = "Show or change the time zone, the night window, the night's cap and runs at once."
+    has_json = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--time-zone", metavar="ZONE", help="such as Europe/Berlin, or machine")
@@ -18,7 +19,6 @@ class Command(base.Command):
         parser.add_argument("--night-usd", metavar="N", help="the most that all runs spend in a night, or none")
         parser.add_argument("--at-once", metavar="N", help="the most runs of --repo at the same time, or none")
         parser.add_argument("--repo", help="a path or a git URL")
-        parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, *_: Any, **options: Any) -> None:
         readers = preferences.READERS.items()
@@ -32,7 +32,4 @@ class Command(base.Command):
         if values:
             preferences.change(values)
         shown = preferences.as_json() | ({"at_once": project.at_once} if project else {})
-        if options["json"]:
-            self.print_json(shown)
-        else:
-            self.stdout.write("\n".join(f"{key:<14} {'none' if one is None else one}" for key, one in shown.items()))
+        self.print_result(shown, "\n".join(f"{key:<14} {'none' if one is None else one}" for key, one in shown.items()))

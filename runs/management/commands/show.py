@@ -16,8 +16,8 @@ class Command(RunCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         if not options["markdown"]:
-            self.print_run(options["id"], options["json"])
-        elif options["json"]:
+            self.print_run(options["id"])
+        elif self.as_json:
             raise UserError("Give either --json or --markdown.")
         else:
             from runs.report.markdown import as_markdown

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from runs.actions import planning
 from runs.management.base import RunCommand, find_run
-from runs.management.planning import add_times, print_place
+from runs.management.planning import add_times
 
 
 class Command(RunCommand):
@@ -16,4 +16,4 @@ class Command(RunCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         planning.start(find_run(options["id"]), options["at"], options["finish_by"])
-        print_place(self, options["id"], options["json"])
+        self.print_place(options["id"])
