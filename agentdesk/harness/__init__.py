@@ -1,1 +1,1 @@
-"""The agent. It knows nothing of Django, RQ or Redis, and reaches out through a model and a journal."""
+"""The agent. It knows nothing of Django, RQ or Redis, and is given a model and an event store."""

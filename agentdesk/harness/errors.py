@@ -1,5 +1,5 @@
-"""The one error that is meant for the user's eyes."""
+"""The error whose message is shown to the user."""
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message is one line: what happened, and what to try."""
+    """Something that the user can fix. The message is one line: what happened, and what to try."""

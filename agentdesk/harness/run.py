@@ -17,7 +17,8 @@ from .session import checkpoints, left_out
 from .session.cancellation import Cancelled, Rewinding, Suspend
 from .session.run_context import RunContext
 from .session.setup import arrive, prepare
-from .shapes.orchestrator import merge_unfinished
+from .session.workspace import Workspace
+from .shapes.merging import merge_unfinished
 from .state.event_store import LeaseLost
 
 logger = logging.getLogger(__name__)
@@ -67,18 +68,18 @@ def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
     for id in agent.state.agents.assigned:
         if not isinstance(agent.state.agents.conversations[id].last, ev.Stopped):
             agent.log.add(replace(stopped, agent=id))
-    stopped = replace(stopped, findings=gather_work(agent.ctx))
+    stopped = replace(stopped, findings=gather_work(agent.workspace))
     gateway.refuse_open_calls(agent, "The run was stopped before this call returned.")
     agent.save(stopped)
     return deliver(agent.ctx, stopped)
 
 
-def gather_work(ctx: RunContext) -> tuple[ev.Finding, ...]:
+def gather_work(workspace: Workspace) -> tuple[ev.Finding, ...]:
     """Merges what workers had done when the run was stopped, and names what stays off the branch."""
     try:
-        merge_unfinished(ctx)
+        merge_unfinished(workspace)
         # With a workspace, the ending names these together with the workspace's own.
-        return () if ctx.workspace.is_ready else tuple(left_out.findings(ctx.workspace, left_out.in_log(ctx.workspace)))
+        return () if workspace.is_ready else tuple(left_out.findings(workspace, left_out.in_log(workspace)))
     except UserError as problem:
         return (ev.Finding(left_out.KIND, f"Some of the work may not be on the branch: {problem}"),)
 

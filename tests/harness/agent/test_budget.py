@@ -81,7 +81,7 @@ def test_a_request_that_a_crash_hid_is_counted(scenario, monkeypatch):
     scenario.serve(replies(fix(), done()))
     scenario.queue()
     with monkeypatch.context() as patch:
-        patch.setattr("agentdesk.harness.agent.model_call.replied", lambda *_: exit())
+        patch.setattr("agentdesk.harness.agent.model_call.response_event", lambda *_: exit())
         with pytest.raises(SystemExit):
             jobs.work(scenario.id)
     type(scenario.run).objects.update(lease_until=None)

@@ -4,7 +4,7 @@ from support.referee import call, calls
 from support.scenario import done, fix, give_up, replies, spec
 
 
-def test_a_question_parks_the_run_after_its_other_calls_and_the_answer_is_its_result(scenario):
+def test_a_question_suspends_the_run_after_its_other_calls_and_the_answer_is_its_result(scenario):
     def script():
         seen = yield calls(call("ask", question="Which colour?", options=["Blue", "Green"]), fix())
         assert "Green" in seen.results[0] and seen.prompt.count("Green, please") == 1

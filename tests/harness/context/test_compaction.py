@@ -138,7 +138,7 @@ STEP = st.tuples(
 @given(st.lists(STEP, max_size=12), st.booleans())
 def test_any_history_compacted_anywhere_gives_a_legal_request(steps, overflowed):
     conversation, opened = Conversation(), ev.ContextOpened("main", "m", 8192, 100, "Work.", (), "The task.")
-    agent = type("Agent", (), {"talk": conversation, "opened": opened})
+    agent = type("Agent", (), {"conversation": conversation, "opened": opened})
 
     def check(messages):
         body = {"model": "m", "max_tokens": 1, "system": opened.system, "messages": messages}

@@ -42,7 +42,7 @@ def test_an_architect_plans_and_advises_and_a_cheaper_editor_writes(scenario):
     assert sum(result["usd_by_role"].values()) == pytest.approx(result["usd"], abs=1e-5)
 
 
-def test_ralph_starts_afresh_from_the_notes_and_the_failure_for_as_long_as_it_gets_somewhere(scenario):
+def test_ralph_starts_afresh_from_the_notes_and_the_failure_for_as_long_as_it_makes_progress(scenario):
     def play(role, seen):
         if role != "main":
             return say("No findings.")
