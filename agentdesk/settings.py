@@ -44,7 +44,13 @@ if DATABASES["default"]["ENGINE"] == "django.db.backends.postgresql":
     HOST = hashlib.sha256(kept_secret(HOME / "private" / "host").encode()).hexdigest()[:16]
 
 QUEUE = f"runs{HOST}"  # one for each host, so that none is offered a run that it may not take
-RQ_QUEUES = {QUEUE: {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1, "SERIALIZER": "rq.serializers.JSONSerializer"}}
+# Background tasks that can take an hour have separate queues, so that the short ones never wait behind them.
+TASK_QUEUE, MERGE_QUEUE, DRY_RUN_QUEUE = f"tasks{HOST}", f"merges{HOST}", f"dry-runs{HOST}"
+TASK_WORKERS = {TASK_QUEUE: 2, MERGE_QUEUE: 1, DRY_RUN_QUEUE: 1}
+RQ_QUEUES = {
+    name: {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1, "SERIALIZER": "rq.serializers.JSONSerializer"}
+    for name in (QUEUE, *TASK_WORKERS)
+}
 
 # The dashboard
 
@@ -78,7 +84,7 @@ STATICFILES_DIRS = [ASSETS / "static"]
 ALLOWED_HOSTS = ["*"]  # runs.views.guards checks the host, since this list cannot say "any IP address"
 # Safe from any sender: a page of another site cannot set it, and a client that lies misleads only itself.
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-# Browsers share cookies between ports, so a demo would otherwise sign the user out of their own desk.
+# Browsers share cookies between ports, so a demo would otherwise sign the user out of their own dashboard.
 DEVICE_COOKIE_NAME = f"agentdesk-{hashlib.sha256(os.fsencode(HOME)).hexdigest()[:10]}"
 CSRF_COOKIE_NAME = f"{DEVICE_COOKIE_NAME}-csrf"
 CSRF_COOKIE_HTTPONLY = True

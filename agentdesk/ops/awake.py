@@ -47,7 +47,7 @@ class SleepInhibitor:
         self.process: subprocess.Popen[bytes] | None = None
         self.retry_at = 0.0
 
-    def tend(self) -> None:
+    def update(self) -> None:
         if not has_work():
             self.release()
         elif self.process and self.process.poll() is not None:

@@ -1,4 +1,4 @@
-"""One supervised process: its log, its restarts, and its end."""
+"""A program that `serve` supervises, with its output copied to a rotating log."""
 
 import logging
 import subprocess
@@ -12,20 +12,19 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
 
-FIRST_WAIT_S = 0.25
-LONGEST_WAIT_S = 10
-STEADY_S = 10  # a process that lasted this long was not failing to start
+from .restarts import Supervised
+
+LAST_OUTPUT_S = 0.25  # a work horse may keep the pipe open long after the program has exited
 LOG_BYTES = 5_000_000
 OLD_LOGS = 3
 LONGEST_LINE = 10_000
 ERRORS_EVERY_S = 60  # on the terminal; the log has them all
-OUTDATED = 75  # the exit code of a process that an upgrade has left behind
 PYTHON = (sys.executable, "-P", "-u", "-m")  # -P, since a `runs` package in the current folder would shadow ours
 
 # Only the supervisor holds the other end of standard input, so the read returns when it is gone, even by kill -9.
 # The shell then ends its own process group. This needs no help from the program, and nothing that macOS lacks.
-TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -TERM 0) >/dev/null 2>&1 & exec "$@" 3<&-'
-FIRST_FREE_FD = 10  # the tether's shell may use those below
+DIE_WITH_PARENT = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -TERM 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+FIRST_FREE_FD = 10  # that shell may use the descriptors below this
 
 
 @dataclass(frozen=True)
@@ -50,52 +49,54 @@ class LogFile(RotatingFileHandler):
         """A line that cannot be written, as on a full disk, is not worth a traceback on the terminal."""
 
 
-class Child:
+class Child(Supervised):
+    longest_wait_s = 10
+    process: subprocess.Popen[bytes]
+
     def __init__(self, program: Program, logs: Path) -> None:
+        super().__init__()
         self.program = program
         self.path = logs / f"{program.name}.log"
         self.log = LogFile(self.path, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
         self.log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        self.process: subprocess.Popen[bytes] | None = None
         self.last_line = ""
-        self.start_at = self.started = self.quiet_until = 0.0
-        self.wait_s = FIRST_WAIT_S
-
-    def tend(self) -> int | None:
-        """Starts it if it is due. Returns its exit code if it has just died."""
-        if self.process is None:
-            if time.monotonic() >= self.start_at:
-                self.start()
-        elif (code := self.process.poll()) is not None:
-            self.release()
-            self.retry(f"was ended by signal {-code}" if code < 0 else f"exited with {code}: {self.last_line[:300]}")
-            return code
-        return None
+        self.quiet_until = 0.0
 
     def start(self) -> None:
-        self.started, self.last_line = time.monotonic(), ""
-        try:
-            self.process = subprocess.Popen(
-                ["/bin/sh", "-c", TETHER, "agentdesk", *self.program.command],
-                env=self.program.env,
-                pass_fds=self.program.fds,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            self.retry(f"could not start: {error.strerror}")
-            return
+        self.last_line = ""
+        self.process = subprocess.Popen(
+            ["/bin/sh", "-c", DIE_WITH_PARENT, "agentdesk", *self.program.command],
+            env=self.program.env,
+            pass_fds=self.program.fds,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
         self.copier = threading.Thread(target=self.copy, args=(self.process.stdout,), daemon=True)
         self.copier.start()
 
-    def retry(self, what: str) -> None:
-        if time.monotonic() - self.started > STEADY_S:
-            self.wait_s = FIRST_WAIT_S
+    def wait(self, timeout_s: float | None) -> int | None:
+        try:
+            code = self.process.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            return None
+        assert self.process.stdin
+        self.process.stdin.close()  # this ends the rest of its process group
+        self.copier.join(LAST_OUTPUT_S)
+        return code
+
+    def terminate(self) -> None:
+        if self.is_running:
+            self.process.terminate()
+
+    def kill(self) -> None:
+        self.process.kill()
+
+    def report(self, what: str, code: int | None) -> None:
+        if code is not None and code >= 0:
+            what += f": {self.last_line[:300]}"
         say(f"{self.program.name} {what} (log: {self.path}). Starting it again in {self.wait_s:g} s.")
-        self.start_at = time.monotonic() + self.wait_s
-        self.wait_s = min(2 * self.wait_s, LONGEST_WAIT_S)
 
     def copy(self, output: IO[bytes]) -> None:
         with output:
@@ -106,22 +107,3 @@ class Child:
                 if line.startswith(("ERROR", "Traceback")) and time.monotonic() >= self.quiet_until:
                     self.quiet_until = time.monotonic() + ERRORS_EVERY_S
                     say(f"{self.program.name} logged an error. See {self.path}")
-
-    def ask_to_stop(self) -> None:
-        if self.process:
-            self.process.terminate()
-
-    def wait(self, deadline: float) -> None:
-        """Kills it if it is still there at the deadline."""
-        if self.process:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(max(0, deadline - time.monotonic()))
-            self.process.kill()
-            self.process.wait()
-            self.release()
-
-    def release(self) -> None:
-        assert self.process and self.process.stdin
-        self.process.stdin.close()  # the tether clears the rest of its group
-        self.process = None
-        self.copier.join(FIRST_WAIT_S)  # for its last words; a work horse may keep the pipe open for longer

@@ -1,31 +1,61 @@
-"""Calling a function in a child process: forked, so that it shares our memory, wherever that is safe."""
+"""A supervised function in a child process. It is forked where that is safe, so that it shares its parent's memory."""
 
+import logging
 import multiprocessing
 import os
 import pickle
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
 import django
 from django.db import connections
 
-from . import horse
 from .child import log_to_stderr
+from .restarts import OUTDATED, Supervised
+
+logger = logging.getLogger(__name__)
 
 
-def start(work: Callable[[], object]) -> BaseProcess:
-    connections.close_all()  # a connection must not cross a fork
+def can_fork() -> bool:
+    """Python spawns by default on macOS, where system libraries crash in a forked child."""
+    return multiprocessing.get_start_method() != "spawn"
+
+
+class Fork(Supervised):
+    longest_wait_s = 1
     process: BaseProcess
-    if horse.FORKS:
-        process = multiprocessing.get_context("fork").Process(target=work)
-    else:
-        process = multiprocessing.get_context("spawn").Process(target=revive, args=(pickle.dumps(work),))
-    process.start()
-    return process
+
+    def __init__(self, name: str, function: Callable[[], object], when: Callable[[], bool]) -> None:
+        super().__init__()
+        self.name, self.function, self.when = name, function, when
+
+    def may_start(self) -> bool:
+        return self.when()
+
+    def start(self) -> None:
+        connections.close_all()  # a connection must not cross a fork
+        if can_fork():
+            self.process = multiprocessing.get_context("fork").Process(target=self.function)
+        else:
+            self.process = multiprocessing.Process(target=call_spawned, args=(pickle.dumps(self.function),))
+        self.process.start()
+
+    def wait(self, timeout_s: float | None) -> int | None:
+        self.process.join(timeout_s)
+        return self.process.exitcode
+
+    def terminate(self) -> None:
+        self.process.terminate()
+
+    def kill(self) -> None:
+        self.process.kill()
+
+    def report(self, what: str, code: int | None) -> None:
+        if code not in (0, OUTDATED):
+            logger.error("%s %s. Starting another.", self.name, what)
 
 
-def revive(pickled: bytes) -> None:
+def call_spawned(pickled: bytes) -> None:
     django.setup()  # before the function's module is imported
     log_to_stderr()
     pickle.loads(pickled)()
@@ -34,13 +64,3 @@ def revive(pickled: bytes) -> None:
 def is_orphan() -> bool:
     parent = multiprocessing.parent_process()
     return parent is not None and parent.pid != os.getppid()
-
-
-def stop(processes: Sequence[BaseProcess], patience_s: float) -> None:
-    deadline = time.monotonic() + patience_s
-    for process in processes:
-        process.terminate()
-    for process in processes:
-        process.join(max(0, deadline - time.monotonic()))
-        process.kill()
-        process.join()

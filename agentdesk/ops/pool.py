@@ -1,40 +1,48 @@
-"""Workers and the steward, forked from one process. They share the SDK's memory, which would be 66 MB for each."""
+"""`agentdesk worker`: the workers for runs and the scheduler, forked from one process to share the SDK's memory."""
 
-import logging
+import gc
+import sys
 import time
-from collections.abc import Callable, Sequence
-from multiprocessing.process import BaseProcess
+from importlib import import_module
 
-from . import forks, horse, scheduler
-from .child import OUTDATED
+from django.conf import settings
 
-logger = logging.getLogger(__name__)
+from agentdesk.harness.model import price
 
-LOOK_EVERY_S = 0.5
-RESTART_S = 1
-STOP_S = horse.PARK_S + 1
+from . import forks, horse, redis_server, restarts, scheduler, worker
+from .child import log_to_stderr, say
+from .signals import stop_requests
+
+PRELOADED = ("runs.execution.jobs", "agentdesk.harness.model.client")
+CHECK_EVERY_S = 0.5
+STOP_S = horse.STOP_S + 1
 
 
-def keep(workers: Sequence[Callable[[], None]], is_over: Callable[[], bool]) -> bool:
-    """Keeps these running, and a steward unless the data folder has another. True if an upgrade ended it."""
-    works = [*workers, scheduler.work]
-    running: dict[int, BaseProcess] = {}
-    try:
-        while not is_over():
-            for place, work in enumerate(works):
-                if place not in running and (work is not scheduler.work or scheduler.is_wanted()):
-                    running[place] = forks.start(work)
-            time.sleep(LOOK_EVERY_S)
-            dead = {place: process for place, process in running.items() if not process.is_alive()}
-            if any(process.exitcode == OUTDATED for process in dead.values()):
-                return True
-            for place, process in dead.items():
-                del running[place]
-                if process.exitcode:
-                    name = "Steward" if works[place] is scheduler.work else "Worker"
-                    logger.error("%s %s exited with %s. Starting another.", name, process.pid, process.exitcode)
-            if dead and not is_over():
-                time.sleep(RESTART_S)
-        return False
-    finally:
-        forks.stop(list(running.values()), STOP_S)
+def work(count: int = 1) -> None:
+    """Keeps that many workers running, and a scheduler unless the data folder already has one."""
+    log_to_stderr()
+    if forks.can_fork():
+        preload()
+    redis_server.require_answer()
+    processes = [
+        *worker.supervised(settings.QUEUE, count),
+        forks.Fork("Scheduler", scheduler.work, scheduler.is_wanted),
+    ]
+    is_outdated = False
+    with stop_requests() as stops:
+        try:
+            while not (stops or (is_outdated := restarts.check_all(processes))):
+                time.sleep(CHECK_EVERY_S)
+        finally:
+            restarts.stop_all(processes, STOP_S)
+    if is_outdated:
+        say("agentdesk was upgraded, so this worker requeued its runs and stopped. Start the new version.")
+        sys.exit(restarts.OUTDATED)
+
+
+def preload() -> None:
+    """Loads what each work horse would otherwise spend two seconds on before its first request."""
+    for name in PRELOADED:
+        import_module(name)
+    price(settings.MODEL)
+    gc.freeze()  # or each horse's collector would write to, and so copy, every page

@@ -5,7 +5,11 @@ import shutil
 import stat
 from pathlib import Path
 
+from django.conf import settings
+from redis import RedisError
+
 from agentdesk.harness.errors import UserError
+from runs import bus
 
 
 def find_binary() -> str:
@@ -48,12 +52,14 @@ def command(socket: Path) -> list[str]:
     return [find_binary(), *(word for name, value in options.items() for word in (f"--{name}", value))]
 
 
+def answers() -> bool:
+    try:
+        return bool(bus.connection().ping())
+    except RedisError:
+        return False
+
+
 def require_answer() -> None:
-    from django.conf import settings
-    from redis import RedisError
-
-    from runs import bus
-
     try:
         bus.connection().ping()
     except ValueError as error:  # its text may quote the password

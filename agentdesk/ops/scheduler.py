@@ -1,123 +1,56 @@
-"""The one process of a data folder that does what no run does: the queue's chores, errands, and upkeep."""
+"""The scheduler. Each data folder has one, which calls the periodic tasks and supervises the background workers."""
 
 import fcntl
 import logging
-import multiprocessing
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from multiprocessing.process import BaseProcess
 from typing import IO
 
+from django.conf import settings
 from django.db import connections
 
 from runs import tasks
-from runs.maintenance import backup, full_disk, locks, pruning, schema, usage
-from runs.queue import hosts
+from runs.maintenance import locks, schema
 
-from . import awake, forks, horse
-from .child import OUTDATED
-from .signals import on_stop
+from . import awake, forks, restarts, worker
+from .signals import stop_requests
 
 logger = logging.getLogger(__name__)
 
 TICK_S = 1
-EMPTY_TICK_S = 5  # with nothing waiting, when the chores are most of what agentdesk costs
-ERRANDS_AT_ONCE = 2
-REQUESTS_AT_ONCE = 1  # more, for when preflights have taken those places
-NOTICES_AT_ONCE = 3
-UNWIND_S = 3
+IDLE_TICK_S = 5  # how often the periodic tasks are called while nothing is waiting
+STOP_S = 4
 AWAKE_EVERY_S = 3
-COMPLAIN_EVERY_S = 60
-TIDY_EVERY_S = 3600
-CRAMPED_TIDY_EVERY_S = 60
-FIRST_TIDY_S = 60  # after the runs have resumed
+LOG_EVERY_S = 60
 
 
 @dataclass
-class Duty:
-    action: Callable[[], object]
-    every_s: float = 0
+class Periodic:
+    """A function that is called at an interval. Its failure stops no other, and is logged once a minute."""
+
+    function: Callable[[], object]
+    every_s: float
     due: float = 0
     quiet_until: float = 0
 
-    def attend(self) -> None:
+    def call_if_due(self) -> None:
         if (now := time.monotonic()) < self.due:
             return
         self.due = now + self.every_s
         try:
-            self.action()
+            self.function()
         except Exception:
             connections.close_all()
             if now >= self.quiet_until:
-                self.quiet_until = now + COMPLAIN_EVERY_S
-                logger.exception("A chore failed, and will be tried again.")
+                self.quiet_until = now + LOG_EVERY_S
+                logger.exception("A periodic task failed, and will be tried again.")
 
 
-class Errands:
-    """Slow jobs, each in a process of its own. The kinds have places of their own, so that none starves another."""
-
-    def __init__(self) -> None:
-        self.running: list[BaseProcess] = []
-        self.serving: list[BaseProcess] = []
-        self.notifying: list[BaseProcess] = []
-        self.tidying: list[BaseProcess] = []
-        self.tidied = time.monotonic() - TIDY_EVERY_S + FIRST_TIDY_S
-
-    def send(self) -> None:
-        fill(self.running, ERRANDS_AT_ONCE, tasks.next_errand)
-        fill(self.serving, REQUESTS_AT_ONCE, tasks.next_request)
-
-    def notify(self) -> None:
-        fill(self.notifying, NOTICES_AT_ONCE, tasks.next_notice)
-
-    def tidy(self) -> None:
-        self.tidying = [process for process in self.tidying if process.is_alive()]
-        rest_s = CRAMPED_TIDY_EVERY_S if pruning.is_cramped() else TIDY_EVERY_S
-        if not self.tidying and time.monotonic() - self.tidied >= rest_s:
-            self.tidied = time.monotonic()
-            self.tidying = [forks.start(partial(run_errand, tidy))]
-
-    def stop(self) -> None:
-        forks.stop([*self.running, *self.serving, *self.notifying, *self.tidying], UNWIND_S)
-
-
-def fill(lane: list[BaseProcess], width: int, claim: Callable[[], tasks.Errand | None]) -> None:
-    lane[:] = [process for process in lane if process.is_alive()]
-    while len(lane) < width and (errand := claim()):
-        lane.append(forks.start(partial(run_errand, errand)))
-
-
-def run_errand(errand: Callable[[], None]) -> None:
-    def unwind(*_: object) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: None)  # a second one would cut the unwinding short
-        sys.exit()
-
-    os.setpgrp()
-    signal.signal(signal.SIGTERM, unwind)
-    steward = multiprocessing.parent_process()
-    assert steward
-    horse.park_when_closed(steward.sentinel)
-    try:
-        errand()
-    except Exception:
-        logger.exception("A background task failed.")
-
-
-def tidy() -> None:
-    try:
-        for line in pruning.prune():
-            print(line, file=sys.stderr, flush=True)
-    finally:
-        backup.daily()
-
-
-def takes_post(lock: IO[str]) -> bool:
-    """lockf and not flock, which an errand would inherit and keep from the next steward."""
+def try_lock(lock: IO[str]) -> bool:
+    """Uses lockf, since a child process would inherit a flock and keep it from the next scheduler."""
     try:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
@@ -126,41 +59,32 @@ def takes_post(lock: IO[str]) -> bool:
 
 
 def is_wanted() -> bool:
-    with locks.open_lock(locks.STEWARD) as lock:
-        return takes_post(lock)
+    with locks.open_lock(locks.SCHEDULER) as lock:
+        return try_lock(lock)
 
 
 def work() -> None:
-    signals: list[bool] = []
-    with on_stop(lambda: signals.append(True)), locks.open_lock(locks.STEWARD) as lock:
-        if takes_post(lock):
+    with stop_requests() as stops, locks.open_lock(locks.SCHEDULER) as lock:
+        if try_lock(lock):
             lock.truncate(0)
             print(os.getpid(), file=lock, flush=True)
-            serve(lambda: bool(signals) or forks.is_orphan())
+            serve(lambda: bool(stops) or forks.is_orphan())
 
 
-def serve(is_over: Callable[[], bool]) -> None:
-    errands, vigil = Errands(), awake.SleepInhibitor()
-    duties = [
-        Duty(full_disk.manage_reserve),
-        Duty(hosts.beat, hosts.BEAT_S),
-        *map(Duty, tasks.EVERY_SECOND),
-        Duty(errands.notify),
-        Duty(errands.send),
-        Duty(usage.Meter().sample, usage.SAMPLE_S),
-        Duty(vigil.tend, AWAKE_EVERY_S),
-        Duty(errands.tidy, CRAMPED_TIDY_EVERY_S / 4),
-    ]
-    rest_until = 0.0
+def serve(should_stop: Callable[[], bool]) -> None:
+    workers = [one for queue, count in settings.TASK_WORKERS.items() for one in worker.supervised(queue, count)]
+    inhibitor = awake.SleepInhibitor()
+    periodic = [Periodic(*entry) for entry in (*tasks.periodic(), (inhibitor.update, AWAKE_EVERY_S))]
+    idle_until = 0.0
     try:
-        while not is_over():
-            if schema.is_outdated():
-                sys.exit(OUTDATED)
-            if time.monotonic() >= rest_until or tasks.are_waiting():
-                rest_until = time.monotonic() + EMPTY_TICK_S
-                for duty in duties:
-                    duty.attend()
+        while not should_stop():
+            if schema.is_outdated() or restarts.check_all(workers):
+                sys.exit(restarts.OUTDATED)
+            if time.monotonic() >= idle_until or tasks.are_waiting():
+                idle_until = time.monotonic() + IDLE_TICK_S
+                for task in periodic:
+                    task.call_if_due()
             time.sleep(TICK_S)
     finally:
-        errands.stop()
-        vigil.release()
+        restarts.stop_all(workers, STOP_S)
+        inhibitor.release()

@@ -1,4 +1,4 @@
-"""The signals that mean "stop"."""
+"""Handlers for the signals that ask a process to stop."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -17,3 +17,11 @@ def on_stop(action: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def stop_requests() -> Iterator[list[bool]]:
+    """Gives a list that is empty until a signal comes. It is not an Event, since a handler may take no lock."""
+    requests: list[bool] = []
+    with on_stop(lambda: requests.append(True)):
+        yield requests

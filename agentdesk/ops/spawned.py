@@ -6,13 +6,13 @@ import django
 from rq.executions import Execution
 
 
-def main(name: str, job_id: str, execution_id: str) -> None:
-    django.setup()
+def main(queue: str, name: str, job_id: str, execution_id: str) -> None:
+    django.setup()  # before any model is imported
     from . import horse
     from .worker import make_worker
 
-    horse.park_when_closed(sys.stdin.fileno())
-    worker = make_worker(name)
+    horse.stop_when_closed(sys.stdin.fileno())
+    worker = make_worker(queue, name)
     job = worker.job_class.fetch(job_id, worker.connection, worker.serializer)
     worker.perform_job(job, worker.queues[0], Execution.fetch(execution_id, job_id, worker.connection))
 

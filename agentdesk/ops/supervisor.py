@@ -17,14 +17,14 @@ from agentdesk.harness.errors import UserError
 from runs.access import address, pairing
 from runs.maintenance import full_disk, locks
 
-from . import horse, redis_server
-from .child import FIRST_FREE_FD, OUTDATED, PYTHON, Child, Program, say
-from .signals import on_stop
+from . import redis_server, restarts
+from .child import FIRST_FREE_FD, PYTHON, Child, Program, say
+from .signals import stop_requests
 
 LOOK_EVERY_S = 0.5
 STARTING_LOOK_S = 0.05
 SLOW_START_S = 30
-STOP_S = 7  # longer than a work horse gets to park its run
+STOP_S = 7  # longer than a work horse gets to requeue its run
 
 
 def serve(host: str, port: int, workers: int, notice: str) -> None:
@@ -36,8 +36,7 @@ def serve(host: str, port: int, workers: int, notice: str) -> None:
         inherited = stack.enter_context(locked(locks.SERVERS, STOP_S))
         listener = stack.enter_context(listen(host, port))
         children = [Child(program, logs) for program in programs(host, listener, workers, inherited)]
-        signals: list[bool] = []  # not an Event, since a handler may take no lock
-        stack.enter_context(on_stop(lambda: signals.append(True)))
+        signals = stack.enter_context(stop_requests())
         stack.callback(stop, children)
         if start(children, listener, signals):
             print(pairing.announce(host, listener.getsockname()[1]), flush=True)
@@ -52,7 +51,7 @@ def keep_running(children: list[Child], signals: list[bool]) -> None:
         if (is_full := full_disk.is_full()) and not was_full:
             say(f"{full_disk.MESSAGE} The data folder is {settings.HOME}.")
         was_full = is_full
-        tend(children, LOOK_EVERY_S)
+        check(children, LOOK_EVERY_S)
 
 
 def programs(host: str, listener: socket.socket, workers: int, lock: int) -> Iterator[Program]:
@@ -63,18 +62,14 @@ def programs(host: str, listener: socket.socket, workers: int, lock: int) -> Ite
     else:
         redis_server.require_answer()
     yield Program("web", [*PYTHON, "agentdesk.ops.web", str(listener.fileno())], env, [lock, listener.fileno()])
-    worker = [*PYTHON, "agentdesk", "worker"]
-    if horse.FORKS:
-        yield Program("workers", [*worker, f"--forked={workers}"], env)
-    else:
-        yield from (Program(f"worker-{number + 1}", worker, env) for number in range(workers))
+    yield Program("workers", [*PYTHON, "agentdesk", "worker", f"--forked={workers}"], env)
 
 
 def start(children: list[Child], listener: socket.socket, signals: list[bool]) -> bool:
-    """False if a signal came first."""
+    """Waits until the dashboard is healthy. Returns False if a signal came first."""
     slow_at = time.monotonic() + SLOW_START_S
     while not signals:
-        tend(children, STARTING_LOOK_S)
+        check(children, STARTING_LOOK_S)
         if is_healthy(listener):
             return True
         if time.monotonic() > slow_at:
@@ -83,20 +78,16 @@ def start(children: list[Child], listener: socket.socket, signals: list[bool]) -
     return False
 
 
-def tend(children: list[Child], then_rest_s: float) -> None:
-    if OUTDATED in [child.tend() for child in children]:  # the web server's code is as old as the workers'
-        next(child for child in children if child.program.name == "web").ask_to_stop()
-    time.sleep(then_rest_s)
+def check(children: list[Child], then_sleep_s: float) -> None:
+    if restarts.check_all(children):  # the web server's code is as old as the workers'
+        next(child for child in children if child.program.name == "web").terminate()
+    time.sleep(then_sleep_s)
 
 
 def stop(children: list[Child]) -> None:
-    family = psutil.Process().children(recursive=True)
-    deadline = time.monotonic() + STOP_S
-    for child in reversed(children):
-        child.ask_to_stop()
-    for child in children:
-        child.wait(deadline)
-    for process in family:  # a frozen work horse, say. psutil checks that the pid has not been reused.
+    descendants = psutil.Process().children(recursive=True)
+    restarts.stop_all(children, STOP_S)
+    for process in descendants:  # such as a frozen work horse; psutil checks that the pid has not been reused.
         with suppress(psutil.Error):
             process.kill()
     if path := settings.REDIS_SOCKET:
@@ -134,11 +125,11 @@ def inheritable_copy(fd: int) -> int:
 
 
 @contextmanager
-def locked(name: str, patience_s: float) -> Iterator[int]:
+def locked(name: str, timeout_s: float) -> Iterator[int]:
     with locks.open_lock(name) as file:
         fd = inheritable_copy(file.fileno())
     try:
-        if not locks.take(fd, patience_s):
+        if not locks.take(fd, timeout_s):
             raise UserError(f"agentdesk is already serving {settings.HOME}. `agentdesk pair` prints a link to it.")
         yield fd
     finally:

@@ -1,6 +1,5 @@
 """The web process: uvicorn, on the socket that the supervisor hands down."""
 
-import asyncio
 import logging
 import socket
 import sys
@@ -9,14 +8,6 @@ from http import HTTPStatus
 import uvicorn
 
 GRACE_S = 1  # an open event stream would otherwise hold up the exit for ever
-TICK_S = 0.5
-
-
-class Server(uvicorn.Server):
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which is a third of what an idle agentdesk costs."""
-        while not await self.on_tick(0):
-            await asyncio.sleep(TICK_S)
 
 
 def main(fd: int) -> None:
@@ -32,7 +23,7 @@ def main(fd: int) -> None:
         server_header=False,
         timeout_graceful_shutdown=GRACE_S,
     )
-    Server(config).run([socket.socket(fileno=fd)])
+    uvicorn.Server(config).run([socket.socket(fileno=fd)])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
-"""The model drafts "Done means": one request with no tools, made by the steward. Nothing that it writes is run here."""
+"""A background task in which the model drafts "Done means". It has no tools, and nothing that it writes is run."""
 
 import re
-from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -17,6 +17,7 @@ from agentdesk.harness.model import Completion, ModelError, Request
 from agentdesk.harness.prompts import prompt
 from agentdesk.harness.spec import Spec as Task
 from agentdesk.harness.workspace import propose
+from runs.claims import Claim
 from runs.models import Charge, Draft, Project
 from runs.projects import provider, secrets
 from runs.queue import hosts
@@ -33,31 +34,29 @@ ITEM = re.compile(r"^ {0,3}(?:[-*+]|\d+[.)]) +(\S.*)$", re.MULTILINE)
 
 
 def request(project: Project, text: str) -> Draft:
-    """A second tap gets the draft that is under way, and is not paid for."""
+    """A repeated request returns the draft that is under way, so it costs nothing."""
     provider.require_key()
     if project.read_spec(text).says_when_done:
         raise UserError("The task already has a “Done means”. Edit that one, or delete it and ask again.")
     with transaction.atomic():
         Project.objects.select_for_update().get(pk=project.pk)
-        pending = project.drafts.exclude(stage=Stage.DONE).filter(text=text, created__gt=timezone.now() - PATIENCE)
-        return pending.first() or project.drafts.create(text=text)
+        under_way = project.drafts.exclude(stage=Stage.DONE).filter(text=text, created__gt=timezone.now() - PATIENCE)
+        return under_way.first() or project.drafts.create(text=text)
 
 
 def is_overdue(draft: Draft) -> bool:
     return draft.stage != Stage.DONE and draft.created <= timezone.now() - PATIENCE
 
 
-def claim_errand() -> Callable[[], None] | None:
-    """A draft is tried once, even after a crash, so that one tap is never paid for twice."""
-    asked = Draft.objects.filter(project__in=hosts.tended(), stage=Stage.ASKED, created__gt=timezone.now() - PATIENCE)
-    for pk in list(asked.order_by("pk").values_list("pk", flat=True)):
-        if asked.filter(pk=pk).update(stage=Stage.TAKEN):
-            return partial(perform, pk)
-    return None
+def pending() -> QuerySet[Draft]:
+    return Draft.objects.filter(project__in=hosts.tended(), stage=Stage.ASKED, created__gt=timezone.now() - PATIENCE)
 
 
-def perform(pk: int) -> None:
-    draft = Draft.objects.select_related("project").get(pk=pk)
+def perform(claim: Claim[Draft]) -> None:
+    """The draft stops being pending before the model is asked, so that even a crash never makes the user pay twice."""
+    if not claim.row.update(stage=Stage.TAKEN):
+        return
+    draft = claim.item
     try:
         task = draft.project.read_spec(draft.text)
         price = partial(cost, task.options, task.options.model)

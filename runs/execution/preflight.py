@@ -1,16 +1,12 @@
-"""Tries what a queued run will need while the user is still awake. It costs no money, and holds no run."""
+"""Checks what a queued run will need while the user is still awake. It costs no money, and never delays the run."""
 
-import socket
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -18,6 +14,7 @@ from django.utils.module_loading import import_string
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from runs import bus, maintenance
+from runs.claims import Claim
 from runs.models import Preflight, Run
 from runs.models.notify import Channel
 from runs.notify import outbox
@@ -25,79 +22,43 @@ from runs.projects import allowlist, provider
 
 Stage = Preflight.Stage
 GRACE = timedelta(seconds=2)  # for an idle worker to take the run, which makes a preflight needless
-TERM = timedelta(seconds=20)
-RENEW_EVERY_S = 2
 MAX_TRIES = 3
 CANNOT_RUN = (126, 127)  # the shell's exit codes for a command that it cannot execute, or cannot find
 
 
 def request(run: Run) -> None:
-    """A new row, so that a try that is under way writes nothing more."""
+    """Replaces the row, so that a preflight that is under way loses its claim."""
     Preflight.objects.filter(run=run).delete()
     Preflight.objects.create(run=run, free_at=timezone.now() + (timedelta() if run.wake_at else GRACE))
 
 
-def claim() -> Callable[[], None] | None:
-    """A host rehearses one run at a time, so that the basics of the next never wait for a long test suite."""
-    now, host = timezone.now(), socket.gethostname()
-    rows = list(
-        Preflight.objects.filter(run__host=settings.HOST)
-        .exclude(stage=Stage.DONE)
-        .defer("checks")
-        .order_by("stage", "pk")
-    )
-    rehearsing = any(row.stage == Stage.REHEARSAL and row.host == host and row.free_at > now for row in rows)
-    for row in rows:
-        if row.free_at <= now and not (rehearsing and row.stage == Stage.REHEARSAL):
-            same = Preflight.objects.filter(pk=row.pk, stage=row.stage)
-            if same.filter(tries=row.tries).update(tries=row.tries + 1, free_at=now + TERM, host=host):
-                return partial(perform, same.filter(tries=row.tries + 1))
-    return None
+def pending_basics() -> QuerySet[Preflight]:
+    return Preflight.objects.filter(run__host=settings.HOST, stage=Stage.BASICS)
 
 
-def perform(mine: QuerySet[Preflight]) -> None:
-    if not (found := mine.select_related("run__project").first()):
-        return
-    stage, baselined = Stage.DONE, ""
-    if found.tries > MAX_TRIES:
-        checks = [result("preflight", False, f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")]
-    elif found.stage == Stage.REHEARSAL:
-        checks, baselined = rehearsal(found.run, mine)
-    else:
-        with renewing(mine, lambda: None):
+def pending_dry_runs() -> QuerySet[Preflight]:
+    return Preflight.objects.filter(run__host=settings.HOST, stage=Stage.REHEARSAL)
+
+
+def perform(claim: Claim[Preflight]) -> None:
+    """Does the next stage. The claim is lost when the run starts or is cancelled, since that deletes the row."""
+    found, stage, baselined = claim.item, Stage.DONE, ""
+    is_dry_run = found.stage == Stage.REHEARSAL
+    with claim.renewed():
+        if found.tries > MAX_TRIES + is_dry_run:  # the basics took one try
+            text = f"It was interrupted {MAX_TRIES} times. The log of `serve` may say why."
+            checks = [result("preflight", False, text)]
+        elif is_dry_run:
+            checks, baselined = dry_run(claim)
+        else:
             checks = [attempt(name, check, found.run) for name, check in BASICS.items()]
-        if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
-            stage = Stage.REHEARSAL
+            if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
+                stage = Stage.REHEARSAL
     with transaction.atomic():
-        kept = mine.update(
-            stage=stage, checks=found.checks + checks, baselined=baselined, tries=0, host="", free_at=timezone.now()
-        )
+        kept = claim.row.update(stage=stage, checks=found.checks + checks, baselined=baselined, free_at=timezone.now())
         if kept and (failed := [check["name"] for check in checks if not check["ok"]]):
             outbox.not_ready(found.run, found.pk, failed)
     bus.publish(found.run_id)
-
-
-@contextmanager
-def renewing(mine: QuerySet[Preflight], when_lost: Callable[[], None]) -> Iterator[None]:
-    """The claim is lost when the run starts or is cancelled."""
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(RENEW_EVERY_S):
-            try:
-                if not mine.update(free_at=timezone.now() + TERM):
-                    when_lost()
-            except DatabaseError:
-                connection.close()  # the next try reconnects
-        connection.close()
-
-    thread = threading.Thread(target=renew, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def result(name: str, ok: bool, text: str) -> dict[str, Any]:
@@ -132,7 +93,7 @@ def disk(run: Run) -> str:
 
 
 def notifications(run: Run) -> str:
-    """Only ever a hint, since a run needs none."""
+    """This never fails, since a run does not need notifications."""
     if not (channels := list(Channel.objects.all())):
         return "None are set up, so a question will wait unseen. Add one in Settings."
     if failing := [channel.label for channel in channels if channel.error]:
@@ -140,25 +101,28 @@ def notifications(run: Run) -> str:
     return f"They go to {', '.join(channel.label for channel in channels)}."
 
 
-# Each takes seconds at most, and returns what it found or raises Problem with the fix. Add a check here.
+# Each takes seconds at most, and returns what it found or raises UserError with the fix. Add a check here.
 BASICS: dict[str, Callable[[Run], str]] = {"key": key, "sandbox": sandbox, "disk": disk, "notifications": notifications}
 
 
-def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]], str]:
+def dry_run(claim: Claim[Preflight]) -> tuple[list[dict[str, Any]], str]:
+    """Runs setup and the checks on the base. Returns the results and the encoded baseline event."""
+    # Every command imports this module, and would start slowly if it loaded the whole harness.
     from agentdesk.harness.session.dry_run import MemoryEventStore, dry_run_setup
     from agentdesk.harness.session.run_context import RunContext
     from agentdesk.harness.state.event_store import LeaseLost
 
     from .run_config import config_for
 
+    run = claim.item.run
     config = replace(config_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None, transfer=None)
-    ctx = RunContext(config, pad := MemoryEventStore(), import_string(settings.MODEL_FACTORY))
+    ctx = RunContext(config, store := MemoryEventStore(), import_string(settings.MODEL_FACTORY))
+    claim.on_loss = lambda: ctx.cancellation.interrupt("lease")
     try:
-        with renewing(mine, lambda: ctx.cancellation.interrupt("lease")):
-            problem = dry_run_setup(ctx)
+        problem = dry_run_setup(ctx)
     except LeaseLost:
         return [], ""
-    baseline = next((event for event in pad.events if isinstance(event, ev.BaselineRan)), None)
+    baseline = next((event for event in store.events if isinstance(event, ev.BaselineRan)), None)
     if problem or not baseline:
         return [result("setup" if ctx.state.workspace.base else "base", False, problem)], ""
     with transaction.atomic():
@@ -168,7 +132,7 @@ def rehearsal(run: Run, mine: QuerySet[Preflight]) -> tuple[list[dict[str, Any]]
 
 
 def judge(baseline: ev.BaselineRan) -> dict[str, Any]:
-    """A check that fails is not broken, since the task may be to mend it."""
+    """A check that fails is not broken, since the task may be to fix it."""
     for check in baseline.checks:
         if check.timed_out or check.exit_code in CANNOT_RUN:
             how = "timed out" if check.timed_out else "names a program that cannot be run"

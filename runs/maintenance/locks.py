@@ -15,7 +15,8 @@ WORKERS = "workers.lock"  # shared by every worker, work horse and steward
 MIGRATE = "migrate.lock"  # every command holds it for a moment, as it starts
 UPGRADE = "upgrade.lock"  # asks the workers to park their runs and leave
 UPKEEP = "upkeep.lock"  # pruning, packing and whole backups, one at a time
-STEWARD = "steward.lock"
+MAINTENANCE_JOB = "maintenance-job.lock"  # keeps a second job from occupying a worker while it waits for the first
+SCHEDULER = "steward.lock"
 RETRY_S = 0.05
 
 

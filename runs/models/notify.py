@@ -50,7 +50,7 @@ class Notice(models.Model):
     body = models.TextField()
     path = models.CharField(max_length=200)
     state = models.CharField(max_length=20, choices=State, default=State.PENDING, db_index=True)
-    due = models.DateTimeField(default=timezone.now)
+    free_at = models.DateTimeField(default=timezone.now, db_column="due")  # see runs.claims
     tries = models.PositiveIntegerField(default=0)
 
     class Meta:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from agentdesk.harness import spec
 from agentdesk.harness.workspace import Store
@@ -77,6 +78,8 @@ class Draft(models.Model):
     items = models.TextField(default="")  # a Markdown list
     problem = models.TextField(default="")
     usd = models.FloatField(default=0)
+    tries = models.PositiveIntegerField(default=0)  # see runs.claims
+    free_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return f"Draft {self.pk}"

@@ -1,16 +1,15 @@
-"""Empties the outbox. Several stewards may do so at once: a sender first claims the channel, then the notice."""
+"""Sends the notices in the outbox as background tasks, and applies quiet hours."""
 
 import signal
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import partial
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
+from runs.claims import Claim
 from runs.models import OPEN, Preferences, Run
 from runs.models.notify import Channel, Hours, Notice
 
@@ -18,14 +17,13 @@ from . import channels, digest
 from .outbox import QUESTION, TEST
 
 State = Notice.State
-PATIENCE_S = 45
-TERM = timedelta(seconds=PATIENCE_S + 15)  # after which a sender is taken for dead
+TIMEOUT_S = 45
 BACKOFF_S = (5, 30, 120, 600, 1800, 3600, 3 * 3600)
 KEPT = timedelta(days=14)
 
 
 def keep_hours() -> None:
-    """Sends the digest, which takes in what quiet hours held back, and lets go of whatever is still held."""
+    """Sends the digest, which summarises what quiet hours delayed, and releases any notice that is still delayed."""
     if not (hours := Hours.objects.first()):
         return
     now = timezone.now()
@@ -34,7 +32,7 @@ def keep_hours() -> None:
             if Hours.objects.filter(digested=hours.digested).update(digested=now):
                 if hours.digest:
                     digest.post(hours.digested, morning)
-                Notice.objects.filter(due__lt=now - KEPT).delete()
+                Notice.objects.filter(free_at__lt=now - KEPT).delete()
     held = Notice.objects.filter(state=State.HELD)
     if not is_quiet(hours, now) and held.exists():
         held.update(state=State.PENDING)
@@ -51,49 +49,55 @@ def is_quiet(hours: Hours, now: datetime) -> bool:
     return began > latest(hours, now)
 
 
-def claim() -> Callable[[], None] | None:
+def pending() -> QuerySet[Notice]:
+    """The oldest due notice of each idle channel. That keeps them in order, and a slow service occupies one worker."""
     now = timezone.now()
-    due = Notice.objects.filter(state=State.PENDING, due__lte=now)
-    if not due.exists():
-        return None
-    if is_quiet(hours := Hours.load(), now):
-        due.exclude(kind__in=(TEST, QUESTION) if hours.questions_wake else (TEST,)).update(state=State.HELD)
-    while notice := due.filter(channel__host=settings.HOST, channel__busy_until__lte=now).order_by("pk").first():
-        with transaction.atomic():
-            if Channel.objects.filter(pk=notice.channel_id, busy_until__lte=now).update(busy_until=now + TERM):
-                if due.filter(pk=notice.pk, tries=notice.tries).update(tries=notice.tries + 1, due=now + TERM):
-                    return partial(deliver, notice.pk, notice.channel_id, notice.tries + 1)
-                transaction.set_rollback(True)
-    return None
+    due = Notice.objects.filter(state=State.PENDING, free_at__lte=now)
+    older = due.filter(channel=OuterRef("channel"), pk__lt=OuterRef("pk"))
+    return due.filter(~Exists(older), channel__host=settings.HOST, channel__busy_until__lte=now)
 
 
-def deliver(pk: int, channel: int, tries: int) -> None:
-    mine = Notice.objects.filter(pk=pk, tries=tries, state=State.PENDING)
+def deliver(claim: Claim[Notice]) -> None:
+    notice = claim.item
+    if not claim.renew():
+        return
+    if must_wait_for_morning(notice):
+        claim.row.update(state=State.HELD, tries=notice.tries - 1, free_at=timezone.now())
+        return
+    if is_obsolete(notice):
+        claim.row.delete()
+        return
+    channel = Channel.objects.filter(pk=notice.channel_id)
+    channel.update(busy_until=timezone.now() + timedelta(seconds=TIMEOUT_S))
     try:
-        notice = mine.select_related("channel").first()
-        if notice and is_moot(notice):
-            mine.delete()
-        elif notice:
-            settle(mine, notice, attempt(notice))
+        with claim.renewed():
+            error = attempt(notice)
+        record_attempt(claim.row, notice, error)
     except channels.Unsubscribed:
-        Channel.objects.filter(pk=channel).delete()
+        channel.delete()
     finally:
-        Channel.objects.filter(pk=channel).update(busy_until=timezone.now())
+        channel.update(busy_until=timezone.now())
 
 
-def is_moot(notice: Notice) -> bool:
-    """A question of a run that has since ended."""
+def must_wait_for_morning(notice: Notice) -> bool:
+    hours = Hours.load()
+    is_urgent = notice.kind == TEST or (notice.kind == QUESTION and hours.questions_wake)
+    return not is_urgent and is_quiet(hours, timezone.now())
+
+
+def is_obsolete(notice: Notice) -> bool:
+    """Whether it is a question of a run that has since ended."""
     return notice.kind == QUESTION and not Run.objects.filter(pk=notice.run, status__in=OPEN).exists()
 
 
 def attempt(notice: Notice) -> str:
-    """What went wrong, if anything. The alarm is for a server that trickles, which no socket timeout ends."""
+    """Returns the error, if any. The alarm ends a response that arrives too slowly for a socket timeout to fire."""
 
     def give_up(*_: object) -> None:
-        raise UserError(f"The service did not answer within {PATIENCE_S} seconds.")
+        raise UserError(f"The service did not answer within {TIMEOUT_S} seconds.")
 
     before = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(PATIENCE_S)
+    signal.alarm(TIMEOUT_S)
     try:
         channels.send(notice)
     except channels.Unsubscribed:
@@ -107,12 +111,12 @@ def attempt(notice: Notice) -> str:
 
 
 @transaction.atomic
-def settle(mine: QuerySet[Notice], notice: Notice, error: str) -> None:
+def record_attempt(row: QuerySet[Notice], notice: Notice, error: str) -> None:
     now = timezone.now()
     Channel.objects.filter(pk=notice.channel_id).update(tried=now, error=error)
     if not error:
-        mine.update(state=State.SENT)
+        row.update(state=State.SENT)
     elif notice.kind == TEST or notice.tries > len(BACKOFF_S):
-        mine.update(state=State.FAILED)
+        row.update(state=State.FAILED)
     else:
-        mine.update(due=now + timedelta(seconds=BACKOFF_S[notice.tries - 1]))
+        row.update(free_at=now + timedelta(seconds=BACKOFF_S[notice.tries - 1]))

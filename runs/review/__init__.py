@@ -1,5 +1,1 @@
 """Judging a run's work: comments on its lines, and the decision to accept it, open a pull request or discard it."""
-
-from .decisions import claim_errand
-
-__all__ = ["claim_errand"]

@@ -1,34 +1,31 @@
-"""The right to carry out one decision. It lapses if its holder dies."""
+"""A claim on a decision, which also reports progress and is lost when the run is continued."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 
 from agentdesk.harness.errors import UserError
-from runs import bus
-from runs.execution import preflight
+from runs import bus, claims
 from runs.models.review import Decision
 
 
 @dataclass
-class Claim:
-    decision: Decision
-    row: QuerySet[Any]  # empty once someone else has taken over
+class Claim(claims.Claim[Decision]):
     on_progress: Callable[[str], object] = lambda text: None
-    on_loss: Callable[[], None] = lambda: None
-
-    def renewed(self) -> AbstractContextManager[None]:
-        return preflight.renewing(self.live, lambda: self.on_loss())
 
     @property
-    def live(self) -> QuerySet[Any]:
-        return self.row.filter(run__ended=F("ended"))
+    def decision(self) -> Decision:
+        return self.item
+
+    def renew(self) -> bool:
+        return self.is_current() and super().renew()
+
+    def is_current(self) -> bool:
+        return self.row.filter(run__ended=F("ended")).exists()
 
     def confirm(self) -> None:
-        if not self.live.exists():
+        if not self.is_current():
             raise UserError("The run was continued meanwhile, so nothing was done.")
 
     def say(self, text: str) -> None:

@@ -1,17 +1,14 @@
-"""A decision is written down before it is carried out, so a second tap finds it and a steward can finish it."""
-
-from collections.abc import Callable
-from functools import partial
+"""A decision is stored before it is carried out, so a repeated request finds it and a worker can finish it."""
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import branch_updates, history, worktree
 from agentdesk.harness.workspace.source import require_folder
-from runs import actions, bus
-from runs.execution import preflight, run_config
+from runs import actions, bus, claims
+from runs.execution import run_config
 from runs.models import OPEN, Run, transitions
 from runs.models.review import Decision
 from runs.queue import hosts
@@ -54,22 +51,21 @@ def decide(run: Run, kind: str, commit: str) -> Decision:
 
 
 def claim(decision: Decision) -> Claim | None:
-    now = timezone.now()
-    pending = Decision.objects.filter(pk=decision.pk, stage=Stage.PENDING)
-    free = pending.filter(tries=decision.tries, free_at__lte=now)
-    if not free.update(tries=decision.tries + 1, free_at=now + preflight.TERM):
-        return None
-    return Claim(decision, pending.filter(tries=decision.tries + 1))
+    """Claims it for a page or a command, which carries it out in the foreground."""
+    taken = claims.take(Decision.objects.filter(stage=Stage.PENDING), decision.pk)
+    return Claim(taken.item, taken.row) if taken else None
 
 
-def claim_errand() -> Callable[[], None] | None:
-    due = Decision.objects.filter(stage=Stage.PENDING, free_at__lte=timezone.now()).order_by("pk")
-    held = next(filter(None, map(claim, due.filter(run__project__in=hosts.tended()))), None)
-    return partial(carry_out, held) if held else None
+def pending() -> QuerySet[Decision]:
+    return Decision.objects.filter(stage=Stage.PENDING, run__project__in=hosts.tended())
+
+
+def perform(taken: claims.Claim[Decision]) -> None:
+    carry_out(Claim(taken.item, taken.row))
 
 
 def carry_out(held: Claim, may_take_long: bool = True) -> None:
-    """Without `may_take_long`, a merge that needs the checks is left to a steward."""
+    """Without `may_take_long`, a merge that needs the checks is left to a background task."""
     try:
         with held.renewed():
             text = act(held, may_take_long)
@@ -77,7 +73,7 @@ def carry_out(held: Claim, may_take_long: bool = True) -> None:
         held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
     except (UserError, OSError) as problem:
         held.row.update(stage=Stage.REFUSED, text=str(problem))
-    except KeyboardInterrupt:  # or a steward would finish what the user has stopped
+    except KeyboardInterrupt:  # or a background task would finish what the user has stopped
         held.row.update(stage=Stage.REFUSED, text="You stopped it.")
         raise
     else:
@@ -96,7 +92,7 @@ def finish(held: Claim, text: str | None) -> None:
 
 def act(held: Claim, may_take_long: bool) -> str | None:
     decision = held.decision
-    if decision.tries >= MAX_TRIES:
+    if decision.tries > MAX_TRIES:
         raise UserError(f"It was cut short {MAX_TRIES} times. The log of `serve` may say why.")
     held.confirm()
     run = decision.run

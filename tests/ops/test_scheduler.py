@@ -1,8 +1,6 @@
-"""The steward, dead work horses and upgrades, as real processes."""
+"""The scheduler, dead work horses and upgrades, as real processes."""
 
 import sqlite3
-import subprocess
-import time
 from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
@@ -22,12 +20,12 @@ from support.referee import Referee, call
 from support.repos import make_repo
 from support.scenario import FILES, done, fix, replies, spec
 
-LOAD = "from runs import models, upkeep; print((upkeep.load(models.Run.objects.get()) or [0])[0])"
+LOAD = "from runs import maintenance, models; print((maintenance.load(models.Run.objects.get()) or [0])[0])"
 RAISING = """
-from agentdesk.ops import worker
-from agentdesk.harness import job
+from agentdesk.ops import pool
+from agentdesk.harness import run as job
 job.work = lambda *_, **__: 1 / 0
-worker.work()
+pool.work()
 """
 
 
@@ -50,7 +48,7 @@ def is_gone(process):
     return True
 
 
-def steward_of(app):
+def scheduler_of(app):
     return psutil.Process(int(until((app.home / "private/steward.lock").read_text)))
 
 
@@ -58,7 +56,7 @@ def queue(app, tmp_path):
     return app.json("queue", "-", "--repo", make_repo(tmp_path / "repo", FILES), input=spec())["id"]
 
 
-def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_steward_and_an_upgrade(tmp_path):
+def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_scheduler_and_an_upgrade(tmp_path):
     busy, nap = (call("bash", command=command, timeout=600) for command in ("yes >/dev/null", "sleep 600"))
     with Referee(replies(busy, nap, fix(), done())) as api:
         app = App(tmp_path, api.url)
@@ -72,14 +70,14 @@ def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_st
             until(lambda: running(server, "yes"), app.logs)
             until(lambda: float(app.cli("shell", "-v0", "-c", LOAD).stdout) > 10)
 
-            inhibitor, first = until(lambda: running(server, "cat", "-", "/awake")), steward_of(app)
+            inhibitor, first = until(lambda: running(server, "cat", "-", "/awake")), scheduler_of(app)
             first.kill()
-            until(lambda: is_gone(inhibitor), "the inhibitor to go with its steward", 5)
+            until(lambda: is_gone(inhibitor), "the inhibitor to go with its scheduler", 5)
 
             psutil.Process(int(sql(app, "SELECT owner FROM runs_run")[0].rpartition(":")[2])).kill()
             command = until(lambda: running(server, "sleep", "600"), app.logs, lease.TERM.seconds - 4)
             inhibitor = until(lambda: running(server, "cat", "-", "/awake"))
-            assert steward_of(app) != first
+            assert scheduler_of(app) != first
 
             sql(app, "INSERT INTO django_migrations VALUES (NULL, 'runs', '9999_newer', '2030-01-01')")
             until(lambda: "exited with 75" in server.output, app.logs)
@@ -91,7 +89,7 @@ def test_a_run_is_measured_keeps_the_machine_awake_and_outlasts_its_horse_its_st
     assert not api.refusals
 
 
-def test_a_migration_waits_for_the_workers_to_park_and_a_horses_exception_is_recorded(tmp_path):
+def test_a_migration_waits_for_the_workers_to_stop_and_a_horses_exception_is_recorded(tmp_path):
     app = App(tmp_path)
     queue(app, tmp_path)
     with App(tmp_path / "host").serve():
@@ -101,7 +99,7 @@ def test_a_migration_waits_for_the_workers_to_park_and_a_horses_exception_is_rec
             until(lambda: "ZeroDivisionError" in said()[0], lambda: worker.output)
         with app.start("worker") as worker:
             until(lambda: int((app.home / "private/steward.lock").read_text() or 0) in pids(worker))
-            upgrade = "from runs.upkeep import schema; schema.upgrade(is_new=False)"
+            upgrade = "from runs.maintenance import schema; schema.upgrade(is_new=False)"
             assert app.cli("shell", "-c", upgrade).returncode == 0
             assert worker.process.wait(1) == 75 and "upgraded" in worker.output
 
@@ -110,31 +108,20 @@ def pids(server):
     return [process.pid for process in psutil.Process(server.process.pid).children()]
 
 
-def nap(mark):
-    try:
-        mark.write_text("begun")
-        subprocess.run(["sleep", "600"])
-    finally:
-        mark.write_text("unwound")
-
-
-def test_errands_run_two_at_a_time_beside_a_failing_chore_and_unwind_at_the_end(
-    scenario, tmp_path, monkeypatch, caplog
-):
-    marks, ticks = [tmp_path / f"errand-{number}" for number in range(3)], []
-    errands = (partial(nap, mark) for mark in marks)
-    monkeypatch.setattr(tasks, "EVERY_SECOND", (lambda: 1 / 0, lambda: ticks.append(time.monotonic())))
-    monkeypatch.setattr(tasks, "next_errand", lambda: next(errands, None))
+def test_a_failing_periodic_task_stops_no_other_and_is_logged_once(scenario, settings, monkeypatch, caplog):
+    ticks = []
+    settings.TASK_WORKERS = {}
+    monkeypatch.setattr(tasks, "EVERY_SECOND", (lambda: 1 / 0, lambda: ticks.append(1)))
     monkeypatch.setattr(scheduler, "TICK_S", 0.02)
     scenario.queue()
-    scheduler.serve(lambda: len(ticks) > 5 and marks[0].exists() and marks[1].exists())
-    assert [mark.exists() and mark.read_text() for mark in marks] == ["unwound", "unwound", False]
-    assert caplog.text.count("A chore failed") == 1
+    scheduler.serve(lambda: len(ticks) > 5)
+    assert caplog.text.count("A periodic task failed") == 1
 
 
-def test_the_steward_rests_only_while_nothing_is_due(scenario):
+def test_the_scheduler_rests_only_while_nothing_is_due(scenario):
     run = scenario.queue()
     Run.objects.update(wake_at=now() + timedelta(seconds=30))
+    Preflight.objects.update(free_at=now())
     assert tasks.are_waiting(), "its preflight"
     Preflight.objects.update(stage="done")
     for fields, expected in (

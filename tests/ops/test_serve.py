@@ -16,7 +16,7 @@ from support.repos import make_repo
 from support.scenario import FILES, done, fix, replies, spec
 
 
-def family(server):
+def descendants(server):
     return psutil.Process(server.process.pid).children(recursive=True)
 
 
@@ -43,7 +43,7 @@ def alive(processes):
 
 
 def sleeping(server):
-    for process in family(server):
+    for process in descendants(server):
         with suppress(psutil.Error):
             if process.cmdline() == ["sleep", "600"]:
                 return process
@@ -74,21 +74,21 @@ def test_a_run_outlasts_a_killed_worker_a_killed_serve_and_ctrl_c(tmp_path):
         with app.serve() as first:
             command = until(lambda: sleeping(first))
             worker_of(first).kill()
-            until(lambda: not alive([command]), "the orphaned horse to park", 10)
+            until(lambda: not alive([command]), "the orphaned horse to stop", 10)
             until(lambda: sleeping(first), app.logs)
-            orphans = family(first)
+            orphans = descendants(first)
             first.process.kill()
         with app.serve(port=first.url.rpartition(":")[2]) as second:
             until(lambda: not alive(orphans), "the orphans to go", 10)
             until(lambda: sleeping(second), app.logs)
-            processes = family(second)
+            processes = descendants(second)
             second.process.send_signal(signal.SIGINT)
             assert second.process.wait(10) == 0
             until(lambda: not alive(processes), "everything to go", 1)
         assert app.json("show", run)["status"] == "queued"
         with app.serve() as third:
             app.wait_for(run, "verified")
-            processes = family(third)
+            processes = descendants(third)
             under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
             third.process.send_signal(signal.SIGTERM if under_nohup else signal.SIGHUP)
             assert third.process.wait(10) == 0
@@ -100,16 +100,17 @@ def test_redis_and_the_web_server_come_back_and_a_busy_worker_shows_as_alive_aga
     with Referee(replies(nap())) as api:
         app = App(tmp_path / ("long" * 25), api.url)  # too long for a socket's path
         with app.serve() as server, redis(app) as store:
-            worker, path = worker_of(server), store.config_get("unixsocket")["unixsocket"]
+            path = store.config_get("unixsocket")["unixsocket"]
             folder = tmp_path / path.rpartition("/")[0]
             assert stat.S_IMODE(folder.stat().st_mode) == 0o700
             assert not child(server, "-server").net_connections("inet")
             assert_one_line(app.cli("serve", "--port", 0), "already serving")
 
             store.flushall()
-            until(lambda: store.scard("rq:workers") and server.is_healthy(), "the idle worker")
+            until(lambda: store.scard("rq:workers:runs") and server.is_healthy(), "the idle worker")
             queue(app, tmp_path)
             command = until(lambda: sleeping(server), app.logs)
+            (worker,) = set(command.parents()) & set(child(server, " worker").children())
             killed = [child(server, "-server"), child(server, "ops.web")]
             for process in killed:
                 process.kill()
@@ -123,7 +124,7 @@ def test_redis_and_the_web_server_come_back_and_a_busy_worker_shows_as_alive_aga
 
 
 def test_where_forking_is_unsafe_a_spawned_horse_does_the_run_on_the_redis_at_the_url(tmp_path):
-    spawning = "from agentdesk.ops import horse, worker; horse.FORKS = False; worker.work()"
+    spawning = "import multiprocessing as m; from agentdesk.ops import pool; m.set_start_method('spawn'); pool.work()"
     host = App(tmp_path / "host")
     del host.env["ANTHROPIC_API_KEY"], host.env["ANTHROPIC_BASE_URL"]
     with host.serve() as server, redis(host) as store, Referee(replies(nap(), fix(), done())) as api:
@@ -136,7 +137,7 @@ def test_where_forking_is_unsafe_a_spawned_horse_does_the_run_on_the_redis_at_th
             command = until(lambda: sleeping(worker), lambda: worker.output)
             arguments = " ".join(word for process in command.parents() for word in process.cmdline())
             assert "ops.spawned" in arguments and "hunter2" not in arguments
-        until(lambda: not alive([command]), "the horse to park", 1)
+        until(lambda: not alive([command]), "the horse to stop", 1)
         with app.start("worker"):
             app.wait_for(run, "verified")
 

@@ -14,6 +14,6 @@ class Command(base.Command):
         parser.add_argument("--forked", type=int, default=1, help=SUPPRESS)  # for `serve`
 
     def handle(self, *_: Any, **options: Any) -> None:
-        from agentdesk.ops import worker
+        from agentdesk.ops import pool
 
-        worker.work(options["forked"])
+        pool.work(options["forked"])

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.workspace.transfer import CheckpointRemote
-from runs import actions, review
+from runs import actions
 from runs.maintenance import pruning
 from runs.models import Host, Run, transitions
 from runs.projects import secrets
@@ -19,6 +19,7 @@ from support.referee import call
 from support.repos import git, make_repo
 from support.repos import write as write_files
 from support.scenario import FILES, PATH, done, fix, give_up, replies, spec
+from support.tasks import claim_next
 
 
 @pytest.fixture
@@ -119,7 +120,7 @@ def test_the_web_host_shows_accepts_and_chains_on_work_that_was_done_elsewhere(s
     on("a")
     git(scenario.repo, "checkout", "-q", "--detach")
     decisions.decide(first, "accept", first.commit)
-    review.claim_errand()()
+    claim_next("decision")()
     assert git(scenario.repo, "show", "main:answer.txt") == "42", transitions.decision_on(first).text
 
 

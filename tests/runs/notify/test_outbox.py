@@ -1,4 +1,3 @@
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,8 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agentdesk.harness import events as ev
-from agentdesk.ops import scheduler
-from runs import actions, tasks
+from runs import actions, claims
 from runs.access import address, pairing
 from runs.execution import preflight
 from runs.execution.event_store import EventStore
@@ -19,6 +17,7 @@ from support.app import KEY
 from support.listener import TOKEN, listening
 from support.referee import call
 from support.scenario import done, fix, replies, spec
+from support.tasks import claim_next, work_off
 
 
 @pytest.fixture
@@ -40,8 +39,7 @@ def clock(monkeypatch):
 
 def flush():
     sender.keep_hours()
-    while errand := tasks.next_notice():
-        errand()
+    work_off("notification")
 
 
 def test_a_question_and_an_ending_are_each_sent_once_with_a_link_and_no_words_of_the_model(scenario, service):
@@ -87,7 +85,7 @@ def test_a_failed_preflight_is_told(scenario, service, monkeypatch, settings):
     settings.MODEL_BASE_URL = ""
     preflight.request(Run.objects.get(pk=scenario.queue().pk))
     preflight.Preflight.objects.update(free_at=timezone.now())
-    tasks.next_errand()()
+    claim_next("preflight")()
     flush()
     assert "its preflight failed at key." in service.messages[0]["message"]
 
@@ -97,7 +95,7 @@ def test_a_failure_is_retried_with_backoff_then_given_up_and_never_quotes_the_ur
     service.status = 500
     outbox.post("ending", "1", "One", "Body")
     for wait in (0, *sender.BACKOFF_S):
-        clock(Notice.objects.get().due)
+        clock(Notice.objects.get().free_at)
         flush()
         assert wait == 0 or Notice.objects.get().tries == sender.BACKOFF_S.index(wait) + 2
     assert (Notice.objects.get().state, Channel.objects.get().error) == (
@@ -109,9 +107,9 @@ def test_a_failure_is_retried_with_backoff_then_given_up_and_never_quotes_the_ur
 
 def test_a_claim_is_exclusive_until_its_sender_is_taken_for_dead(service, clock):
     outbox.post("ending", "1", "One", "Body")
-    late = sender.claim()
-    assert not sender.claim()
-    clock(timezone.now() + sender.TERM)
+    late = claim_next()
+    assert not claim_next()
+    clock(timezone.now() + claims.TERM)
     flush()
     late()
     assert service.titles == ["One"]
@@ -150,20 +148,9 @@ def test_a_push_is_encrypted_for_its_device_signed_and_dropped_when_gone(service
     assert Channel.objects.get().device is None
 
 
-def test_the_steward_sends_while_slow_errands_fill_their_places(service, monkeypatch):
-    Channel.objects.all().delete()  # by push, since this process, unlike a steward, has used Apprise before it forks
-    pairing.redeem(pairing.new_token(), "iPhone Safari")
-    channels.subscribe(Device.objects.get(), service.subscription)
-    monkeypatch.setattr(tasks, "next_errand", lambda: lambda: time.sleep(600))
-    monkeypatch.setattr(scheduler, "TICK_S", 0.02)
-    monkeypatch.setattr(scheduler, "EMPTY_TICK_S", 600)
-    ticks, deadline = [], time.monotonic() + 15
-
-    def is_over():
-        ticks.append(1)
-        if len(ticks) == 3:
-            outbox.test()
-        return bool(service.got) or time.monotonic() > deadline
-
-    scheduler.serve(is_over)
-    assert [push["title"] for push in service.pushes] == ["Notifications work"]
+def test_a_channel_is_offered_one_notice_at_a_time_in_order(service):
+    for title in ("One", "Two"):
+        outbox.post("ending", title, title, "Body")
+    assert [notice.title for notice in sender.pending()] == ["One"]
+    flush()
+    assert service.titles == ["One", "Two"]

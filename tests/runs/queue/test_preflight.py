@@ -1,7 +1,7 @@
 import pytest
 
 from agentdesk.harness.errors import UserError
-from runs import actions, tasks
+from runs import actions, claims
 from runs.actions import planning
 from runs.execution import preflight
 from runs.projects import known_failures
@@ -9,25 +9,21 @@ from runs.report import checkpoints
 from support.referee import call
 from support.repos import commit
 from support.scenario import CALC, PYTEST, done, fix, give_up, replies, spec
+from support.tasks import claim_next, work_off
 
 
-def run_errands():
-    while errand := tasks.next_errand():
-        errand()
-
-
-def test_a_run_for_later_is_rehearsed_now_for_nothing(scenario, queue, clock):
+def test_a_run_for_later_gets_a_dry_run_now_for_nothing(scenario, queue, clock):
     scenario.serve(replies(give_up()))
     commit(scenario.repo, CALC)
     run = queue(spec(f"`{PYTEST}`"), at="1am")
-    tasks.next_errand()()
+    claim_next()()
     assert [check["name"] for check in scenario.json["preflight"]["checks"]] == [
         "key",
         "sandbox",
         "disk",
         "notifications",
     ]
-    run_errands()
+    work_off()
     found = scenario.json
     assert (found["status"], found["usd"], found["preflight"]["text"]) == ("queued", 0, "Ready for tonight")
     assert found["preflight"]["failing"] == ["tests/test_calc.py::test_add"]
@@ -39,22 +35,22 @@ def test_a_run_for_later_is_rehearsed_now_for_nothing(scenario, queue, clock):
 def test_a_missing_key_and_a_broken_setup_both_show(scenario, queue, clock, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     queue(spec(setup="echo no such package; exit 3"), at="night")
-    run_errands()
+    work_off()
     found = scenario.json["preflight"]
     assert (found["status"], found["text"]) == ("broken", "Not ready: key, setup")
     assert "no such package" in found["checks"][-1]["text"]
 
 
-def test_a_long_rehearsal_leaves_room_for_the_basics_and_an_orphan_expires(scenario, queue, clock):
+def test_a_long_dry_run_leaves_room_for_the_basics_and_an_orphan_expires(scenario, queue, clock):
     scenario.serve(replies())
     queue(at="night")
-    tasks.next_errand()()
-    orphan = tasks.next_errand()
+    claim_next()()
+    orphan = claim_next()
     queue(at="night")
-    tasks.next_errand()()
-    assert scenario.json["preflight"]["checks"] and not tasks.next_errand()
-    clock.skip(seconds=preflight.TERM.seconds + 1)
-    run_errands()
+    claim_next()()
+    assert scenario.json["preflight"]["checks"] and not claim_next("preflight")
+    clock.skip(seconds=claims.TERM.seconds + 1)
+    work_off()
     orphan()
     assert [len(row.checks) for row in preflight.Preflight.objects.all()] == [6, 6]
 

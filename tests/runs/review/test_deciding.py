@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
-from runs import actions, review
+from runs import actions
 from runs.models import Run, transitions
 from runs.queue import admission
 from runs.review import comments, decisions
@@ -16,6 +16,7 @@ from support.deciding import add_file, cli, refusal, tip
 from support.referee import call
 from support.repos import commit, git, make_repo, write
 from support.scenario import FILES, done, fix, give_up, replies, spec
+from support.tasks import claim_next
 
 
 def inbox():
@@ -85,10 +86,10 @@ def test_a_moved_base_is_checked_again_and_a_dead_errand_is_taken_over(scenario)
     assert admission.by_chain(chained)
     decisions.carry_out(decisions.claim(decisions.decide(run, "accept", run.commit)), may_take_long=False)
     assert tip(repo) == moved
-    assert review.claim_errand()
-    assert not review.claim_errand()
+    assert claim_next("decision")
+    assert not claim_next("decision")
     run.decisions.update(free_at=timezone.now() - timedelta(seconds=1))
-    review.claim_errand()()
+    claim_next("decision")()
     assert git(repo, "log", "-1", "--format=%P").split() == [moved, run.commit]
     chained.after = scenario.run
     assert not admission.by_chain(chained)

@@ -12,13 +12,14 @@ from support.app import App
 from support.referee import Fault, Referee, say
 from support.repos import make_repo
 from support.scenario import FILES, replies, spec
+from support.tasks import claim_next
 
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
 def ask(user, project, settings):
-    """Asks for a draft, does the steward's errand, and gives what the page then shows."""
+    """Asks for a draft, does the background task, and gives what the page then shows."""
 
     def ask(reply):
         def aside(role, seen):
@@ -29,9 +30,9 @@ def ask(user, project, settings):
         for _ in range(2):
             assert "Drafting" in user.post("/drafts", {"project": project.pk, "text": "Fix the answer."}).text
         assert not ask.heard
-        errand = drafting.claim_errand()
-        assert drafting.claim_errand() is None
-        errand()
+        perform = claim_next("draft")
+        assert claim_next("draft") is None
+        perform()
         return user.get(f"/drafts/{Draft.objects.get().pk}").text
 
     ask.heard = []
@@ -79,7 +80,7 @@ def test_a_draft_needs_a_key_and_a_task_that_has_no_done_means(user, project, se
 def test_a_draft_that_nobody_made_in_time_is_given_up(user, project):
     draft = drafting.request(project, "Do it.")
     Draft.objects.update(created=timezone.now() - drafting.PATIENCE)
-    assert "No draft came" in user.get(f"/drafts/{draft.pk}").text and drafting.claim_errand() is None
+    assert "No draft came" in user.get(f"/drafts/{draft.pk}").text and claim_next("draft") is None
 
 
 def serious(page):
