@@ -1,4 +1,4 @@
-"""Django's settings. Users set only the environment variables that docs/commands.md lists."""
+"""Django's settings. Users set only the environment variables that docs/reference/commands.md lists."""
 
 import hashlib
 import os

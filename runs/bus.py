@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 CHANNEL = "agentdesk"
 TIMEOUT_S = 1
-REST_S = 2  # after a failure, so that a dead Redis does not slow a run down
-resting_until = 0.0
+BACKOFF_S = 2  # after a failure, so that a dead Redis does not slow a run down
+backoff_until = 0.0
 
 
 class Signal(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,17 +32,17 @@ def connection() -> "Redis":
 
 
 def may_be_up() -> bool:
-    """Spares commands the import of the Redis client while `serve` is down."""
+    """Lets commands skip the slow import of the Redis client while `serve` is down."""
     return settings.REDIS_SOCKET is None or settings.REDIS_SOCKET.exists()
 
 
 def publish(run: int, text: str = "") -> None:
-    global resting_until
-    if time.monotonic() < resting_until or not may_be_up():
+    global backoff_until
+    if time.monotonic() < backoff_until or not may_be_up():
         return
     from redis import RedisError
 
     try:
         connection().publish(CHANNEL, msgspec.json.encode(Signal(run, text)))
     except RedisError:
-        resting_until = time.monotonic() + REST_S
+        backoff_until = time.monotonic() + BACKOFF_S

@@ -11,13 +11,13 @@ from agentdesk.harness.sandbox.folders import remove
 from agentdesk.ops.signals import on_stop
 
 MODEL = "scripted-demo"
-THE_USERS = ("AGENTDESK_", "ANTHROPIC_", "DATABASE_URL", "REDIS_URL")
+USER_VARIABLES = ("AGENTDESK_", "ANTHROPIC_", "DATABASE_URL", "REDIS_URL")
 
 
 @contextmanager
 def throwaway() -> Iterator[None]:
     """Points this process, and those that it starts, away from the user's data, servers and key."""
-    for name in [name for name in os.environ if name.startswith(THE_USERS)]:
+    for name in [name for name in os.environ if name.startswith(USER_VARIABLES)]:
         del os.environ[name]
     with on_stop(sys.exit):
         root = Path(tempfile.mkdtemp(prefix="agentdesk-demo-"))

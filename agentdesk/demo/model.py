@@ -1,4 +1,4 @@
-"""A `Model` that plays the script. It keeps no place of its own, so a run can be resumed by any worker."""
+"""A `Model` that plays the script. It keeps no state, so a run can be resumed by any worker."""
 
 import json
 import re

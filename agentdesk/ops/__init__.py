@@ -1,1 +1,1 @@
-"""Keeping agentdesk's processes running, and finding out why they would not."""
+"""Starts and supervises agentdesk's processes, and diagnoses the installation."""

@@ -25,13 +25,13 @@ INHIBIT = (
 
 
 def has_work() -> bool:
-    """A run that is held with no time to start waits for a person, and so may the machine."""
+    """Whether a run can go on tonight by itself. The machine may sleep while runs wait for a person."""
     soon = Q(wake_at=None, wait_reason="") | Q(status=Status.RUNNING) | Q(wake_at__lte=timezone.now() + TONIGHT)
     return Run.objects.filter(soon, status__in=(Status.RUNNING, Status.QUEUED, Status.PAUSED)).exists()
 
 
 def obstacle() -> str:
-    """Why sleep cannot be put off here, or nothing."""
+    """Returns why sleep cannot be prevented here, or an empty string."""
     try:
         ran = subprocess.run([*INHIBIT, "true"], input=b"", capture_output=True, timeout=ANSWER_S)
     except (OSError, subprocess.TimeoutExpired):
@@ -41,7 +41,7 @@ def obstacle() -> str:
 
 
 class SleepInhibitor:
-    """The inhibitor runs `cat` on a pipe from this process, so it lets go even after kill -9."""
+    """The inhibitor runs `cat` on a pipe from this process, so it ends even if this process is killed."""
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None

@@ -1,4 +1,4 @@
-"""Each thing that a run needs, tried for real. A check returns what it found, or raises Problem with the fix."""
+"""`agentdesk doctor` tries each thing that a run needs. A check returns what it found, or raises UserError."""
 
 import platform
 import re
@@ -36,7 +36,7 @@ def examine() -> Iterator[Finding]:
         "data": data_folder,
         "database": database,
         "redis": redis,
-        "sandbox": walls,
+        "sandbox": isolation,
         "sleep": sleep,
         "model": model,
     }
@@ -46,7 +46,7 @@ def examine() -> Iterator[Finding]:
         except UserError as problem:
             yield Finding(name, False, str(problem))
         except OSError as error:
-            yield Finding(name, False, f"It could not be checked: {error}. Mend the other problems, then try again.")
+            yield Finding(name, False, f"It could not be checked: {error}. Fix the other problems, then try again.")
 
 
 def python() -> str:
@@ -80,7 +80,7 @@ def data_folder() -> str:
     try:
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
-        raise UserError(f"Cannot write in {home}: {error.strerror}. Mend that, {elsewhere}.") from error
+        raise UserError(f"Cannot write in {home}: {error.strerror}. Fix that, {elsewhere}.") from error
     if (private := home / "private").stat().st_mode & 0o077:
         raise UserError(f"Other users can look into {private}. Run: chmod 700 '{private}'")
     if short := capacity.shortage():
@@ -117,13 +117,13 @@ def redis() -> str:
     return f"{binary} {dotted(version_of(binary, 'Install valkey-server or redis-server, or set REDIS_URL.'))}"
 
 
-def walls() -> str:
+def isolation() -> str:
     sandbox.probe()
-    return "A real command stayed within its walls"
+    return "A real command could not leave the sandbox"
 
 
 def sleep() -> str:
-    """Never a problem, since a server does not sleep."""
+    """This never fails, since a server does not sleep."""
     if why := awake.obstacle():
         return f"Cannot keep this machine awake ({why}). If it sleeps by itself, turn that off for the night"
     return f"{awake.INHIBIT[0]} keeps this machine awake while there is work"
@@ -133,4 +133,4 @@ def model() -> str:
     """Asks the Models API, which costs nothing."""
     if limits := provider.limits(settings.MODEL):
         return f"{settings.MODEL} answers, with a window of {limits.window:,} tokens"
-    return f"The server answers, but tells no window for {settings.MODEL}: give `context_window` in specs"
+    return f"The server answers, but reports no context window for {settings.MODEL}: give `context_window` in specs"

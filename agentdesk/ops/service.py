@@ -33,7 +33,7 @@ StartLimitIntervalSec=0
 ExecStart=/bin/sh {script}
 Restart=always
 RestartSec=5
-# `serve` parks the runs itself, and a test that runs out of memory must not take the service with it.
+# `serve` requeues the runs itself, and a test that runs out of memory must not take the service with it.
 KillMode=mixed
 TimeoutStopSec=20
 OOMPolicy=continue
@@ -71,15 +71,17 @@ def install(arguments: Sequence[str]) -> str:
     )
 
 
-def is_carried(name: str) -> bool:
-    """Only what agentdesk reads, so that the shell's other secrets are not written down."""
+def is_exported(name: str) -> bool:
+    """Only variables that agentdesk reads are exported, so that the shell's other secrets are not written down."""
     read = any(pattern.fullmatch(name) for pattern in (OURS, mirrors.VARIABLES, environment.INHERITED))
     return name.isascii() and name.isidentifier() and (read or bool(USER_VARIABLE.match(name)))
 
 
 def start_script(env: Mapping[str, str], arguments: Sequence[str]) -> bytes:
-    carried = {name: value for name, value in env.items() if is_carried(name)} | {"AGENTDESK_HOME": str(settings.HOME)}
-    exports = [f"export {name}={shlex.quote(value)}" for name, value in sorted(carried.items())]
+    exported = {name: value for name, value in env.items() if is_exported(name)} | {
+        "AGENTDESK_HOME": str(settings.HOME)
+    }
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in sorted(exported.items())]
     command = shlex.join([*PYTHON, "agentdesk", "serve", *arguments])
     return os.fsencode("\n".join(["# Written by `agentdesk service`.", *exports, f"exec {command}", ""]))
 

@@ -106,7 +106,7 @@ def clip(text: str, size: int) -> str:
 
 
 def items_of(completion: Completion) -> str:
-    """Only list items, and only what can be seen: the user has to be able to read a check before queuing it."""
+    """Keeps only list items and printable characters, so that the user can read every check before queuing it."""
     text = "\n".join(block["text"] for block in completion.content if block["type"] == "text")
     if completion.stop_reason == "max_tokens":
         text = text.rpartition("\n")[0]  # half a command is another command

@@ -1,4 +1,4 @@
-"""One spell of work on a run: from taking its lease until it ends or parks."""
+"""The RQ job for a run: one session, from taking its lease until the run ends or is suspended."""
 
 import os
 import signal
@@ -26,7 +26,7 @@ from runs.queue import crashes, lease
 from .event_store import EventStore
 from .run_config import config_for
 
-LOOK_EVERY_S = 0.25  # for a cancel
+POLL_EVERY_S = 0.25  # for a cancel
 RENEW_EVERY_S = 3
 SHORTEST_SLEEP_S = 20
 PAUSE_AGAIN_S = 1
@@ -56,14 +56,14 @@ def pause_for_disk(held: lease.Lease, event_store: type[EventStore]) -> None:
                 run = Run.objects.select_related("project").get(pk=held.run)
                 paused = ev.RunSuspended("paused", full_disk.MESSAGE, clock=run.seconds)
                 if run.status == Status.RUNNING:
-                    event_store(run, held).store([paused], stored_tally(run))
+                    event_store(run, held).store([paused], stored_totals(run))
             return
         except DatabaseError:
             connection.close()
             time.sleep(PAUSE_AGAIN_S)
 
 
-def stored_tally(run: Run) -> RunTotals:
+def stored_totals(run: Run) -> RunTotals:
     return RunTotals(**{field.name: getattr(run, field.name) for field in fields(RunTotals)})
 
 
@@ -72,7 +72,7 @@ def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: ty
     bus.publish(run.pk)
     if run.crashes > crashes.MAX_CRASHES:  # even ending it kills the worker, so nothing of it is touched
         ended = ev.RunEnded("failed", crashes.reason(run), branch=run.branch, commit=run.commit, clock=run.seconds)
-        event_store(run, held).append([ended], stored_tally(run))
+        event_store(run, held).append([ended], stored_totals(run))
         return
     mask = Mask()
     try:
@@ -98,7 +98,7 @@ def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
 
     def watch() -> None:
         renewed, offset = time.time(), time.time() - time.monotonic()
-        while not done.wait(LOOK_EVERY_S):
+        while not done.wait(POLL_EVERY_S):
             earlier, offset = offset, time.time() - time.monotonic()  # the monotonic clock stands still in sleep
             if offset - earlier > SHORTEST_SLEEP_S:
                 ctx.log.add(ev.MachineSlept(round(offset - earlier)))
@@ -112,7 +112,7 @@ def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
                 if why := ctx.cancellation.interruption or ("cancel" if ctx.inbox.is_cancelled() else None):
                     ctx.cancellation.interrupt(why)
             except DatabaseError:
-                connection.close()  # the next look reconnects; the fence keeps the log safe meanwhile
+                connection.close()  # the next poll reconnects; the fence keeps the log safe meanwhile
         connection.close()
 
     watcher = threading.Thread(target=watch, daemon=True)

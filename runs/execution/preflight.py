@@ -83,7 +83,7 @@ def sandbox(run: Run) -> str:
     if run.task.options.sandbox != "on":
         return "The spec turns it off."
     probe()
-    return "A command stayed within its walls."
+    return "A command could not leave the sandbox."
 
 
 def disk(run: Run) -> str:
@@ -128,10 +128,10 @@ def dry_run(claim: Claim[Preflight]) -> tuple[list[dict[str, Any]], str]:
     with transaction.atomic():
         allowlist.learn(run.project_id, baseline.hosts)
     setup = result("setup", True, "It ran." if run.task.options.setup else "There is none.")
-    return [setup, judge(baseline)], ev.encode(baseline)
+    return [setup, judge_baseline(baseline)], ev.encode(baseline)
 
 
-def judge(baseline: ev.BaselineRan) -> dict[str, Any]:
+def judge_baseline(baseline: ev.BaselineRan) -> dict[str, Any]:
     """A check that fails is not broken, since the task may be to fix it."""
     for check in baseline.checks:
         if check.timed_out or check.exit_code in CANNOT_RUN:

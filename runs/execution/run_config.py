@@ -1,4 +1,4 @@
-"""A run, as the harness is handed it."""
+"""Builds the harness's configuration for a run from the database."""
 
 import os
 import textwrap
@@ -63,20 +63,20 @@ def seed_of(run: Run) -> str:
 
 
 def checkpoint_remote_of(run: Run) -> CheckpointRemote | None:
-    """The time tells this run from one of the same number on another desk that uses the same remote."""
+    """The time tells this run from one of the same number in another database that uses the same remote."""
     if not (settings.HOST and run.project.is_remote):
         return None
     return CheckpointRemote(run.project.store, f"{run.pk}-{int(run.created.timestamp())}", settings.HOST)
 
 
 def transfer_of(run: Run) -> HostTransfer | None:
-    if not (relay := checkpoint_remote_of(run)):
+    if not (remote := checkpoint_remote_of(run)):
         return None
     elsewhere = run.events.filter(seq__lte=run.moved_at)
     sandboxes = frozenset(row.event for row in elsewhere.filter(kind="jailed"))
     settled = run.events.filter(seq__gt=run.moved_at, kind="rewound").exists()
     if settled or not elsewhere.filter(kind="baselined").exists():
-        return HostTransfer(relay, hosts.has_company, sandboxes)
+        return HostTransfer(remote, hosts.has_company, sandboxes)
     rows = run.events.filter(kind__in=("checkpointed", "rewound", "merged", "ended")).order_by("-seq")
     events = (row.event for row in rows)
     commits = [
@@ -84,14 +84,14 @@ def transfer_of(run: Run) -> HostTransfer | None:
         for one in events
         if isinstance(one, ev.CheckpointSaved | ev.CheckpointRestored | ev.WorkersMerged | ev.RunEnded)
     ]
-    return HostTransfer(relay, hosts.has_company, sandboxes, tuple(dict.fromkeys(filter(None, [*commits, run.base]))))
+    return HostTransfer(remote, hosts.has_company, sandboxes, tuple(dict.fromkeys(filter(None, [*commits, run.base]))))
 
 
 def fetch_work(run: Run, commit: str) -> None:
     """Brings a commit that another host made, and the run's base, into this host's store."""
-    if commit and run.base and (relay := checkpoint_remote_of(run)):
-        relay.obtain(run.base, commit)
-        if not relay.has(commit):
+    if commit and run.base and (remote := checkpoint_remote_of(run)):
+        remote.obtain(run.base, commit)
+        if not remote.has(commit):
             raise UserError(
                 f"Commit {commit[:8]} is not at the project's remote. Host {hosts.name_of(run.host)} has it."
             )

@@ -1,4 +1,4 @@
-"""Looking after one host and its data folder."""
+"""Maintenance of one host and its data folder: backups, pruning, migrations and capacity."""
 
 from .capacity import shortage
 from .usage import load

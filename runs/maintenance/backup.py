@@ -26,7 +26,7 @@ DAY_S = 86_400
 DRAFT = ".draft-"
 SERVICE_SCRIPT = "service.sh"
 NOT_SETTINGS = ("*.lock", "*.sqlite3*", "address", "tmp*", SERVICE_SCRIPT)  # the script holds the API key
-IN_PASSING = ("tmp_*", ".tmp-*", "*.keep")  # what git has not finished writing, among its objects
+GIT_TEMPORARY = ("tmp_*", ".tmp-*", "*.keep")  # what git has not finished writing, among its objects
 
 
 def folder() -> Path:
@@ -54,25 +54,25 @@ def database_file() -> Path:
 
 
 def whole(target: Path | None = None) -> Path:
-    """`target` is a new file, or a folder to put one in."""
+    """Backs up the database, the settings and the stores. `target` is a new file, or a folder to put one in."""
     require_sqlite()
     if target is None or target.is_dir():
         target = (target or folder()) / f"agentdesk-{stamp()}.tar.gz"
     if os.path.lexists(target):
         raise UserError(f"{target} is already there. Choose another name.")
-    with locks.holding(locks.UPKEEP):
+    with locks.holding(locks.MAINTENANCE):
         return write(target.absolute(), everything=True)
 
 
 def daily() -> None:
-    """If one is due, and the disk has room for its copy and its archive."""
+    """Makes the daily backup if it is due and the disk has room for both the copy and the archive."""
     is_due = all(abs(time.time() - path.stat().st_mtime) >= DAY_S for path in of_kind(DAILY))
     if is_possible() and is_due and capacity.free_disk() > capacity.LEAST_DISK + 2 * database_file().stat().st_size:
         automatic(DAILY)
 
 
 def automatic(kind: str) -> Path:
-    """Of the database alone. The oldest of its kind go only once it is safely written."""
+    """Backs up the database alone. The oldest backups of this kind are removed only after it is written."""
     made = write(folder() / f"{kind}-{stamp()}.tar.gz", everything=False)
     for old in of_kind(kind)[:-KEPT]:
         if old != made:  # the clock may have been put back
@@ -127,29 +127,29 @@ def other_parts() -> Iterator[Path]:
 
 
 def settings_files(home: Path) -> list[Path]:
-    return [path for path in sorted((home / "private").iterdir()) if path.is_file() and not is_like(path, NOT_SETTINGS)]
+    return [path for path in sorted((home / "private").iterdir()) if path.is_file() and not matches(path, NOT_SETTINGS)]
 
 
 def store_parts(store: Path) -> Iterator[Path]:
-    """Refs before objects. Objects are only added meanwhile, so runs wait for the refs alone."""
+    """Yields refs before objects. Objects are only ever added, so the store is locked for the refs alone."""
     with Store(store, "").writing():
         for path in sorted(store.iterdir()):
-            if path.is_file() and path.suffix != ".flock" and not is_like(path, IN_PASSING):
+            if path.is_file() and path.suffix != ".flock" and not matches(path, GIT_TEMPORARY):
                 yield path
         yield from walk(store / "refs", ())
     for path in sorted(store.iterdir()):
         if path.is_dir() and path.name not in ("refs", "modules"):
-            yield from walk(path, IN_PASSING)
+            yield from walk(path, GIT_TEMPORARY)
     for ready in sorted(store.glob("modules/*/ready")):
         yield from store_parts(ready.parent)
 
 
-def walk(top: Path, but: tuple[str, ...]) -> Iterator[Path]:
+def walk(top: Path, ignored: tuple[str, ...]) -> Iterator[Path]:
     yield top
     for path in sorted(top.iterdir()) if top.is_dir() else ():
-        if not is_like(path, but):
-            yield from walk(path, but)
+        if not matches(path, ignored):
+            yield from walk(path, ignored)
 
 
-def is_like(path: Path, patterns: tuple[str, ...]) -> bool:
+def matches(path: Path, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(path.name, pattern) for pattern in patterns)

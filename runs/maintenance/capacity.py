@@ -12,7 +12,7 @@ CGROUP = Path("/sys/fs/cgroup")
 
 
 def shortage() -> str:
-    """Why this host should take no new run, or nothing."""
+    """Returns why this host should take no new run, or an empty string."""
     if (free := free_disk()) < LEAST_DISK:
         return f"The disk has only {free / 1e6:.0f} MB free, and a run needs {LEAST_DISK / 1e6:.0f} MB to start."
     if (free := free_memory()) < LEAST_MEMORY:

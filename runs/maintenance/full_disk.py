@@ -26,7 +26,7 @@ def is_full() -> bool:
 
 
 def advice() -> str:
-    """For a command or a form that could not be carried out."""
+    """The message for a command or a form that failed because the disk is full."""
     return f"The disk that holds {settings.HOME} is full. Free some space, and try again."
 
 

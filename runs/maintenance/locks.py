@@ -1,4 +1,4 @@
-"""Locks on files in the data folder. The kernel lets go when a holder dies, so none is ever stale."""
+"""Locks on files in the data folder. The kernel releases them when a process dies, so none is ever stale."""
 
 import fcntl
 import time
@@ -9,12 +9,13 @@ from typing import IO
 
 from django.conf import settings
 
+# These file names are shared with older versions, which may still be running during an upgrade.
 SERVE = "serve.lock"
 SERVERS = "servers.lock"  # Redis and the web server, which may outlast a `serve` that was killed
-WORKERS = "workers.lock"  # shared by every worker, work horse and steward
+WORKERS = "workers.lock"  # shared by every worker, work horse and scheduler
 MIGRATE = "migrate.lock"  # every command holds it for a moment, as it starts
-UPGRADE = "upgrade.lock"  # asks the workers to park their runs and leave
-UPKEEP = "upkeep.lock"  # pruning, packing and whole backups, one at a time
+UPGRADE = "upgrade.lock"  # asks the workers to requeue their runs and exit
+MAINTENANCE = "upkeep.lock"  # pruning, packing and whole backups, one at a time
 MAINTENANCE_JOB = "maintenance-job.lock"  # keeps a second job from occupying a worker while it waits for the first
 SCHEDULER = "steward.lock"
 RETRY_S = 0.05
@@ -24,12 +25,12 @@ def open_lock(name: str) -> IO[str]:
     return (settings.HOME / "private" / name).open("a")
 
 
-def take(file: IO[str] | int, patience_s: float, shared: bool = False) -> bool:
+def take(file: IO[str] | int, timeout_s: float, shared: bool = False) -> bool:
     kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-    deadline = time.monotonic() + patience_s
+    deadline = time.monotonic() + timeout_s
     while True:
         try:
-            fcntl.flock(file, kind if patience_s == inf else kind | fcntl.LOCK_NB)
+            fcntl.flock(file, kind if timeout_s == inf else kind | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 return False
@@ -39,7 +40,7 @@ def take(file: IO[str] | int, patience_s: float, shared: bool = False) -> bool:
 
 
 @contextmanager
-def holding(name: str, patience_s: float = inf, shared: bool = False) -> Iterator[bool]:
-    """Gives False if patience ran out."""
+def holding(name: str, timeout_s: float = inf, shared: bool = False) -> Iterator[bool]:
+    """Gives False if the lock was not free within the timeout."""
     with open_lock(name) as file:
-        yield take(file, patience_s, shared)
+        yield take(file, timeout_s, shared)

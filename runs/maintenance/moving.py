@@ -22,7 +22,7 @@ MADE_BY_STARTING = (Host, Preferences)
 
 
 def to_postgres() -> int:
-    """All of it or nothing. Returns the number of rows."""
+    """Copies everything in one transaction, and returns the number of rows."""
     if connection.vendor != "postgresql":
         raise UserError("Set DATABASE_URL to the new database, like postgres://user@host/agentdesk.")
     if not settings.SQLITE["NAME"].exists():
@@ -54,7 +54,7 @@ def old_database() -> Iterator[None]:
 
 
 def copy(model: type[Model]) -> int:
-    """In SQL, since saving a model would stamp it with the present time."""
+    """Uses SQL, since saving a model would overwrite its timestamps."""
     fields, table, quote = model._meta.concrete_fields, model._meta.db_table, connection.ops.quote_name
     columns = ", ".join(quote(str(field.column)) for field in fields)
     insert = f"INSERT INTO {quote(table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"

@@ -34,14 +34,14 @@ STALE_DAYS = {
     f"backups/{backup.DRAFT}*": 1,
     f"{backup.DRAFT}*": 1,
 }
-ROOMY = 4 * capacity.LEAST_DISK  # so that clones go well before the queue is held
+LOW_DISK = 4 * capacity.LEAST_DISK  # so that clones are removed well before runs have to wait for space
 MANY_LOOSE = 1_000
-DROPPING_S = 10  # less than other writers wait for the database
+PRUNE_PACKED_S = 10  # less than other writers wait for the database
 
 
 def prune(days: float = CLONE_DAYS) -> Iterator[str]:
-    """Says what it does, as it goes."""
-    with locks.holding(locks.UPKEEP):
+    """Yields a line of progress for each thing that it does."""
+    with locks.holding(locks.MAINTENANCE):
         empty_trash()
         if count := prune_downloads():
             yield f"Removed cached downloads: {count}."
@@ -58,7 +58,7 @@ def prune(days: float = CLONE_DAYS) -> Iterator[str]:
 
 
 def is_cramped() -> bool:
-    return capacity.free_disk() < ROOMY
+    return capacity.free_disk() < LOW_DISK
 
 
 def prune_downloads() -> int:
@@ -72,7 +72,7 @@ def prune_downloads() -> int:
 
 
 def prune_project(project: Project) -> int:
-    """Locks and the code cache, while no run can be using them. A database goes only with its journal and its lock."""
+    """Removes old locks and code caches while no run uses them. A cache's files are removed together or not at all."""
     with transaction.atomic():  # a claim waits for this
         if project.runs.filter(status__in=(Status.QUEUED, Status.RUNNING)).exists():
             return 0
@@ -109,7 +109,7 @@ def prune_clones(age: timedelta) -> Iterator[str]:
 
 
 def holds_unsaved_work(run: Run) -> bool:
-    """A later ending delivers what an earlier one could not, but never edits that no commit can hold."""
+    """Whether the clone has work that the last ending failed to deliver, or that cannot be committed at all."""
     endings = [row.event for row in run.events.filter(kind="ended", agent=ev.MAIN)]
     kinds = [{finding.kind for finding in ending.findings} for ending in endings if isinstance(ending, ev.RunEnded)]
     return not kinds or "undelivered" in kinds[-1] or any("undeliverable" in found for found in kinds)
@@ -123,7 +123,7 @@ def empty_trash() -> None:
     for path in trash().glob("*"):
         try:
             remove(path)
-        except OSError as error:  # one stubborn folder must not keep the rest
+        except OSError as error:  # the other folders should still be removed
             logger.warning("Cannot remove %s: %s", path, error)
 
 
@@ -155,5 +155,5 @@ def pack(project: Project) -> bool:
         list(project.runs.select_for_update().values_list("pk"))
         if busy.exists():
             return False
-        store.git.run("prune-packed", "-q", timeout=DROPPING_S)
+        store.git.run("prune-packed", "-q", timeout=PRUNE_PACKED_S)
     return True

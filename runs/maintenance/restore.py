@@ -17,7 +17,7 @@ from agentdesk.harness.errors import UserError
 
 from . import backup, locks, schema
 
-LEAVING_S = 1
+LOCK_TIMEOUT_S = 1
 CHUNK = 1 << 20
 
 
@@ -26,9 +26,9 @@ def restore(file: Path) -> Path | None:
     backup.require_sqlite()
     with ExitStack() as stack:
         stack.enter_context(locks.holding(locks.MIGRATE))
-        for name in (locks.SERVE, locks.SERVERS, locks.WORKERS, locks.UPKEEP):
-            if not stack.enter_context(locks.holding(name, LEAVING_S)):
-                raise UserError(f"agentdesk is at work in {settings.HOME}. Stop `serve`, workers and runs first.")
+        for name in (locks.SERVE, locks.SERVERS, locks.WORKERS, locks.MAINTENANCE):
+            if not stack.enter_context(locks.holding(name, LOCK_TIMEOUT_S)):
+                raise UserError(f"agentdesk is running in {settings.HOME}. Stop `serve`, workers and runs first.")
         connections.close_all()
         staged = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=settings.HOME, prefix=backup.DRAFT)))
         try:
@@ -37,10 +37,10 @@ def restore(file: Path) -> Path | None:
         except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError, sqlite3.Error) as error:
             why = getattr(error, "strerror", None) or error
             raise UserError(f"Cannot restore {file}: {why}. Nothing was changed.") from error
-        used = numbers_used()
+        used = ids_used()
         aside = swap(staged)
-        call_command("migrate", verbosity=0, skip_checks=True)  # first, since a rebuilt table forgets its numbers
-        skip_numbers(used)
+        call_command("migrate", verbosity=0, skip_checks=True)  # first, since a rebuilt table forgets its sequence
+        skip_ids(used)
         return aside
 
 
@@ -74,8 +74,8 @@ def make_ready(file: Path) -> None:
             database.execute("DELETE FROM runs_link")
 
 
-def skip_numbers(used: list[tuple[str, int]]) -> None:
-    """Branches, checkpoints and stores are named after them, so none may be given out again."""
+def skip_ids(used: list[tuple[str, int]]) -> None:
+    """Branches, checkpoints and stores are named after ids, so no id may be used twice."""
     with closing(sqlite3.connect(backup.database_file())) as database, database:
         for table, number in used:
             raised = database.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", (number, table))
@@ -83,8 +83,8 @@ def skip_numbers(used: list[tuple[str, int]]) -> None:
                 database.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, number))
 
 
-def numbers_used() -> list[tuple[str, int]]:
-    """By the database that is being replaced, which may be missing or damaged, and by the folders."""
+def ids_used() -> list[tuple[str, int]]:
+    """The ids known from folder names and from the database being replaced, which may be missing or damaged."""
     found = [
         (table, int(path.name))
         for table, name in (("runs_run", "runs"), ("runs_project", "projects"))
@@ -98,7 +98,7 @@ def numbers_used() -> list[tuple[str, int]]:
 
 
 def swap(staged: Path) -> Path | None:
-    """The clones go aside too, since they are ahead of the restored logs. The database comes in last."""
+    """Moves the staged files in, the database last. Clones are moved aside, being newer than the restored logs."""
     home, database = settings.HOME, backup.database_file()
     incoming = {home / "private" / path.name: path for path in backup.settings_files(staged)}
     if (staged / "projects").exists():

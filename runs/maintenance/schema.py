@@ -1,4 +1,4 @@
-"""Migrating the database, and noticing that this process's code has been left behind."""
+"""Migrates the database, and detects that agentdesk was upgraded while this process was running."""
 
 import pkgutil
 from pathlib import Path
@@ -11,14 +11,14 @@ import agentdesk
 from agentdesk.harness.errors import UserError
 from runs import migrations
 
-from . import locks
+from . import backup, locks
 
-PARKING_S = 20
+WORKERS_STOP_S = 20
 KNOWN = frozenset(module.name for module in pkgutil.iter_modules(migrations.__path__))
 
 
 def installation() -> int:
-    """Changes whenever the package is installed anew."""
+    """A value that changes whenever the package is installed anew."""
     try:
         return Path(agentdesk.__file__).stat().st_mtime_ns
     except OSError:
@@ -29,7 +29,7 @@ LOADED = installation()
 
 
 def migrate() -> None:
-    """Asking Django whether there is anything to do takes longer than most commands."""
+    """Compares the migrations' names itself, since Django's own check takes longer than most commands."""
     with locks.holding(locks.MIGRATE):
         try:
             done = applied() if "django_migrations" in connection.introspection.table_names() else set()
@@ -42,9 +42,7 @@ def migrate() -> None:
 
 
 def upgrade(is_new: bool) -> None:
-    from . import backup
-
-    with locks.holding(locks.UPGRADE), locks.holding(locks.WORKERS, PARKING_S) as alone:
+    with locks.holding(locks.UPGRADE), locks.holding(locks.WORKERS, WORKERS_STOP_S) as alone:
         if not alone:
             raise UserError("The database needs migrating, but an older worker is still using it. Stop that first.")
         if not is_new and backup.is_possible():
@@ -59,12 +57,12 @@ def applied() -> set[str]:
 
 
 def is_outdated() -> bool:
-    """An upgrade is under way or has happened, so this process must do no more work."""
-    with locks.holding(locks.UPGRADE, 0, shared=True) as calm:
-        if not calm or installation() != LOADED:
+    """Whether an upgrade is under way or has happened, in which case this process must do no more work."""
+    with locks.holding(locks.UPGRADE, 0, shared=True) as is_free:
+        if not is_free or installation() != LOADED:
             return True
     try:
         return bool(applied() - KNOWN)
     except DatabaseError:
-        connection.close()  # the next look reconnects
+        connection.close()  # the next call reconnects
         return False

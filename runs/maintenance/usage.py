@@ -1,4 +1,4 @@
-"""Each run's CPU and memory. The steward of its host measures them, and Redis carries them to the dashboard."""
+"""Each run's CPU and memory. The scheduler of its host measures them, and Redis carries them to the dashboard."""
 
 import json
 import socket

@@ -1,1 +1,1 @@
-"""Telling the user: `outbox` writes what to say, `courier` decides when, and `channels` carries it."""
+"""Notifications: `outbox` stores what to say, `sender` decides when, and `channels` sends it."""

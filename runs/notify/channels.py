@@ -17,7 +17,7 @@ from runs.models.notify import Channel, Hours, Notice
 
 from .outbox import QUESTION
 
-MAX_CHANNELS = 20  # of Apprise's
+MAX_CHANNELS = 20  # Apprise URLs; push subscriptions do not count
 MAX_SUBSCRIPTION = 4000  # characters
 PUSH_TIMEOUT_S = 10
 PUSH_KEPT_S = 12 * 3600  # by the push service, for a phone that is off
@@ -27,7 +27,7 @@ KEY_BYTES = 31  # so that any value is below the order of the curve
 
 
 class Unsubscribed(UserError):
-    """No later try can succeed."""
+    """The push subscription is gone, so no later try can succeed."""
 
 
 def add_url(url: str) -> None:
@@ -59,7 +59,7 @@ def subscribe(device: Device, text: str) -> None:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UserError("The browser gave a push subscription that cannot be used. Reload and try again.") from None
     with transaction.atomic():
-        # A browser that was paired twice would otherwise hear everything twice.
+        # A browser that was paired twice would otherwise get everything twice.
         Channel.objects.filter(subscription__endpoint=endpoint).exclude(device=device).delete()
         values = {"label": f"Push to {device.label}", "subscription": {"endpoint": endpoint, "keys": keys}, "error": ""}
         Channel.objects.update_or_create(device=device, defaults=values)
@@ -86,7 +86,7 @@ def public_push_key() -> str:
 
 
 def send(notice: Notice) -> None:
-    """Raises Problem, in words of our own: a library's would quote the URL."""
+    """Raises UserError with our own message, since a library's would quote the secret URL."""
     try:
         (push if notice.channel.device_id else apprise)(notice)
     except UserError:

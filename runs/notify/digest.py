@@ -1,4 +1,4 @@
-"""The morning's one message: how the night went, in counts."""
+"""The morning digest: one notification that counts the outcomes of the night."""
 
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from . import outbox
 
 
 def post(since: datetime, morning: datetime) -> None:
-    """Says nothing when there is nothing to say."""
+    """Posts nothing if every count is zero."""
     held = Notice.objects.filter(state=Notice.State.HELD)
     ended = dict(Run.objects.filter(ended__gt=since).values_list("status").annotate(Count("pk")).order_by())
     counts = {

@@ -1,4 +1,4 @@
-"""What is worth a notification. Each is written in the transaction of its cause, and sent by another process.
+"""Decides which events are notified. A notice is stored in the transaction of its cause, and sent by another process.
 
 Only fixed words, numbers and the project's name go in. Even a run's title stays out, since a model may have written it.
 """
@@ -11,7 +11,7 @@ from runs.models import Run, Status
 from runs.models.notify import Channel, Notice
 
 QUESTION, TEST = "question", "test"
-MOST_ASIDES = 3  # of a run's alerts, and of its questions that do not block it
+MAX_MINOR_NOTICES = 3  # of a run's alerts, and of its questions that do not block it
 ENDINGS = {  # `cancelled` is left out, since the user did it
     Status.VERIFIED: "is verified",
     Status.NEEDS_REVIEW: "needs your review",
@@ -41,19 +41,19 @@ def record(run: Run, events: Sequence[ev.Event], first_seq: int) -> None:
             case ev.QuestionAsked(assumption=""):
                 about(run, QUESTION, seq, "has a question", "it waits for your answer.", "#question")
             case ev.QuestionAsked(about="host"):
-                aside(run, "assumption", seq, "was refused a host", "it goes on without it.", "#hosts")
+                minor(run, "assumption", seq, "was refused a host", "it goes on without it.", "#hosts")
             case ev.QuestionAsked():
-                aside(run, "assumption", seq, "has a question", "it goes on with an assumption.", "#question")
+                minor(run, "assumption", seq, "has a question", "it goes on with an assumption.", "#question")
             case ev.Alert():
-                aside(run, "alert", seq, "raised an alert", "it may need a look.")
+                minor(run, "alert", seq, "raised an alert", "it may need a look.")
             case ev.RunEnded(agent=ev.MAIN) if news := ENDINGS.get(Status(event.status)):
                 about(run, "ending", seq, news, "the report is ready.")
 
 
-def aside(run: Run, kind: str, seq: int, news: str, advice: str, anchor: str = "") -> None:
+def minor(run: Run, kind: str, seq: int, news: str, advice: str, anchor: str = "") -> None:
     said = Notice.objects.filter(run=run.pk, kind=kind).values("key").distinct().count()
-    if said < MOST_ASIDES:
-        last = " Any more like this show only on its page." if said == MOST_ASIDES - 1 else ""
+    if said < MAX_MINOR_NOTICES:
+        last = " Any more like this show only on its page." if said == MAX_MINOR_NOTICES - 1 else ""
         about(run, kind, seq, news, advice + last, anchor)
 
 

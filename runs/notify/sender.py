@@ -27,7 +27,7 @@ def keep_hours() -> None:
     if not (hours := Hours.objects.first()):
         return
     now = timezone.now()
-    if (morning := latest(hours, now)) > hours.digested:
+    if (morning := last_morning(hours, now)) > hours.digested:
         with transaction.atomic():
             if Hours.objects.filter(digested=hours.digested).update(digested=now):
                 if hours.digest:
@@ -38,7 +38,7 @@ def keep_hours() -> None:
         held.update(state=State.PENDING)
 
 
-def latest(hours: Hours, now: datetime) -> datetime:
+def last_morning(hours: Hours, now: datetime) -> datetime:
     return max(moment for moment in Preferences.load().calendar.daily(hours.morning, now) if moment <= now)
 
 
@@ -46,7 +46,7 @@ def is_quiet(hours: Hours, now: datetime) -> bool:
     if not hours.quiet:
         return False
     began = max(one for one in Preferences.load().calendar.daily(hours.quiet_from, now) if one <= now)
-    return began > latest(hours, now)
+    return began > last_morning(hours, now)
 
 
 def pending() -> QuerySet[Notice]:

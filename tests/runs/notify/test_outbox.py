@@ -23,7 +23,7 @@ from support.tasks import claim_next, work_off
 @pytest.fixture
 def service(scenario, settings):
     (settings.HOME / "private").mkdir(parents=True, exist_ok=True)
-    address.remember("https://desk.example")
+    address.remember("https://dashboard.example")
     with listening() as listener:
         channels.add_url(listener.url)
         yield listener
@@ -50,7 +50,7 @@ def test_a_question_and_an_ending_are_each_sent_once_with_a_link_and_no_words_of
     flush()
     flush()
     assert service.titles == [f"Run {scenario.id} has a question", f"Run {scenario.id} is verified"]
-    assert service.messages[0]["message"].endswith(f"\nhttps://desk.example/runs/{scenario.id}#question")
+    assert service.messages[0]["message"].endswith(f"\nhttps://dashboard.example/runs/{scenario.id}#question")
     assert "zebra" not in str(service.messages)
 
 
@@ -68,19 +68,19 @@ def test_a_notice_goes_with_its_transaction_and_alerts_are_bounded(scenario, ser
         transaction.set_rollback(True)
     outbox.record(run, [ev.Alert("loop", "Again")] * 50, 1)
     flush()
-    assert service.titles == [f"Run {run.pk} raised an alert"] * outbox.MOST_ASIDES
+    assert service.titles == [f"Run {run.pk} raised an alert"] * outbox.MAX_MINOR_NOTICES
 
 
-def test_a_spend_cap_is_told_once_however_often_it_is_met(scenario, service):
+def test_a_spend_cap_is_notified_once_however_often_it_is_met(scenario, service):
     run = scenario.queue()
     event_store = EventStore(run, lease.claim(run.pk, lease.due()))
     for event_store.seq in (1, 2):
-        event_store.tell_queue([ev.RunSuspended("paused", "Capped", cause="spend_cap")])
+        event_store.pause_or_resume_queue([ev.RunSuspended("paused", "Capped", cause="spend_cap")])
     flush()
     assert service.titles == ["The queue is paused"]
 
 
-def test_a_failed_preflight_is_told(scenario, service, monkeypatch, settings):
+def test_a_failed_preflight_is_notified(scenario, service, monkeypatch, settings):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     settings.MODEL_BASE_URL = ""
     preflight.request(Run.objects.get(pk=scenario.queue().pk))
