@@ -7,10 +7,9 @@ from .views import (
     diff,
     drafts,
     errors,
-    evaluations,
     home,
-    insights,
     notifications,
+    overviews,
     projects,
     public,
     queue,
@@ -19,7 +18,6 @@ from .views import (
     run_list,
     specs,
     verdict,
-    workers,
 )
 
 urlpatterns = [
@@ -27,9 +25,9 @@ urlpatterns = [
     path("", home.page, name="runs"),
     path("stream", home.stream, name="runs-stream"),
     path("runs", run_list.page, name="all-runs"),
-    path("insights", insights.page, name="insights"),
-    path("evaluations", evaluations.page, name="evaluations"),
-    path("workers", workers.page, name="workers"),
+    path("insights", overviews.costs, name="insights"),
+    path("evaluations", overviews.evaluations, name="evaluations"),
+    path("workers", overviews.workers, name="workers"),
     path("drafts", drafts.ask, name="draft-new"),
     path("drafts/<int:pk>", drafts.show, name="draft"),
     path("queue/pause", queue.pause, name="queue-pause"),

@@ -1,4 +1,4 @@
-"""Where the dashboard is: the address that `serve` listens on, and the one that other devices reach it by."""
+"""The dashboard's addresses: the one that `serve` listens on, and the one that other devices reach it by."""
 
 import ipaddress
 import re
@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 from django.conf import settings
 
 from agentdesk.harness.errors import UserError
@@ -22,7 +23,7 @@ def file(name: str) -> Path:
 
 
 def origin(scheme: str, host: str, port: int | None) -> str:
-    """As a browser writes it."""
+    """Writes an origin as a browser does."""
     host = f"[{host}]" if ":" in host else host
     return f"{scheme}://{host}" if port in (None, DEFAULT_PORTS[scheme]) else f"{scheme}://{host}:{port}"
 
@@ -36,9 +37,7 @@ def listen_on(host: str, port: int) -> str:
 
 
 def network_address() -> str:
-    """A guess among this machine's IPv4 addresses: the tailnet's, if there is one."""
-    import psutil
-
+    """Guesses which of this machine's IPv4 addresses other devices can reach. It prefers the tailnet's."""
     up = {name for name, state in psutil.net_if_stats().items() if state.isup}
     entries = [entry for name, found in psutil.net_if_addrs().items() if name in up for entry in found]
     addresses = [ipaddress.ip_address(entry.address) for entry in entries if entry.family == socket.AF_INET]
@@ -51,7 +50,7 @@ def external() -> str:
 
 
 def best() -> str:
-    """For links that leave this machine. Empty before the first `serve`."""
+    """Returns the address for links that leave this machine. It is empty before the first `serve`."""
     return external() or read_private(file("address"))
 
 
@@ -66,7 +65,7 @@ def remember(typed: str) -> None:
             raise ValueError
         found = origin(parts.scheme, host.removesuffix("."), parts.port)
     except ValueError:
-        raise UserError("Give the address with no path, such as https://desk.example.ts.net, or none.") from None
+        raise UserError("Give the address with no path, such as https://agentdesk.example.ts.net, or none.") from None
     write_private(file("external-address"), found)
 
 

@@ -1,4 +1,4 @@
-"""Signing in: a link that works once becomes a device that stays signed in."""
+"""Signs devices in. A link that works once is exchanged for a secret that the device keeps."""
 
 import hashlib
 import io
@@ -57,7 +57,7 @@ def new_token() -> str:
 
 @transaction.atomic
 def redeem(token: str, name: str) -> str | None:
-    """The secret of a new device, if the token is good."""
+    """Uses up a token and returns the secret of a new device, or None if the token is not valid."""
     used, _ = Link.objects.filter(digest=digest(token), expires__gt=timezone.now()).delete()
     if not used:
         return None

@@ -1,4 +1,4 @@
-"""When runs start and in what order, from the dashboard or the command line alike. Bad input raises Problem."""
+"""Sets when runs start and in what order. Bad input raises UserError."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ PLACES = ("first", "up", "down", "last")
 
 @dataclass(frozen=True)
 class Plan:
-    """As the user typed it."""
+    """When a run should start and finish, as the user typed it."""
 
     at: str = ""
     finish_by: str = ""
@@ -27,7 +27,7 @@ class Plan:
 
 
 def planned(run: Run, plan: Plan) -> Run:
-    """Fills in a run that is not saved yet."""
+    """Applies a plan to a run that is not saved yet."""
     set_times(run, plan.at, plan.finish_by)
     if plan.after is not None:
         if not (first := Run.objects.filter(pk=plan.after).first()):
@@ -42,7 +42,7 @@ def planned(run: Run, plan: Plan) -> Run:
 
 
 def set_times(run: Run, at: str, finish_by: str) -> None:
-    """Without `finish_by`, an earlier one stays while it is still ahead of the start."""
+    """Sets a run's start and deadline. Without `finish_by`, an earlier deadline stays if it is after the start."""
     now, word = timezone.now(), at.strip().lower()
     preferences = Preferences.load()
     run.at_night, run.wake_at = word in NIGHT, None
@@ -64,7 +64,7 @@ def set_times(run: Run, at: str, finish_by: str) -> None:
 def start(run: Run, at: str = "", finish_by: str = "") -> None:
     """Gives a queued or paused run a new time, by default now."""
     with transaction.atomic():
-        run = waiting(run, "given a new time")
+        run = lock_waiting(run, "given a new time")
         set_times(run, at, finish_by)
         run.paused, run.wait_reason = False, ""
         run.save(update_fields=["at_night", "wake_at", "finish_by", "paused", "wait_reason"])
@@ -72,7 +72,7 @@ def start(run: Run, at: str = "", finish_by: str = "") -> None:
 
 
 def again(run: Run, plan: Plan) -> Run:
-    """A new run of the same frozen spec, from a fresh base, with the notes that this one left."""
+    """Queues a new run of the same frozen spec, from a fresh base, with the notes that this one left."""
     if run.project.host == settings.HOST:
         require_folder(run.project.source)
     same = ("project", "spec", "title", "model", "frozen", "after", "follows_review")
@@ -80,32 +80,32 @@ def again(run: Run, plan: Plan) -> Run:
 
 
 def move(run: Run, place: str) -> None:
-    """Positions count up to -1, so that a new run, at 0, is last without taking the lock."""
+    """Moves a run in the queue. Positions are negative, so a new run, at 0, is last without taking the lock."""
     if place not in PLACES:
         raise UserError(f"A run moves {', '.join(PLACES[:-1])} or {PLACES[-1]}.")
     with transaction.atomic():
         Preferences.lock()
-        line = list(Run.objects.filter(status=Status.QUEUED).order_by("position", "pk").only("position"))
-        if run not in line:
+        queued = list(Run.objects.filter(status=Status.QUEUED).order_by("position", "pk").only("position"))
+        if run not in queued:
             raise UserError(f"Run {run.pk} is not queued, so it has no place in the queue.")
-        index = line.index(run)
-        target = {"first": 0, "up": max(index - 1, 0), "down": index + 1, "last": len(line)}[place]
-        line.insert(target, line.pop(index))
-        for position, one in enumerate(line, -len(line)):
+        index = queued.index(run)
+        target = {"first": 0, "up": max(index - 1, 0), "down": index + 1, "last": len(queued)}[place]
+        queued.insert(target, queued.pop(index))
+        for position, one in enumerate(queued, -len(queued)):
             one.position = position
-        Run.objects.bulk_update(line, ["position"], batch_size=200)
+        Run.objects.bulk_update(queued, ["position"], batch_size=200)
     actions.announce(run)
 
 
 def set_paused(run: Run, paused: bool) -> None:
     with transaction.atomic():
-        run = waiting(run, "paused or resumed")
+        run = lock_waiting(run, "paused or resumed")
         Run.objects.filter(pk=run.pk).update(paused=paused, wait_reason="")
     actions.announce(run)
 
 
 def set_queue_paused(paused: bool) -> None:
-    """Running runs go on. Resuming after the provider's refusal has the runs that it stopped try again at once."""
+    """Pauses or resumes the queue. Running runs go on. Resuming retries the runs that a spend cap stopped."""
     with transaction.atomic():
         preferences = Preferences.lock()
         if preferences.refusal and not paused:
@@ -118,14 +118,14 @@ def set_queue_paused(paused: bool) -> None:
 
 def check_again(run: Run) -> None:
     with transaction.atomic():
-        if (run := waiting(run, "checked ahead")).has_begun:
+        if (run := lock_waiting(run, "checked ahead")).has_begun:
             raise UserError(f"Run {run.pk} has already begun.")
         preflight.request(run)
     actions.announce(run)
 
 
-def waiting(run: Run, what: str) -> Run:
+def lock_waiting(run: Run, what: str) -> Run:
     run = Run.objects.select_for_update().get(pk=run.pk)
-    if not run.is_in_line:
+    if not run.is_pending:
         raise UserError(f"Run {run.pk} is {run.status}. Only a queued or paused run can be {what}.")
     return run

@@ -1,4 +1,4 @@
-"""Changing the desk's settings. Values come as the user typed them, and bad ones raise Problem."""
+"""Reads and changes the settings. Values come as the user typed them, and a bad one raises UserError."""
 
 from collections.abc import Callable
 from datetime import time
@@ -63,7 +63,7 @@ READERS: dict[str, Callable[[str], Any]] = {
 
 
 def change(values: dict[str, Any]) -> None:
-    """Takes what READERS gave. Runs that wait for the night, and recurring specs, follow the new clock."""
+    """Saves values from READERS, and reschedules recurring specs and the runs that wait for the night."""
     with transaction.atomic():
         before = Preferences.lock()
         Preferences.objects.update(**values)

@@ -1,7 +1,8 @@
-"""Specs that queue themselves, by a cron expression in the user's time zone."""
+"""Queues recurring specs, by a cron expression in the user's time zone."""
 
 from datetime import UTC, datetime
 
+from cronsim import CronSim, CronSimError
 from django.db import transaction
 from django.utils import timezone
 
@@ -14,8 +15,6 @@ MAX_CRON = 200
 
 
 def next_time(cron: str, now: datetime) -> datetime:
-    from cronsim import CronSim, CronSimError
-
     hint = "Give minute, hour, day, month and weekday, such as “0 2 * * mon-fri”."
     if len(cron.split()) != 5 or len(cron) > MAX_CRON:
         raise UserError(f"“{cron[:60]}” is not a cron expression. {hint}")
@@ -28,28 +27,29 @@ def next_time(cron: str, now: datetime) -> datetime:
         raise UserError(f"“{cron}” never comes round. {hint}") from None
 
 
-def tidy(cron: str) -> str:
-    """Refuses a bad expression. An empty one means that the spec does not repeat."""
+def normalize(cron: str) -> str:
+    """Returns the expression with single spaces, or refuses it. An empty one means that the spec does not repeat."""
     if cron := " ".join(cron.split()):
         next_time(cron, timezone.now())
     return cron
 
 
 def repeat(spec: Spec, cron: str) -> None:
-    if (cron := tidy(cron)) != spec.cron:
+    if (cron := normalize(cron)) != spec.cron:
         spec.cron, spec.skipped = cron, ""
         spec.next_at = next_time(cron, timezone.now()) if cron else None
         spec.save(update_fields=["cron", "next_at", "skipped"])
 
 
 def retime() -> None:
+    """Works out each spec's next time again, after the time zone has changed."""
     now = timezone.now()
     for spec in Spec.objects.filter(next_at__gt=now):
         Spec.objects.filter(pk=spec.pk, cron=spec.cron).update(next_at=next_time(spec.cron, now))
 
 
 def fire() -> None:
-    """However many times a spec has missed, it is queued once: by the steward that moves its time on."""
+    """Queues each spec that is due once, however many times it has missed and however many schedulers call this."""
     now = timezone.now()
     for spec in Spec.objects.filter(next_at__lte=now, project__in=hosts.tended()):
         with transaction.atomic():
@@ -60,7 +60,7 @@ def fire() -> None:
 
 
 def queue(spec: Spec) -> str:
-    """Returns why it was not queued. Its base is not looked up here, since that may ask a remote."""
+    """Queues the spec, or returns why it was skipped. The base is not looked up here, since that may ask a remote."""
     if last := spec.runs.filter(status__in=OPEN).last():
         return f"Its last time was skipped, since run {last.pk} was still open."
     try:

@@ -1,4 +1,4 @@
-"""The harness's journal, in the database."""
+"""Stores the harness's events in the database, and reads the run's inbox from there."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -97,7 +97,10 @@ class EventStore:
         return [harness.InboxMessage(pk, kind, **given) for pk, kind, given in rows]  # type: ignore[arg-type]
 
     def missed_a_message(self, totals: harness.RunTotals, status: str) -> bool:
-        """One that came after the run's last look at its inbox. It is too late to cancel what has ended."""
+        """Tells whether a message came after the run last read its inbox.
+
+        A cancel is too late for a run that has ended.
+        """
         if unread := self.inbox(totals.last_letter):
             settled = {call for call, question in report(self.run).questions.items() if not question.wakes(status)}
             unread = [one for one in unread if one.usd or one.commit or one.question not in settled]

@@ -1,4 +1,7 @@
-"""Who may use the dashboard. Only digests of secrets are stored, so a copy of the database signs nobody in."""
+"""Sign-in links, devices and submitted forms.
+
+Secrets are stored as digests, so a copy of the database signs nobody in.
+"""
 
 from django.db import models
 

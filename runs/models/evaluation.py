@@ -1,4 +1,4 @@
-"""What an evaluation keeps. Its held-out tests are never stored."""
+"""The attempts of an evaluation. Its held-out tests are never stored."""
 
 from django.db import models
 
@@ -25,5 +25,5 @@ class Attempt(models.Model):
 
     @property
     def is_scored(self) -> bool:
-        """A run that has gone on since is not."""
+        """Tells whether the score is about the run's current work."""
         return self.solved is not None and not self.run.is_open and self.scored.startswith(f"{self.run.commit}:")

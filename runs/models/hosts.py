@@ -1,4 +1,4 @@
-"""The data folders that share this database."""
+"""A host is one of the data folders that share this database."""
 
 from django.conf import settings
 from django.db import models
@@ -11,7 +11,7 @@ def this_host() -> str:
 class Host(models.Model):
     id = models.CharField(primary_key=True, max_length=32)
     name = models.TextField()
-    seen = models.DateTimeField()  # by its steward, which lives as long as its workers
+    seen = models.DateTimeField()  # when its scheduler last reported
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id[:6]})"

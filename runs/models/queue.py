@@ -1,4 +1,4 @@
-"""What governs the queue as a whole, and what it keeps beside a run."""
+"""The queue's settings, the money spent, and the preflights of queued runs."""
 
 from datetime import time
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from django.db import models
+from tzlocal import get_localzone
 
 from agentdesk.harness import events as ev
 
@@ -14,7 +15,7 @@ from .times import Calendar
 
 
 class Preferences(models.Model):
-    """The desk's settings, in one row. That row is also the lock under which runs are claimed and reordered."""
+    """The settings, in one row. That row is also the lock under which runs are claimed and reordered."""
 
     time_zone = models.CharField(max_length=100, default="")  # empty for the machine's
     night_opens = models.TimeField(default=time(22))
@@ -33,26 +34,24 @@ class Preferences(models.Model):
 
     @classmethod
     def lock(cls) -> Self:
-        """Until the transaction ends. Take it before any run's row."""
+        """Locks the settings until the transaction ends. Call it before locking any run."""
         return cls.objects.select_for_update().get_or_create(pk=1)[0]
 
     @cached_property
     def calendar(self) -> Calendar:
-        from tzlocal import get_localzone
-
         zone = ZoneInfo(self.time_zone) if self.time_zone else get_localzone()
         return Calendar(zone, self.night_opens, self.night_closes)
 
     @property
     def pause(self) -> str:
-        """Why the queue is paused, if it is."""
+        """Says why the queue is paused, or is empty."""
         if self.refusal:
             return f"The queue is paused until the provider accepts a request, or you resume it. {self.refusal}"
         return "You paused the queue." if self.paused else ""
 
 
 class Charge(models.Model):
-    """Dollars with their time, since a run's total does not say in which night it was spent."""
+    """An amount that was spent, with its time, since a run's total does not say in which night it was spent."""
 
     at = models.DateTimeField(db_index=True)
     usd = models.FloatField()
@@ -62,7 +61,7 @@ class Charge(models.Model):
 
 
 class Preflight(models.Model):
-    """What a run would meet if it started now. It goes when the run starts."""
+    """The checks that are made on a queued run before it starts. The row is deleted when the run starts."""
 
     class Stage(models.TextChoices):
         BASICS = "basics"
@@ -71,8 +70,8 @@ class Preflight(models.Model):
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="preflight")
     stage = models.CharField(max_length=20, choices=Stage, default=Stage.BASICS)
-    free_at = models.DateTimeField()  # no steward takes it before this; the one that has it keeps moving it on
-    host = models.CharField(max_length=300, default="")  # of that steward
+    free_at = models.DateTimeField()  # when the current claim on it expires
+    host = models.CharField(max_length=300, default="")  # that has claimed it
     tries = models.PositiveIntegerField(default=0)  # of this stage; also fences an earlier try out
     checks = models.JSONField(default=list)  # [{name, ok, text}]
     baselined = models.TextField(default="")  # the event

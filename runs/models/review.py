@@ -1,4 +1,4 @@
-"""What the user makes of a run's work."""
+"""The user's decision on a run's work, and their comments on its diff."""
 
 from django.db import models
 
@@ -6,7 +6,7 @@ from .runs import Run
 
 
 class Decision(models.Model):
-    """About one ending of a run. Continuing the run changes `Run.ended`, which leaves this behind."""
+    """The decision on one ending of a run. Continuing the run changes `Run.ended`, so this no longer applies."""
 
     class Kind(models.TextChoices):
         ACCEPT = "accept", "Accepted"
@@ -18,7 +18,7 @@ class Decision(models.Model):
         PENDING = "pending"
         DONE = "done"
         REFUSED = "refused"
-        CLASHED = "clashed"  # with the base, in a way that the agent can mend
+        CLASHED = "clashed"  # with the base, in a way that the agent can fix
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="decisions")
     ended = models.DateTimeField()
@@ -46,7 +46,7 @@ class Decision(models.Model):
 
 
 class Comment(models.Model):
-    """A draft. It quotes its line, so it still makes sense after the run has moved on."""
+    """An unsent comment on a line of a diff. It quotes the line, so it still makes sense after the run has moved on."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="comments")
     commit = models.CharField(max_length=64)

@@ -1,4 +1,4 @@
-"""A run, its log and its inbox."""
+"""A run, its event log and its inbox. Only `transitions` writes a run's status."""
 
 from functools import cached_property
 from pathlib import Path
@@ -43,10 +43,12 @@ class Run(models.Model):
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     wake_at = models.DateTimeField(null=True)  # it does not start, or go on, before this
     notes_kept = models.PositiveIntegerField(default=0)  # the event whose notes the project last took
-    approved = models.DateTimeField(null=True)  # when the user accepted the doubts of its present ending
+    approved = models.DateTimeField(null=True)  # when the user accepted the findings of its latest ending
     follows = models.ForeignKey("self", models.SET_NULL, null=True, related_name="followups")
     suggestion = models.TextField(default="")  # the follow-up of that run which this one takes up
-    repeats = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")  # it is that run, run again
+    repeats = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+"
+    )  # the run that this one runs again
 
     # Its place in the queue
     position = models.IntegerField(default=0)  # lowest first, then oldest
@@ -56,7 +58,7 @@ class Run(models.Model):
     after = models.ForeignKey("self", models.PROTECT, null=True, related_name="chained")
     follows_review = models.BooleanField(default=False)  # `needs_review` is enough of the run that it comes after
     wait_reason = models.TextField(default="", db_column="hold")  # why it did not start when it was due
-    start = models.CharField(max_length=64, default="")  # the commit of `after`, as it was when this run was let in
+    start = models.CharField(max_length=64, default="")  # the commit of `after`, as it was when this run was admitted
     ceiling = models.FloatField(null=True)  # what `usd` may reach under the night's cap
 
     # The lease
@@ -65,7 +67,7 @@ class Run(models.Model):
     host = models.CharField(max_length=32, default=this_host)  # that held it last, or else that queued it
     moved_at = models.PositiveIntegerField(default=0)  # the last event that was written on another host
     lease_until = models.DateTimeField(null=True)
-    crashes = models.PositiveIntegerField(default=0)  # of its workers, since it last got anywhere
+    crashes = models.PositiveIntegerField(default=0)  # of its workers, since it last made progress
     crash = models.TextField(default="")  # how the last one died
 
     # Derived from the log, and written with it
@@ -104,11 +106,11 @@ class Run(models.Model):
 
     @property
     def ending(self) -> int:
-        """Tells each of its endings from the others. It is 0 while the run is open."""
+        """A number that identifies the run's latest ending, or 0 while the run is open."""
         return 0 if self.is_open else self.last_seq
 
     @property
-    def is_in_line(self) -> bool:
+    def is_pending(self) -> bool:
         return self.status in (Status.QUEUED, Status.PAUSED)
 
     @property
@@ -117,9 +119,9 @@ class Run(models.Model):
 
     @property
     def why(self) -> str:
-        """What holds it back, or else why it has its status."""
+        """Says why the run cannot start, or else why it has its status."""
         held = self.wait_reason or ("You paused it." if self.paused else "")
-        return (held if self.is_in_line else "") or self.reason
+        return (held if self.is_pending else "") or self.reason
 
     @property
     def awaits_approval(self) -> bool:
@@ -181,7 +183,7 @@ class Event(models.Model):
 
 
 class InboxMessage(models.Model):
-    """From the user to a run. Only the run's owner writes its log, so everyone else writes here."""
+    """A message from the user to a run. Only the run's worker may write its log, so everyone else writes here."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="inbox")
     kind = models.CharField(max_length=20)

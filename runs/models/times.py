@@ -21,14 +21,17 @@ MINUTE = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Calendar:
-    """The user's zone, and their night window. One that closes when it opens is always open."""
+    """The user's time zone and night window. A window that closes when it opens is always open."""
 
     zone: tzinfo
     opens: time
     closes: time
 
     def showings(self, wall: datetime) -> list[datetime]:
-        """When the clock shows this: twice in a repeated hour. A skipped time falls at the end of the gap."""
+        """Returns the moments when the clock shows `wall`.
+
+        A repeated hour has two, and a skipped time falls at the end of the gap.
+        """
         while True:
             both = {wall.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1)}
             if real := sorted(one for one in both if one.astimezone(self.zone).replace(tzinfo=None) == wall):
@@ -39,7 +42,7 @@ class Calendar:
         return (now.astimezone(self.zone).date() + timedelta(days) for days in range(-2, 3))
 
     def daily(self, clock: time, now: datetime) -> list[datetime]:
-        """Once a day, also on a day that shows it twice."""
+        """Returns one moment for each day around `now`, even for a day on which the clock shows that time twice."""
         return [self.showings(datetime.combine(day, clock))[0] for day in self.days_around(now)]
 
     def night_began(self, now: datetime) -> datetime:
@@ -59,7 +62,7 @@ class Calendar:
         return f"{local:%a} {local.day} {local:%b, %H:%M %Z}"
 
     def read(self, typed: str, now: datetime, after: datetime | None = None) -> datetime:
-        """A time of day alone means the next one: from this minute on, or later than `after`."""
+        """Parses a typed time. A time of day alone means the next one from this minute on, or after `after`."""
         try:
             moments = self.meanings(" ".join(typed.lower().split()), now, after)
         except (ValueError, OverflowError):

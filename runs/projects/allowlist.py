@@ -1,4 +1,4 @@
-"""What a run may reach, and how that grows."""
+"""The hosts and services that a run may reach, and the ways to add to them."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Allowlist:
 
 
 def of(project: Project, options: Options) -> Allowlist:
-    """Refuses a malformed host or service."""
+    """Returns the allowlist of a run with these options. A malformed host or service raises UserError."""
     for entry in options.network:
         Rule.parse(entry)
     return Allowlist(sorted({*project.hosts, *options.network}), addresses(options), options.sandbox == "on")
@@ -36,14 +36,17 @@ def addresses(options: Options) -> list[str]:
 
 
 def learn(pk: int, hosts: tuple[str, ...]) -> None:
-    """In a transaction. These may only ever lead to public addresses."""
+    """Adds hosts to a project, inside a transaction. The proxy lets these hosts lead only to public addresses."""
     project = Project.objects.select_for_update().get(pk=pk)
     project.hosts = sorted({*project.hosts, *hosts})
     project.save(update_fields=["hosts"])
 
 
 def allow(pk: int, host: str) -> None:
-    """In a transaction, on the user's word. A local host needs the `network` option, which queued runs have frozen."""
+    """Adds a host that the user has allowed, inside a transaction.
+
+    A local host goes into the `network` option, both of the project and of the runs that have not begun.
+    """
     rule = Rule.parse(host)
     if not is_local(rule.host):
         learn(pk, (host,))

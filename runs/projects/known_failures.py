@@ -1,4 +1,4 @@
-"""Tests that fail before any work, and the user's word that they may."""
+"""Lets the user mark tests that already fail on the base, so that they do not count against a run."""
 
 from django.db import transaction
 
@@ -12,13 +12,13 @@ def failing(baseline: ev.BaselineRan) -> list[str]:
 
 
 def ahead(run: Run, preflight: Preflight) -> list[str]:
-    """The tests that fail in a queued run's preflight, and are not marked."""
+    """Returns the tests that fail in a queued run's preflight and are not marked."""
     known = set(words(run.frozen["options"].get("known_failures")))
     return [name for name in failing(preflight.baseline) if name not in known] if preflight.baseline else []
 
 
 def mark(run: Run) -> bool:
-    """For the project's later runs. True if it holds for this run too."""
+    """Marks the run's failing baseline tests for the project. Returns whether that is in time for this run too."""
     row = run.events.filter(kind="baselined").last()
     ahead = Preflight.objects.filter(run=run).first()
     baseline = row.event if row else ahead and ahead.baseline

@@ -24,7 +24,7 @@ MAX_SERVERS = 20
 
 
 def add(project: Project, name: str, target: str, headers: Sequence[str] = ()) -> None:
-    """It takes the place of one of the same name. No error quotes its input, which may be a secret."""
+    """Adds a server, or replaces the one of that name. No error quotes the input, which may be a secret."""
     target = target.strip()
     if not NAME.fullmatch(name):
         raise UserError("A server's name is up to 20 small letters, digits and hyphens, such as docs.")
@@ -89,7 +89,7 @@ def described(project: Project) -> dict[str, str]:
 
 
 def for_run(project: Project, mask: Mask) -> tuple[Json, ...]:
-    """With the headers' values, whose last words are added to `mask` whatever they look like."""
+    """Returns the servers with their headers filled in, and adds the last word of each header to `mask`."""
     kept: dict[str, str] = {}
     with suppress(UserError):  # the run reports an unreadable file itself
         kept = secrets.load(project).chosen if project.mcp else {}

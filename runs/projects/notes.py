@@ -13,7 +13,7 @@ from runs.models import Event, Project, Run
 
 @dataclass(frozen=True)
 class Notes:
-    """A run's."""
+    """The notes that one run has written."""
 
     text: str = ""
     additions: str = ""  # that the project lacks, and that the user has not kept before
@@ -30,7 +30,7 @@ def of(run: Run) -> Notes:
 
 
 def inherited_by(run: Run) -> str:
-    """The notes of the run that it repeats or comes after, and what the project's have gained since."""
+    """Returns a run's starting notes: those of the run that it repeats or follows, and the project's."""
     for earlier in filter(None, (run.repeats, run.after, run.follows)):
         if row := earlier.events.filter(kind="noted").last():
             text = noted(row).text
@@ -45,7 +45,10 @@ def noted(row: Event) -> ev.NotesUpdated:
 
 
 def new_lines(text: str, *others: str) -> str:
-    """Lines are counted, since a new code block needs its fences though an old one has the same."""
+    """Returns the lines of `text` that `others` lack.
+
+    Repeats are counted, since a new code block needs its fences even if an old one has the same.
+    """
     known: Counter[str] = Counter()
     for other in others:
         known |= Counter(line.strip() for line in other.split("\n"))
@@ -67,7 +70,7 @@ def keep(run: Run) -> None:
 
 @transaction.atomic
 def edit(project: Project, typed: str, shown: str) -> None:
-    """`shown` is what the form started from. Lines that were added since then stay."""
+    """Saves the user's edit of the notes that were `shown`. Lines that were added since then stay."""
     project = Project.objects.select_for_update().get(pk=project.pk)
     if typed != shown:
         store(project, typed, new_lines(project.notes, shown, typed))

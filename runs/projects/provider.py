@@ -1,4 +1,4 @@
-"""Which model server to talk to, and with what key."""
+"""Connects to the model server, and stores its API key."""
 
 import os
 import re
@@ -19,12 +19,12 @@ def environment_key() -> str:
 
 
 def key_file() -> Path:
-    """In a folder of its own, which backups leave out."""
+    """Returns the key's file, which is in a folder that backups leave out."""
     return settings.HOME / "private" / "keys" / "anthropic"
 
 
 def api_key() -> str:
-    """Read at each use, so that a key from the dashboard needs no restart."""
+    """Reads the key at each use, so that a key from the dashboard needs no restart."""
     return environment_key() or read_private(key_file())
 
 
@@ -35,7 +35,7 @@ def keep_key(typed: str) -> None:
 
 
 def is_ready() -> bool:
-    """A local server, and the demo, need no key."""
+    """Tells whether requests can be made. A local server and the demo need no key."""
     return bool(api_key() or settings.MODEL_BASE_URL or settings.DEMO)
 
 
@@ -48,7 +48,7 @@ def require_key() -> None:
 
 
 def limits(model: str) -> Limits | None:
-    """Asks the Models API, which tries the key and costs nothing. A local server may not tell."""
+    """Asks the Models API for a model's limits, which also tests the key for free. A local server may not say."""
     try:
         found: Limits | None = import_string(settings.MODEL_FACTORY)().limits(model)
     except ModelError as error:

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from agentdesk.harness.errors import UserError
@@ -21,26 +21,26 @@ from runs.models import Project
 from . import provider
 
 NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
-THE_SANDBOXS = re.compile(r"HOME|PATH|TMPDIR|USER|LOGNAME|SHELL|PWD|AGENTDESK_\w*|NODE_USE_ENV_PROXY|(?i:\w+_proxy)")
-OUR_OWN = ("DATABASE_URL", "REDIS_URL")  # in the shell, these lead to agentdesk's own data
+SET_BY_SANDBOX = re.compile(r"HOME|PATH|TMPDIR|USER|LOGNAME|SHELL|PWD|AGENTDESK_\w*|NODE_USE_ENV_PROXY|(?i:\w+_proxy)")
+USED_BY_AGENTDESK = ("DATABASE_URL", "REDIS_URL")  # in the shell, these lead to agentdesk's own data
 MAX_VALUE = 30_000  # characters; the kernel refuses a variable of 128 KiB
 MAX_FILE = 5_000_000  # bytes
 
 
 @dataclass
-class Kept:
+class StoredSecrets:
     chosen: dict[str, str] = field(default_factory=dict, repr=False)  # by the user, for the project
     taken: dict[str, str] = field(default_factory=dict, repr=False)  # from the shell that last queued
 
 
 def file_of(project: Project) -> Path:
-    """Beside the API key, in the folder that backups leave out."""
+    """Returns the project's file of secrets, which is beside the API key, in the folder that backups leave out."""
     return provider.key_file().with_name(f"project-{project.pk}.json")
 
 
-def load(project: Project) -> Kept:
+def load(project: Project) -> StoredSecrets:
     try:
-        return Kept(**json.loads(read_private(file_of(project)) or "{}"))
+        return StoredSecrets(**json.loads(read_private(file_of(project)) or "{}"))
     except (ValueError, TypeError, OSError):
         raise UserError(f"Cannot read {file_of(project)}. Remove it, and set the project's secrets again.") from None
 
@@ -56,7 +56,7 @@ def change(project: Project, chosen: Mapping[str, str], taken: Mapping[str, str]
         for values, new in ((kept.chosen, chosen), (kept.taken, taken)):
             values.update(new)
             values.pop(without, None)
-        write_private(file_of(project), json.dumps(vars(kept)))
+        write_private(file_of(project), json.dumps(asdict(kept)))
 
 
 def keep(project: Project, name: str, value: str) -> None:
@@ -76,11 +76,11 @@ def forget(project: Project, name: str) -> None:
 
 
 def admit(project: Project, options: Options) -> None:
-    """At queue time: takes named variables from this shell, and refuses what could not be passed at night."""
+    """Takes the named variables from this shell when a run is queued, and refuses any that could not be passed."""
     kept = load(project)
-    wanted = [name for name in options.env if name not in (*kept.chosen, *OUR_OWN)]
+    wanted = [name for name in options.env if name not in (*kept.chosen, *USED_BY_AGENTDESK)]
     taken = {name: os.environ[name] for name in wanted if name in os.environ}
-    if problem := gather(project, options, Kept(kept.chosen, kept.taken | taken)).problem:
+    if problem := gather(project, options, StoredSecrets(kept.chosen, kept.taken | taken)).problem:
         raise UserError(problem)
     if taken:
         change(project, {}, taken)
@@ -90,11 +90,11 @@ def passed(project: Project, options: Options) -> Secrets:
     try:
         return gather(project, options, load(project))
     except UserError as problem:
-        return Secrets(mask=gather(project, options, Kept()).mask, problem=str(problem))
+        return Secrets(mask=gather(project, options, StoredSecrets()).mask, problem=str(problem))
 
 
-def gather(project: Project, options: Options, kept: Kept) -> Secrets:
-    """It goes on after a problem, so that all the rest is still masked."""
+def gather(project: Project, options: Options, kept: StoredSecrets) -> Secrets:
+    """Collects a run's variables and files. It continues after a problem, so that all the rest is still masked."""
     env, files, problems = {}, {}, []
     for entry in options.env:
         try:
@@ -113,8 +113,11 @@ def gather(project: Project, options: Options, kept: Kept) -> Secrets:
     return Secrets(mask=mask, problem=" ".join(problems)) if problems else Secrets(env, files, mask)
 
 
-def to_mask(project: Project, options: Options, kept: Kept, files: Mapping[str, bytes]) -> dict[str, str]:
-    """The name of each value. What the user stored goes whole; of a file, what its names and shapes point to."""
+def to_mask(project: Project, options: Options, kept: StoredSecrets, files: Mapping[str, bytes]) -> dict[str, str]:
+    """Maps each value to mask to its name.
+
+    A stored secret is masked whole. From a file, only the values whose name or shape suggests a secret are masked.
+    """
     settings = [pair for path, content in files.items() for pair in settings_in(path, content)]
     public = written_in(options) | secrecy.account_names(settings)
     settings = [*kept.chosen.items(), *kept.taken.items(), *settings, ("git remote", project.source)]
@@ -126,8 +129,10 @@ def to_mask(project: Project, options: Options, kept: Kept, files: Mapping[str, 
     return {value: name for value, name in values.items() if len(value) >= SHORTEST}
 
 
-def short_secrets(options: Options, kept: Kept, env: Mapping[str, str], files: Mapping[str, bytes]) -> Iterator[str]:
-    """A refusal for each secret that would enter the sandbox and could not be masked."""
+def short_secrets(
+    options: Options, kept: StoredSecrets, env: Mapping[str, str], files: Mapping[str, bytes]
+) -> Iterator[str]:
+    """Yields an error message for each secret that would enter the sandbox and is too short to mask."""
     declared = [pair for path, content in files.items() for pair in secrecy.declared_in(path, content)]
     public = written_in(options) | secrecy.account_names(declared)
     for name, value in dict.fromkeys([*env.items(), *declared]):
@@ -147,11 +152,11 @@ def too_short(name: str) -> str:
 
 
 def written_in(options: Options) -> set[str]:
-    """The values that the task shows anyway."""
+    """Returns the values that are written in the task, and so are not secret."""
     return {entry.partition("=")[2].strip() for entry in options.env}
 
 
-def variable(project: Project, entry: str, kept: Kept) -> tuple[str, str]:
+def variable(project: Project, entry: str, kept: StoredSecrets) -> tuple[str, str]:
     name, is_given, given = map(str.strip, entry.partition("="))
     check_name(name)
     advice = f"`agentdesk secret {name} --repo REPO`, or on the page of {project.name}"
@@ -159,7 +164,11 @@ def variable(project: Project, entry: str, kept: Kept) -> tuple[str, str]:
         raise UserError(f"A task is stored as it is written, so take the value of {name} out. Set it with {advice}.")
     value = kept.chosen.get(name, given if is_given else kept.taken.get(name))
     if value is None:
-        shell = "The shell's is agentdesk's own, so set" if name in OUR_OWN else "Export it before you queue, or set"
+        shell = (
+            "The shell's is agentdesk's own, so set"
+            if name in USED_BY_AGENTDESK
+            else "Export it before you queue, or set"
+        )
         raise UserError(f"`env` names {name}, which has no value. {shell} it with {advice}.")
     if len(value) > MAX_VALUE or "\0" in value:
         raise UserError(f"{name} is not text of at most {MAX_VALUE:,} characters. Pass it in a file.")
@@ -170,7 +179,7 @@ def variable(project: Project, entry: str, kept: Kept) -> tuple[str, str]:
 def check_name(name: str) -> None:
     if not NAME.fullmatch(name):  # it is not quoted, since it may be a value in the wrong place
         raise UserError("A variable's name is letters, digits and underscores, such as STRIPE_KEY.")
-    if THE_SANDBOXS.fullmatch(name):
+    if SET_BY_SANDBOX.fullmatch(name):
         raise UserError(f"The sandbox sets {name} itself. If one command needs another, set it in that command.")
 
 
@@ -197,7 +206,7 @@ def read(project: Project, path: str) -> bytes:
 
 
 def api_keys() -> list[str]:
-    """Without the placeholder that a local server takes."""
+    """Returns agentdesk's own API keys, leaving out a short placeholder for a local server."""
     keys = (provider.environment_key(), read_private(provider.key_file()))
     return [key for key in keys if len(key) >= secrecy.SHORTEST_GUESS]
 

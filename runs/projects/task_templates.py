@@ -39,7 +39,7 @@ def is_unfinished(text: str) -> bool:
 
 
 def join(text: str, done: str) -> str:
-    """One spec. Plain lines become items, since only items count."""
+    """Appends `done` to a task as its "Done means". Plain lines become list items, since only items count."""
     if not done:
         return text
     items = "".join(part if FENCE.match(part) else PLAIN_LINE.sub("- ", part) for part in FENCE.split(done))

@@ -1,4 +1,4 @@
-"""Runs whose worker died."""
+"""Records the deaths of workers, so that a run that keeps killing its worker fails."""
 
 import socket
 
@@ -12,7 +12,7 @@ MAX_ERROR = 500  # characters
 
 
 def died(pid: int, how: str) -> None:
-    """A work horse on this host is known to be dead, so its run need not wait for the lease to run out."""
+    """Expires the lease of a process on this host that is known to be dead, so that its run can resume at once."""
     held = Run.objects.filter(host=settings.HOST, owner=f"{socket.gethostname()}:{pid}", status=Status.RUNNING)
     held.update(lease_until=timezone.now(), crash=how[:MAX_ERROR])
 

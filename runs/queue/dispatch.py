@@ -15,13 +15,13 @@ QUEUE = settings.QUEUE
 
 
 def dispatch() -> None:
-    """Offers the first run that may start. The steward calls it every second, so a failure here only delays."""
+    """Offers the first run that may start. The scheduler calls this every second, so a failure here only delays."""
     if ready := survey():
         offer(ready[0])
 
 
 def survey() -> list[int]:
-    """The runs that may start on this host, in order. Each of the other due runs is given the reason why it may not."""
+    """Returns the runs that may start on this host, in order, and records why each other due run may not."""
     due = list(candidates(lease.due()).order_by("position", "pk"))
     if not due:
         return []
@@ -40,6 +40,7 @@ def may_start(run: Run, state: QueueState) -> bool:
 
 def explain(run: Run, state: QueueState, reason: str) -> str:
     # With a wake time, a run that waits for the night costs nothing until then.
+    """Stores why the run must wait, and returns that reason."""
     wake_at = state.preferences.calendar.next_night(state.now) if reason and state.awaits_night(run) else run.wake_at
     if (reason, wake_at) != (run.wait_reason, run.wake_at):
         as_read = Run.objects.filter(pk=run.pk, fence=run.fence, at_night=run.at_night, wake_at=run.wake_at)
@@ -49,7 +50,7 @@ def explain(run: Run, state: QueueState, reason: str) -> str:
 
 
 def offer(run: int) -> None:
-    """It takes the place of an earlier offer that no worker has taken, since the order may have changed."""
+    """Enqueues a job for the run. It replaces any job that no worker has taken, since the order may have changed."""
     if not bus.may_be_up():
         return
     import django_rq

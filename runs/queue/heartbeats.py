@@ -1,10 +1,12 @@
-"""The sign of life that workers leave in Redis. RQ's own lingers for minutes after a worker has died."""
+"""The heartbeats that workers write to Redis. RQ's own outlast a dead worker by minutes."""
 
 import os
 import socket
 
 import msgspec
+import psutil
 from django.conf import settings
+from redis import RedisError
 
 from runs import bus
 
@@ -18,36 +20,30 @@ class Beat(msgspec.Struct, frozen=True, order=True):
     machine: str
     host: str
     pid: int
-    horse: int  # the process that does its run, or 0
+    horse: int  # the pid of RQ's work horse, the child process that works on a run, or 0
     load: float
     cores: int
     memory: float  # percent in use
 
 
 def beat(horse: int) -> tuple[str, bytes]:
-    """This worker's key, and what it says there."""
-    import psutil
-
+    """Returns this worker's key and the heartbeat to store under it."""
     load = os.getloadavg()[0], os.cpu_count() or 1, psutil.virtual_memory().percent
-    said = Beat(socket.gethostname(), settings.HOST, os.getpid(), horse, *load)
-    return f"{BEAT_KEYS}{said.host}:{said.pid}", msgspec.json.encode(said)
+    value = Beat(socket.gethostname(), settings.HOST, os.getpid(), horse, *load)
+    return f"{BEAT_KEYS}{value.host}:{value.pid}", msgspec.json.encode(value)
 
 
-def heard() -> list[Beat]:
-    from redis import RedisError
-
+def workers() -> list[Beat]:
     try:
         redis = bus.connection()
         found = [redis.get(key) for key in set(redis.scan_iter(f"{BEAT_KEYS}*", count=1000))]
     except RedisError:
         return []
-    return sorted(msgspec.json.decode(said, type=Beat) for said in found if isinstance(said, bytes))
+    return sorted(msgspec.json.decode(value, type=Beat) for value in found if isinstance(value, bytes))
 
 
 def any_alive() -> bool:
-    """Redis answers, and a worker, idle or busy, was heard from in the last seconds."""
-    from redis import RedisError
-
+    """Tells whether Redis answers and some worker, idle or busy, has sent a heartbeat in the last few seconds."""
     try:
         return bool(bus.connection().exists(ALIVE_KEY))
     except RedisError:

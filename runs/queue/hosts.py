@@ -1,4 +1,4 @@
-"""Which host may do what. A host is a data folder; with SQLite there is one, and its id is empty."""
+"""Decides which host may do what. A host is a data folder. With SQLite there is one, and its id is empty."""
 
 import socket
 from datetime import timedelta
@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from runs.models import Host, Project, Run
 from runs.models.review import Decision
+from runs.projects import provider, secrets
 
 BEAT_S = 4
 LOST_AFTER = timedelta(seconds=20)
@@ -24,7 +25,7 @@ def alive() -> QuerySet[Host]:
 
 
 def has_company() -> bool:
-    """Another host has been seen, and may come back even if it is away now."""
+    """Tells whether another host has ever used this database. One that is away may come back."""
     return Host.objects.exclude(pk=settings.HOST).exists()
 
 
@@ -33,7 +34,7 @@ def name_of(host: str) -> str:
 
 
 def tended() -> QuerySet[Project]:
-    """The projects whose errands are this host's: its own, and those by URL whose host is away."""
+    """Returns the projects whose background tasks this host does: its own, and those by URL whose host is away."""
     if not settings.HOST:
         return Project.objects.all()
     orphans = ~Q(source__startswith="/") & ~Q(host__in=alive().values("pk"))
@@ -41,7 +42,7 @@ def tended() -> QuerySet[Project]:
 
 
 def bound_to(run: Run) -> str | None:
-    """The other host that this one must leave the run to, if there is one."""
+    """Returns the other host that must take the run, or None if this one may."""
     if not settings.HOST or (run.last_unread_kind == "cancel" and not run.has_begun):
         return None
     if not run.project.is_remote:
@@ -54,15 +55,13 @@ def bound_to(run: Run) -> str | None:
 
 
 def lacks_secrets(run: Run) -> bool:
-    from runs.projects import provider, secrets
-
     if run.last_unread_kind == "cancel":
         return False
     return not provider.is_ready() or bool(secrets.passed(run.project, run.task.options).problem)
 
 
 def awaited(host: str) -> str:
-    """Why a run that is bound to the host does not start. A live host gives its own reasons."""
+    """Says that a run is waiting for an absent host. It is empty for a live host, which gives its own reasons."""
     if alive().filter(pk=host).exists():
         return ""
     return f"It needs a repo, a secret or a key that is on host {name_of(host)}. Start `agentdesk worker` there."

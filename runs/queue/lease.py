@@ -1,4 +1,7 @@
-"""Who may write a run's log. RQ only dispatches: it is slow to notice a dead worker, and calls live ones dead."""
+"""The lease gives one worker the right to write a run's log.
+
+RQ only dispatches, since it is slow to notice a dead worker and can take a live one for dead.
+"""
 
 import os
 import socket
@@ -24,7 +27,7 @@ class Lease:
 
     @property
     def row(self) -> QuerySet[Run]:
-        """The run, for as long as this lease is the newest."""
+        """Selects the run, or nothing once a newer lease has replaced this one."""
         return Run.objects.filter(pk=self.run, fence=self.fence)
 
     def renew(self) -> bool:
@@ -36,18 +39,21 @@ def unowned() -> QuerySet[Run]:
 
 
 def awake(now: datetime | Expression) -> QuerySet[Run]:
-    """The open runs that wait for neither a time nor an answer."""
+    """Returns the open runs that wait for neither a time nor an answer."""
     return Run.objects.filter(Q(wake_at=None) | Q(wake_at__lte=now), status__in=OPEN).exclude(status=Status.WAITING)
 
 
 def due() -> QuerySet[Run]:
-    """The runs that a worker should take now."""
+    """Returns the runs that a worker should take now."""
     return unowned() & awake(timezone.now())
 
 
 @transaction.atomic
 def claim(run: int, among: QuerySet[Run], wait_reason: admission.Rule = admission.wait_reason) -> Lease | None:
-    """Claims take turns under one lock, so each sees the places and the money that the others took."""
+    """Takes the lease of a run if it may start.
+
+    Claims share one lock, so each sees the slots and money that others took.
+    """
     queue = admission.QueueState(Preferences.lock(), timezone.now())
     if not among.select_for_update().filter(pk=run).values_list("pk"):
         return None

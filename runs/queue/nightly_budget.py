@@ -1,4 +1,7 @@
-"""The night's dollar cap. Each run is handed a slice as it starts, so runs in parallel cannot pass it together."""
+"""The nightly cap in dollars.
+
+Each run reserves a share as it starts, so parallel runs cannot exceed the cap together.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,14 +27,21 @@ class NightlyBudget:
         return max(0, self.cap - self.spent - self.promised)
 
     def slice_for(self, wanted: float) -> float:
-        """All that it wants; or, with no running run that may hand some back, a useful rest; or nothing."""
+        """Returns how much a run may reserve.
+
+        That is all that it wants, if so much is left. Otherwise it is the rest, if the rest is useful and no running
+        run could still give some back, or else 0.
+        """
         useful = min(LEAST_USEFUL_USD, LEAST_USEFUL_SHARE * self.cap)
         enough = self.left + ROUNDING_USD >= wanted or (not self.promised and self.left >= useful)
         return min(wanted, self.left) if enough else 0
 
 
 def tonight(preferences: Preferences, running: list[Run], now: datetime) -> NightlyBudget | None:
-    """`running` is read before the charges, so that a turn paid for in between counts twice and not never."""
+    """Returns tonight's budget, if there is a cap.
+
+    Read `running` first, so that a turn that is paid for in between is counted twice rather than missed.
+    """
     if preferences.night_usd is None:
         return None
     promised = sum(wanted(run) if run.ceiling is None else max(0, run.ceiling - run.usd) for run in running)
@@ -44,7 +54,7 @@ def spent(preferences: Preferences, now: datetime) -> float:
 
 
 def wanted(run: Run) -> float:
-    """The most that its own limit lets it spend from here on."""
+    """Returns the most that the run's own limit lets it spend from now on."""
     limit = run.task.options.max_usd
     if not run.has_begun and not run.last_unread_kind:
         return limit

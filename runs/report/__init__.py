@@ -1,4 +1,4 @@
-"""What is said about a run. `fold` reads its log, `sections` words the result, and each format only lays that out."""
+"""A run's report. `fold` reads the log, `sections` puts the result into words, and each format lays that out."""
 
 from .fold import Report, report, reports
 

@@ -22,7 +22,7 @@ class Checkpoint:
 
 
 def latest(run: Run, before: int = 0, most: int | None = PAGE) -> list[Checkpoint]:
-    """Newest first."""
+    """Returns the checkpoints before an event, newest first."""
     calls = Event.objects.filter(run=run, kind="called", seq__lt=OuterRef("seq")).order_by("-seq").values("data")
     rows = run.events.filter(kind="checkpointed", seq__lt=before or run.last_seq + 1).order_by("-seq")
     return [
@@ -42,7 +42,7 @@ def call_words(data: str | None) -> str:
 
 
 def find(run: Run, typed: str) -> str:
-    """The whole name of one of the run's own checkpoints, given its start."""
+    """Expands an abbreviated hash to the full hash of one of the run's checkpoints."""
     start = typed.strip().lower()
     rows = run.events.filter(kind="checkpointed") if re.fullmatch("[0-9a-f]{4,64}", start) else ()
     found = {commit for commit in map(commit_of, rows) if commit.startswith(start)}

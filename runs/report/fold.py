@@ -1,4 +1,4 @@
-"""What is known of a run: a fold over the few events that matter."""
+"""Builds a run's report from the few events that it needs, without replaying the whole log."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,11 +16,11 @@ from runs.projects import allowlist, known_failures
 from .questions import Question
 
 MAIN = Q(agent=ev.MAIN)
-SUMMARIES = ("test_change", "checklist")  # kinds of finding that `Judged` has in full
+SUMMARIES = ("test_change", "checklist")  # kinds of finding that `EvidenceChecked` has in full
 
 
 def since(kind: str, back: int = 0) -> Q:
-    """After the main agent's last event of a kind, or the one `back` before it."""
+    """Matches the events after the main agent's last event of a kind, or after the one `back` places before that."""
     rows = Event.objects.filter(MAIN, run=OuterRef(OuterRef("pk")), kind=kind).order_by("-seq")
     return Q(seq__gt=Coalesce(Subquery(rows.values("seq")[back : back + 1]), 0))
 
@@ -41,8 +41,8 @@ WORTH_READING = (~Q(kind="told") | Q(data__json__has_key="question")) & (
 )
 
 
-class Learned(msgspec.Struct):
-    """Of a `Baselined`, whose thousands of tests are never built."""
+class BaselineHosts(msgspec.Struct):
+    """The one field of a `BaselineRan` that a report needs. Decoding its thousands of tests would be slow."""
 
     hosts: tuple[str, ...] = ()
 
@@ -94,9 +94,9 @@ class Report:
 
     @cached_property
     def question(self) -> Question | None:
-        """The one that the run waits for."""
+        """The question that the run is waiting on, if any."""
         last = next((one for one in reversed(self.questions.values()) if not one.asked.assumption), None)
-        return last if last and last.holds_up(self.run) else None
+        return last if last and last.blocks(self.run) else None
 
     @property
     def assumptions(self) -> list[Question]:
@@ -108,7 +108,7 @@ class Report:
 
     @property
     def hosts_refused(self) -> list[str]:
-        """At any time, so one that was allowed later may be among the used as well."""
+        """The hosts that were ever refused. One that was allowed later may also be in `hosts_used`."""
         return sorted({one.subject for one in self.decisions if one.rule == "host" and not one.allowed})
 
     @property
@@ -132,7 +132,7 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        """Those that say something of their own."""
+        """The findings, without those that only summarise another section."""
         return [one for one in self.ending.findings if one.kind not in SUMMARIES] if self.ending else []
 
     @property
@@ -145,7 +145,7 @@ class Report:
 
     @property
     def requirements(self) -> tuple[RequirementResult, ...]:
-        """An ending that was not judged has shown none of them."""
+        """The result for each requirement. If the ending was not judged, none of them has evidence."""
         if self.judged.requirements or not self.ending:
             return self.judged.requirements
         return tuple(RequirementResult(number, text, "untraced") for number, text in self.run.task.numbered())
@@ -184,14 +184,14 @@ class Report:
             },
             **self.queue_json(),
             **self.verdict_json(),
-            **self.walls_json(),
+            **self.sandbox_json(),
             "alerts": [{"kind": alert.topic, "text": alert.text, "evidence": alert.evidence} for alert in self.alerts],
             "counters": {name: getattr(run, name) for name in ("edit_retries", "tool_misses", "late_stops")},
         }
 
     @cached_property
     def preflight(self) -> Preflight | None:
-        """Only a run that has not begun has one."""
+        """The run's preflight, which exists only until the run begins."""
         return None if self.run.has_begun else getattr(self.run, "preflight", None)
 
     @property
@@ -209,7 +209,7 @@ class Report:
             and {"status": ahead.status, "text": ahead.label, "checks": ahead.checks, "failing": self.failing_ahead},
         }
 
-    def walls_json(self) -> dict[str, Any]:
+    def sandbox_json(self) -> dict[str, Any]:
         allowed = self.allowlist
         asked = [{"host": one.asked.host, "answer": one.answer} for one in self.host_questions]
         hosts = {"allowed": allowed.hosts, "used": sorted(self.hosts_used), "refused": self.hosts_refused}
@@ -232,7 +232,10 @@ class Report:
 
 
 def in_full(value: object) -> object:
-    """With every key. The log leaves defaults out, but a script should not have to know them."""
+    """Converts a struct to JSON with every key.
+
+    The log leaves defaults out, but a script should not have to know them.
+    """
     if isinstance(value, msgspec.Struct):
         return {name: in_full(part) for name, part in msgspec.structs.asdict(value).items()}
     return [in_full(part) for part in value] if isinstance(value, list | tuple) else value
@@ -251,7 +254,7 @@ def reports(runs: QuerySet[Run]) -> list[Report]:
 
 
 def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
-    """In three queries, however many runs there are."""
+    """Fills in the reports with three queries, however many runs there are."""
     for run, *latest in runs.values_list("pk", *map(last_of, LAST)).iterator():
         for kind, data in zip(LAST, latest, strict=True):
             if data and run in found:
@@ -265,7 +268,7 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
     # Sorted here: asked to sort, SQLite walks the whole log in order and ignores the index of kinds.
     for run, seq, kind, data in sorted(rows.order_by().values_list("run", "seq", "kind", "data")):
         if run in found and kind == "baselined":
-            found[run].hosts_used.update(msgspec.json.decode(data, type=Learned).hosts)
+            found[run].hosts_used.update(msgspec.json.decode(data, type=BaselineHosts).hosts)
         elif run in found:
             found[run].apply(ev.decode(kind, data), seq)
     for run, fields in answers:

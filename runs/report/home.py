@@ -1,4 +1,4 @@
-"""What the home page shows, in a fixed number of queries."""
+"""Loads what the home page shows, in a fixed number of queries."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -51,7 +51,7 @@ def rows() -> QuerySet[Run]:
 
 
 def needing_you(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """A verified run can wait, and the user knows about one that they cancelled or approved."""
+    """Narrows `runs` to the undecided ones that need attention: not verified, cancelled or approved."""
     return transitions.undecided(runs.exclude(status__in=(Status.VERIFIED, Status.CANCELLED)).filter(approved=None))
 
 
@@ -94,7 +94,7 @@ def newest(runs: QuerySet[Run]) -> list[Run]:
 
 
 def last(kind: str) -> Subquery:
-    """A run's latest event of a kind, as one more column of its row."""
+    """Selects a run's latest event of a kind, as one more column of its row."""
     events = Event.objects.filter(run=OuterRef("pk"), kind=kind, agent=ev.MAIN).exclude(ABOUT_A_HOST)
     return Subquery(events.order_by("-seq").values("data")[:1])
 

@@ -29,7 +29,7 @@ class Line:
 
 
 def parse(diff: str) -> list[Line]:
-    """Takes a diff that was cut short too, as those of tool calls may be."""
+    """Parses a diff, even one that was cut short, as those of tool calls may be."""
     rows = diff.removesuffix("\n").split("\n")
     lines, old, new, in_hunk = [], 0, 0, False
     for row in rows:

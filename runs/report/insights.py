@@ -19,7 +19,7 @@ class Totals:
 
     @property
     def hit_rate(self) -> float | None:
-        """In per cent of all prompt tokens, so that a long run weighs more than a short one."""
+        """The cached percentage of all prompt tokens, so that a long run weighs more than a short one."""
         prompt = self.sums["prompt_tokens"]
         return 100 * self.sums["cached_tokens"] / prompt if prompt else None
 
@@ -36,7 +36,7 @@ class Insights:
 
 
 def insights(now: datetime, zone: tzinfo) -> Insights:
-    """One query a week, on an index: SQLite would call Python for each row to find its week."""
+    """Sums the runs with one indexed query a week, since SQLite would call Python to find each row's week."""
     today = now.astimezone(zone).date()
     mondays = [today - timedelta(days=today.weekday(), weeks=back) for back in range(WEEKS)]
     projects: defaultdict[int, Counter[str]] = defaultdict(Counter)
@@ -53,12 +53,12 @@ def insights(now: datetime, zone: tzinfo) -> Insights:
     names = dict(Project.objects.values_list("pk", "name"))
     tables = {
         "week": [Totals(f"{monday:%b} {monday.day}", sums) for monday, sums in weeks.items() if sums],
-        "project": dearest_first([Totals(names[pk], sums) for pk, sums in projects.items()]),
-        "model": dearest_first([Totals(model, sums) for model, sums in models.items()]),
+        "project": costliest_first([Totals(names[pk], sums) for pk, sums in projects.items()]),
+        "model": costliest_first([Totals(model, sums) for model, sums in models.items()]),
     }
     drafts = Draft.objects.filter(created__gte=start).aggregate(usd=Sum("usd", default=0))
     return Insights(Totals("All", total), tables, drafts["usd"])
 
 
-def dearest_first(rows: list[Totals]) -> list[Totals]:
+def costliest_first(rows: list[Totals]) -> list[Totals]:
     return sorted(rows, key=lambda row: (-row.sums["usd"], row.name))

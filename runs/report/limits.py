@@ -12,7 +12,7 @@ MAX_USD = 1_000_000
 
 @dataclass(frozen=True)
 class Limit:
-    name: str  # of the option, the form's field and the letter's field
+    name: str  # of the option, the form's field and the inbox message's field
     unit: str
     label: str
     most: int  # that one reply may add
@@ -28,7 +28,7 @@ LIMITS = (
 
 
 def checked(typed: Mapping[str, float | None]) -> dict[str, float]:
-    """The amounts that add something."""
+    """Refuses amounts that are out of range, and returns those that are not zero."""
     for limit in LIMITS:
         if not 0 <= (typed.get(limit.name) or 0) <= limit.most:
             raise UserError(f"More budget is an amount from 0 to {limit.most:,} {limit.unit}, such as 5.")
@@ -55,7 +55,7 @@ def exhausted(report: Report) -> dict[Limit, float]:
 
 
 def options(report: Report) -> str:
-    """What `agentdesk reply` needs to continue the run."""
+    """Returns the options that `agentdesk reply` needs to continue the run."""
     return "".join(f" --{limit.name} {amount:.15g}" for limit, amount in exhausted(report).items())
 
 

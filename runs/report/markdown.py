@@ -1,4 +1,4 @@
-"""A report for a pull request. No text from a model or a repo becomes a link, an image, a mention or a heading."""
+"""Writes a report as Markdown. No text from a model or a repo becomes a link, an image, a mention or a heading."""
 
 import re
 import textwrap
@@ -6,7 +6,7 @@ import textwrap
 from .fold import Report
 from .hunks import UNSEEN
 from .questions import Question
-from .sections import Entry, Section, figures, filled, grounds, needs, way_on
+from .sections import Entry, Section, figures, filled, grounds, needs, next_step
 
 WORD = re.compile(r"`([^`]+)`([.,;:]?)(?!\S)|\S+")
 # Forges link these even after a backslash, but never in code: mentions, issues, hosts, commits, emoji and maths.
@@ -22,7 +22,7 @@ def as_markdown(report: Report) -> str:
         lines = filter(None, map(inline, report.ending.summary.splitlines()))
         blocks += ["## The agent's summary", "\n>\n".join(f"> {line}" for line in lines)]
     blocks += map(section, needs(report))
-    if way := way_on(report):
+    if way := next_step(report):
         blocks += ["## How to go on", way]
     blocks += map(
         section, grounds(report) + filled(("assumptions", "Assumptions", map(assumption, report.assumptions)))
@@ -59,7 +59,7 @@ def indented(block: str) -> str:
 
 
 def inline(text: str) -> str:
-    """On one line. Words in backticks stay code, since code can do nothing."""
+    """Escapes text and puts it on one line. Words in backticks stay code, which is harmless."""
 
     def word(found: re.Match[str]) -> str:
         if found[1]:

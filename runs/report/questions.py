@@ -1,4 +1,4 @@
-"""What a run has asked, and what the user has said to it. An answer counts from the moment that it is sent."""
+"""A run's questions and the user's answers. An answer counts from the moment that it is sent."""
 
 from dataclasses import dataclass, field
 
@@ -33,12 +33,12 @@ class Question:
         return list(dict.fromkeys(filter(None, offered)))
 
     def wakes(self, status: str) -> bool:
-        """Whether the answers give the agent something to do, in a run that has stopped with that status."""
+        """Tells whether the answers give the agent something to do, in a run that has stopped with that status."""
         if self.is_about_host:
             return status in STALLED and self.answer != NO
         return {answer.casefold() for answer in self.answers} != {self.asked.assumption.strip().casefold()}
 
-    def holds_up(self, run: Run) -> bool:
+    def blocks(self, run: Run) -> bool:
         if self.asked.assumption or self.answers or not run.is_open or is_withdrawing(run):
             return False
         if run.status == Status.WAITING:  # also for a plan that waits again after a cancel
@@ -47,7 +47,7 @@ class Question:
         return not any(self.is_closed_by(row.event) for row in later.iterator(10))
 
     def can_be_answered_late(self, run: Run, is_another_open: bool) -> bool:
-        """An assumption can be, at any time. Any other answer can only be corrected, while the run works on it."""
+        """An assumption can be answered at any time. Other answers can only be corrected while the run is open."""
         if run.is_open and is_cancelling(run):
             return False
         if self.asked.assumption or self.is_about_host:
@@ -65,5 +65,5 @@ def is_cancelling(run: Run) -> bool:
 
 
 def is_withdrawing(run: Run) -> bool:
-    """The user has cancelled the run or sent it back to a checkpoint, and it has not read that yet."""
+    """Tells whether the run has an unread cancel, or an unread request to go back to a checkpoint."""
     return is_cancelling(run) or run.unread.filter(fields__has_key="commit").exists()

@@ -1,4 +1,4 @@
-"""An ended run's report in words, once for the page, the terminal and Markdown."""
+"""Puts an ended run's report into words, which the page, the terminal and Markdown share."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,8 +15,8 @@ from .fold import Report
 Tone = Literal["", "good", "warn", "bad"]
 MAX_LISTED = 50  # files, or failing tests of one check
 
-RULINGS: dict[str, Tone] = {"confirmed": "good", "contradicted": "bad", "unchecked": ""}
-TRACES: dict[str, tuple[str, Tone]] = {
+CLAIM_TONES: dict[str, Tone] = {"confirmed": "good", "contradicted": "bad", "unchecked": ""}
+REQUIREMENT_LABELS: dict[str, tuple[str, Tone]] = {
     "shown": ("Shown", "good"),
     "to_read": ("No command can show it", "warn"),
     "not_new": ("Its evidence held before the change too", "warn"),
@@ -24,7 +24,7 @@ TRACES: dict[str, tuple[str, Tone]] = {
     "untraced": ("No evidence", "warn"),
 }
 CHANGES = {"edited": "Edited", "removed": "Removed", "skipped": "Skipped", "fails": "The original fails"}
-MOVES: dict[str, tuple[str, Tone]] = {
+TEST_OUTCOMES: dict[str, tuple[str, Tone]] = {
     "broken": ("Broken by this run", "bad"),
     "absent": ("Removed or never reached", "warn"),
     "still_failing": ("Failing before and after", "warn"),
@@ -32,13 +32,13 @@ MOVES: dict[str, tuple[str, Tone]] = {
     "fixed": ("Fixed", "good"),
     "added": ("Added", "good"),
 }
-TRIALS = {"proof": "Fresh checkout", "originals": "Original tests", "base": "New tests on the old code"}
+CLEAN_CHECK_TITLES = {"proof": "Fresh checkout", "originals": "Original tests", "base": "New tests on the old code"}
 RULES = {"host": "Host", "protected": "Protected path", "command": "Command"}
-WAYS_ON: dict[str, str] = {
+NEXT_STEPS: dict[str, str] = {
     Status.BLOCKED: "Reply with what the agent lacks. It goes on from where it stopped.",
     Status.STUCK: "Reply with a hint or another approach. It goes on from where it stopped.",
     Status.OUT_OF_BUDGET: "Give it more budget. It goes on from where it stopped.",
-    Status.FAILED: "Mend the cause, then reply to try again. If the cause is in the spec, edit it and run it again.",
+    Status.FAILED: "Fix the cause, then reply to try again. If the cause is in the spec, edit it and run it again.",
     Status.CANCELLED: "Reply to take it up again from where it stopped.",
 }
 # For the limits that no reply raises.
@@ -51,7 +51,10 @@ AFTER_LIMIT: dict[ev.Limit | None, str] = {
 
 @dataclass(frozen=True)
 class Entry:
-    """`label` is ours. Everything else may be a model's or a repo's, and is only ever text."""
+    """One line of a report.
+
+    Every field but `label` may come from a model or a repo, and must be shown as plain text.
+    """
 
     label: str = ""
     text: str = ""
@@ -67,7 +70,7 @@ class Entry:
 
     @property
     def place(self) -> str:
-        """Where it is, if the name does not say."""
+        """The file and line, unless the name already gives them."""
         return f"{self.path}:{self.line}" if self.line else "" if self.path == self.name else self.path
 
     @property
@@ -88,7 +91,7 @@ def filled(*sections: tuple[str, str, Iterable[Entry]]) -> list[Section]:
 
 
 def needs(report: Report) -> list[Section]:
-    """What the user has to look at."""
+    """Returns the sections that need the user's attention."""
     judged = report.judged
     changes = "Test changes to approve" if report.run.awaits_approval else "Test changes"
     return filled(
@@ -101,7 +104,7 @@ def needs(report: Report) -> list[Section]:
 
 
 def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
-    """What the verdict rests on. Test changes that `needs` has are repeated only where those are clipped."""
+    """Returns the evidence for the verdict. Test changes from `needs` are repeated only if they were clipped there."""
     judged = report.judged
     changed = (test for test in judged.changed_tests if test.allowed or clipped_above)
     done = () if report.is_finished else (item for item in report.todo if item.status == "done")
@@ -110,7 +113,7 @@ def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
         ("done", "What was done", (Entry(text=item.text, tone="good") for item in done)),
         ("claims", "Claims", map(claim, judged.claims)),
         ("requirements", "Requirements", map(requirement, judged.requirements)),
-        ("tests", "Tests before and after", movement(judged.tests) if judged.tests else ()),
+        ("tests", "Tests before and after", test_comparison(judged.tests) if judged.tests else ()),
         ("changed", "Changed tests", map(changed_test, changed)),
         ("remarks", "Notes on the verdict", (*remarks, *(Entry(text=note) for note in judged.notes))),
         ("files", "Files", files(report)),
@@ -127,9 +130,9 @@ def hosts(report: Report) -> Iterator[Entry]:
 
 
 def policy(report: Report) -> tuple[Entry, ...]:
-    """Without the hosts that were refused, which have their own list."""
+    """Lists the policy decisions, except for refused hosts, which have their own section."""
     made = Counter(
-        (ruling(one), one.subject, one.allowed) for one in report.decisions if one.rule != "host" or one.allowed
+        (policy_label(one), one.subject, one.allowed) for one in report.decisions if one.rule != "host" or one.allowed
     )
     entries = [
         Entry(label + f", {times} times" * (times > 1), name=subject, tone="" if allowed else "warn")
@@ -138,18 +141,18 @@ def policy(report: Report) -> tuple[Entry, ...]:
     return listed(entries, len(entries))
 
 
-def ruling(one: ev.PolicyDecision) -> str:
+def policy_label(one: ev.PolicyDecision) -> str:
     whose = " for the project" if one.for_project else " by you" if one.by_user else ""
     return f"{RULES[one.rule]} {'allowed' if one.allowed else 'refused'}{whose}"
 
 
-def way_on(report: Report) -> str:
+def next_step(report: Report) -> str:
     limit = report.ending.limit if report.ending else None
-    return AFTER_LIMIT.get(limit) or WAYS_ON.get(report.run.status, "")
+    return AFTER_LIMIT.get(limit) or NEXT_STEPS.get(report.run.status, "")
 
 
 def approval(report: Report) -> str:
-    """All that approving accepts, as the object of a sentence."""
+    """Names everything that approving accepts, as in "1 test change and 2 doubts"."""
     counts = {
         "test change": len(report.changes_to_approve),
         "doubt": len(report.doubts),
@@ -180,30 +183,30 @@ def changed_test(test: evidence.ChangedTest) -> Entry:
     )
 
 
-def requirement(trace: evidence.RequirementResult) -> Entry:
-    label, tone = TRACES[trace.status]
-    cited = tuple(Entry(name=name) for name in trace.evidence)
-    return Entry(label, f"{trace.number}. {trace.text}", tone=tone, said=trace.said, parts=cited)
+def requirement(result: evidence.RequirementResult) -> Entry:
+    label, tone = REQUIREMENT_LABELS[result.status]
+    cited = tuple(Entry(name=name) for name in result.evidence)
+    return Entry(label, f"{result.number}. {result.text}", tone=tone, said=result.said, parts=cited)
 
 
-def claim(ruling: evidence.ClaimResult) -> Entry:
-    cited = (*map(exhibit, ruling.exhibits), *(Entry("Not checked", name=path) for path in ruling.files))
-    text = f"{ruling.text} ({ruling.requirement})" if ruling.requirement else ruling.text
-    return Entry(ruling.verdict.capitalize(), text, tone=RULINGS[ruling.verdict], parts=cited)
+def claim(result: evidence.ClaimResult) -> Entry:
+    cited = (*map(citation, result.exhibits), *(Entry("Not checked", name=path) for path in result.files))
+    text = f"{result.text} ({result.requirement})" if result.requirement else result.text
+    return Entry(result.verdict.capitalize(), text, tone=CLAIM_TONES[result.verdict], parts=cited)
 
 
-def exhibit(one: evidence.Citation) -> Entry:
+def citation(one: evidence.Citation) -> Entry:
     base = {"": "", "passed": ", passed before too", "failed": ", failed before"}[one.on_base]
     label = ("Passes" if one.holds else "Does not hold") + (", new" if one.new else "") + base
     return Entry(label, name=one.name, tone="good" if one.holds else "bad", output=one.detail)
 
 
-def movement(tests: evidence.SuiteComparison) -> Iterator[Entry]:
+def test_comparison(tests: evidence.SuiteComparison) -> Iterator[Entry]:
     for label, counts in (("Before", tests.before), ("After", tests.after)):
         skipped = f", {counts.skipped:,} skipped" if counts.skipped else ""
         text = f"{counts.passed:,} passed, {counts.failed:,} failed{skipped}"
         yield Entry(label, text, tone="warn" if counts.failed else "good")
-    for key, (label, tone) in MOVES.items():
+    for key, (label, tone) in TEST_OUTCOMES.items():
         if names := getattr(tests, key):
             total = tests.totals.get(key, len(names))
             parts = listed([Entry(name=name) for name in names], total)

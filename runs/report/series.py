@@ -19,7 +19,7 @@ KEEP_S = 24 * 3600
 
 
 class Moment(msgspec.Struct):
-    """All that is read of an event."""
+    """The fields of an event that the chart needs."""
 
     kind: str
     agent: str = MAIN
@@ -40,7 +40,7 @@ class Series:
     seq: int = 0  # the last event that it takes in
     seconds: float = 0
     points: list[Point] = field(default_factory=list)
-    marks: dict[tuple[str, bool], list[float]] = field(default_factory=dict)  # clocks, by kind and greenness
+    marks: dict[tuple[str, bool], list[float]] = field(default_factory=dict)  # clocks, by kind and by whether it passed
 
     def add(self, moment: Moment) -> None:
         self.seconds = max(self.seconds, moment.clock)
@@ -60,13 +60,13 @@ class Series:
         kept, tokens = [], attrgetter("tokens")
         for _, group in groupby(self.points, lambda point: self.column(point.clock)):
             points = list(group)
-            telling = {min(points, key=tokens), max(points, key=tokens), points[-1]}
-            kept += [point for point in dict.fromkeys(points) if point in telling]
+            extremes = {min(points, key=tokens), max(points, key=tokens), points[-1]}
+            kept += [point for point in dict.fromkeys(points) if point in extremes]
         self.points = kept
 
 
 def of(run: Run) -> Series:
-    """The log only grows, so each event is read once and the series is kept."""
+    """Returns the run's series. The log only grows, so the series is cached and each event is read once."""
     key = f"series-{run.pk}-{run.created.timestamp()}"
     series: Series = cache.get(key) or Series()
     if series.seq < run.last_seq:

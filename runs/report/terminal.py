@@ -1,4 +1,4 @@
-"""Runs and events as lines for a terminal."""
+"""Formats runs and events for a terminal."""
 
 import re
 import shlex
@@ -26,8 +26,8 @@ def timing(run: Run, calendar: Calendar) -> str:
 
 
 def queue_line(run: Run, calendar: Calendar) -> str:
-    """With what a run in line is waiting for, below."""
-    waits = " ".join(f"{run.why} {timing(run, calendar)}".split()) if run.is_in_line else ""
+    """Formats a run, with what it is waiting for on a second line."""
+    waits = " ".join(f"{run.why} {timing(run, calendar)}".split()) if run.is_pending else ""
     return run_line(run) + (f"\n      {printable(waits)}" if waits else "")
 
 
@@ -42,7 +42,7 @@ def report_text(report: Report) -> str:
     run = report.run
     lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.why}".strip()]
     lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
-    lines += [str(report.allowlist)] if run.is_in_line else []
+    lines += [str(report.allowlist)] if run.is_pending else []
     lines += preflight_lines(report)
     if report.question:
         lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
@@ -79,7 +79,7 @@ def ending_lines(report: Report, ending: ev.RunEnded) -> list[str]:
     blocks = [ending.summary, *map(section_text, sections.needs(report))]
     if run.awaits_approval:
         blocks.append(f"To accept {sections.approval(report)}: agentdesk approve {run.pk}")
-    if way := sections.way_on(report):
+    if way := sections.next_step(report):
         blocks.append(f"{way}\n  agentdesk reply {run.pk} TEXT{limits.options(report)}")
     blocks += map(section_text, sections.grounds(report))
     return [*(f"\n{block}" for block in blocks if block), ""]
@@ -97,7 +97,7 @@ def entry_text(entry: sections.Entry) -> str:
 
 
 def event_line(event: ev.Event) -> str:
-    """Empty for the loop's own bookkeeping."""
+    """Formats an event. The result is empty for an event that means nothing to the user."""
     text = words(event).strip()
     return printable(text if event.agent == ev.MAIN else re.sub(r"(?m)^(?=.)", lambda _: f"    {event.agent}| ", text))
 
@@ -136,7 +136,7 @@ def long_run_words(event: ev.Event) -> str:
         case ev.NotesUpdated(text):
             return f"Notes {'inherited' if event.inherited else 'saved'}: {len(text):,} characters"
         case ev.PolicyDecision():
-            return f"{sections.ruling(event)}: {event.subject}"
+            return f"{sections.policy_label(event)}: {event.subject}"
         case ev.QuestionAsked() if event.about != "host":
             assumed = [f"  Assumed: {event.assumption}"] if event.assumption else []
             return "\n".join([f"Question: {event.question}", *(f"  - {option}" for option in event.options), *assumed])
@@ -166,7 +166,7 @@ def recovery_words(event: ev.Event) -> str:
 def verdict_words(event: ev.Event) -> str:
     match event:
         case ev.CleanChecksRan():
-            return f"{sections.TRIALS[event.purpose]}: the checks {'pass' if event.green else 'fail'}"
+            return f"{sections.CLEAN_CHECK_TITLES[event.purpose]}: the checks {'pass' if event.green else 'fail'}"
         case ev.FinishRejected(findings):
             return "\n".join(["Sent back:", *(entry_text(sections.finding(one)) for one in findings)])
         case ev.EvidenceChecked():

@@ -1,4 +1,4 @@
-"""Comments on lines are drafts, until they go to the agent together as one reply."""
+"""Keeps the user's comments on a diff until they are sent to the agent together, as one reply."""
 
 from collections.abc import Callable, Iterable
 
@@ -16,7 +16,7 @@ MAX_QUOTE = 200
 
 
 def write(run: Run, commit: str, file: int, line: int, removed: bool, text: str) -> None:
-    """A line has one comment, so a second replaces the first."""
+    """Saves a comment. A line has one comment, so a second replaces the first."""
     text = text.strip().replace("\r\n", "\n")
     if not text or "\0" in text:
         raise UserError("A comment is some plain text.")

@@ -1,4 +1,4 @@
-"""Work that clashes with its moved base goes to a new run, which starts with all of it that still applies."""
+"""Hands work that conflicts with its moved base to a new run, which starts with the part that still applies."""
 
 from django.db import transaction
 from django.db.models import F
@@ -39,7 +39,10 @@ def hand_back(run: Run, commit: str) -> None:
 
 
 def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
-    """The files to start with, and the diff that they lack. They hold no conflict markers, which could fail setup."""
+    """Returns a commit of the files to start with, and the diff that they lack.
+
+    The files have no conflict markers, which could make setup fail.
+    """
     store = run.project.store
     try:
         landed = lineage.landed(run, merging.target(run), tip, commit)

@@ -1,4 +1,4 @@
-"""What a branch already has of a run's work, and what merging the rest would bring along or leave out."""
+"""Works out how much of a run's work a branch already has, and what merging the rest would add or leave out."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ MAX_OUTPUT = 4000
 
 
 class Clash(UserError):
-    """The work and the moved base do not go together."""
+    """The work conflicts with the moved base, or fails the checks when merged with it."""
 
     def __init__(self, text: str, output: str = "") -> None:
         super().__init__(text)

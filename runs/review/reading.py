@@ -1,4 +1,4 @@
-"""A run's diff. Commits never change, so what was read of them is kept for the next request."""
+"""Reads a run's diff. Commits never change, so the results are cached between requests."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -52,7 +52,7 @@ def lines(run: Run, commit: str, change: Change) -> list[hunks.Line]:
 
 
 def place_of(found: list[hunks.Line], line: int) -> int:
-    """Of a line of the new file, or the nearest that the diff shows."""
+    """Returns the index in `found` of a line of the new file, or of the nearest line that the diff shows."""
     later = (place for place, one in enumerate(found) if one.kind != "removed" and one.number >= line)
     return next(later, 0)
 

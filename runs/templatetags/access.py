@@ -23,7 +23,7 @@ class Step:
 
 @register.simple_tag
 def first_steps() -> list[Step]:
-    """None once they are all done, or dismissed."""
+    """Returns the steps, or an empty list once they are all done or dismissed."""
     if settings.DEMO or Preferences.load().welcomed:
         return []
     has_phone = Device.objects.filter(name__regex="Mobile|Android|iPad").exists()

@@ -15,23 +15,24 @@ from django.utils.safestring import SafeString
 
 from agentdesk.harness.workspace import readable, without_credentials
 from runs.maintenance import full_disk
-from runs.models import Preferences, Run, Status
+from runs.models import Preferences, Run, Status, transitions
 from runs.report import hunks, terminal
-from runs.report.sections import ruling
+from runs.report.sections import policy_label
 
 from . import prose
 
 register = template.Library()
 register.filter("markdown", prose.markdown)
 register.filter("ticks", prose.ticks)
-register.filter("ruling", ruling)
+register.filter("policy_label", policy_label)
+register.filter("decision", transitions.decision_on)
 register.filter("readable", readable)
 register.filter("without_credentials", without_credentials)
 
 
 @cache
 def assets() -> dict[str, bytes]:
-    """Every static file. They are few and small, so they are served from memory."""
+    """Reads every static file. They are few and small, so they are served from memory."""
     found = (entry for finder in finders.get_finders() for entry in finder.list([]))
     return {name: Path(storage.path(name)).read_bytes() for name, storage in found}
 
@@ -44,7 +45,10 @@ def asset(name: str) -> str:
 
 @register.filter
 def disk_wait(run: Run) -> str:
-    """Why a run that is stored as running has stopped. On a full disk, even its pause may not be recorded."""
+    """Says that a run has stopped for a full disk.
+
+    It may still be stored as running, since its pause could not be saved.
+    """
     has_stopped = run.status == Status.RUNNING and run.host == settings.HOST and full_disk.is_full()
     return full_disk.MESSAGE if has_stopped else ""
 
@@ -57,7 +61,7 @@ def is_demo() -> bool:
 @register.simple_tag
 @cache
 def icon(name: str) -> SafeString:
-    """One of the symbols in parts/icons.html."""
+    """Draws one of the symbols in parts/icons.html."""
     return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
 
 
@@ -79,7 +83,7 @@ def when(moment: datetime | float) -> SafeString:
 
 @register.filter
 def clock(moment: datetime, preferences: Preferences) -> str:
-    """In the desk's zone, which is the one that the user types times in."""
+    """Shows a moment in the configured time zone, which is the one that the user types times in."""
     return preferences.calendar.words(moment)
 
 

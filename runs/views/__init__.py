@@ -1,1 +1,1 @@
-"""The dashboard: plain function views, one module a subject."""
+"""The dashboard's views. They are plain functions, and runs/urls.py routes to them."""

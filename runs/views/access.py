@@ -1,4 +1,4 @@
-"""Settings for getting in: the key, devices and their address, and the first visit's steps."""
+"""The settings pages for the API key, the signed-in devices and the dashboard's address."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -36,7 +36,7 @@ def key(request: HttpRequest) -> HttpResponse:
             return redirect("key")
         except UserError as refused:
             problem = str(refused)
-    context = {"problem": problem, "kept": provider.key_file().exists(), "outranked": bool(provider.environment_key())}
+    context = {"problem": problem, "kept": provider.key_file().exists(), "overridden": bool(provider.environment_key())}
     return render(request, "access/key.html", context, status=BAD_INPUT if problem else 200)
 
 

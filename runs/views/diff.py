@@ -1,4 +1,4 @@
-"""What a run changed. Flagged lines and the first files come with the page, and the rest when they are opened."""
+"""Shows what a run changed. Flagged lines and the first files come with the page, and the rest load when opened."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,7 +44,7 @@ class File:
 
     @property
     def rows(self) -> SafeString:
-        """Not a template's loop, which takes several times as long over so many lines."""
+        """The lines as HTML. A loop in the template would take several times as long over so many lines."""
         rows = []
         for place, line in enumerate(self.lines):
             flagged = line.number and line.kind != "removed" and line.number in self.flagged
@@ -55,7 +55,7 @@ class File:
 
 
 def files_of(run: Run, commit: str, flags: list[reading.Flag]) -> list[File]:
-    """In git's order, which is the one that `index` counts in."""
+    """Lists the changed files in git's order, which is the order that `index` counts in."""
     flagged: dict[str, set[int]] = {}
     for flag in flags:
         flagged.setdefault(flag.path, set()).add(flag.line)
@@ -119,7 +119,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def file(request: HttpRequest, pk: int, commit: str, index: int) -> HttpResponse:
-    """The address names the commit, since a running run moves on under an open page."""
+    """Shows one file. The URL names the commit, since a running run may move on while the page is open."""
     run = find(pk)
     try:
         files = files_of(run, commit, reading.flags(run) if commit == run.commit else [])

@@ -1,4 +1,4 @@
-"""Pages that say why there is no page."""
+"""The error pages."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

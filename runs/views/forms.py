@@ -1,4 +1,4 @@
-"""What the user types. A refused form comes back as it was typed, with one line that says why."""
+"""The forms for replies, tasks and projects. A refused form comes back as it was typed, with the reason."""
 
 import hashlib
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ class Form(forms.Form):
 
 
 class Text(forms.CharField):
-    """Several lines, without the CRLF that browsers send."""
+    """A field of several lines, without the CRLF that browsers send."""
 
     def __init__(self, attrs: dict[str, Any], **options: Any) -> None:
         super().__init__(widget=forms.Textarea(attrs), **options)

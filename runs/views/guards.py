@@ -1,4 +1,4 @@
-"""What every request passes: a host check, a content policy and sign-in."""
+"""The middleware that every request passes: a host check, a content security policy, CSRF and sign-in."""
 
 import ipaddress
 import socket
@@ -45,7 +45,7 @@ class Policy:
 
 
 def is_our_host(request: HttpRequest) -> bool:
-    """Anyone can point a name of theirs at this machine. Nobody can do that with a bare address."""
+    """Checks the Host header against DNS rebinding. An IP address is always accepted, since it cannot be rebound."""
     try:
         host, _ = split_domain_port(request.get_host())
         machine = socket.gethostname().lower()
@@ -58,19 +58,22 @@ def is_our_host(request: HttpRequest) -> bool:
 
 
 def is_https(request: HttpRequest) -> bool:
-    """Not every proxy says so, but the remembered address does."""
+    """Tells whether the browser used HTTPS. Not every proxy says so, but the remembered address does."""
     return request.is_secure() or f"https://{request.headers.get('Host')}" == address.external()
 
 
 class Csrf(CsrfViewMiddleware):
     def _origin_verified(self, request: HttpRequest) -> bool:
-        """Also the remembered address, for a proxy that rewrites Host. The setting for this is read only once."""
+        """Also trusts the remembered address, for a proxy that rewrites Host.
+
+        Django reads its setting for this only once.
+        """
         external = address.external()
         return bool(external and request.headers["Origin"] == external) or super()._origin_verified(request)  # type: ignore[misc]
 
 
 class SignIn:
-    """Closed by default, so that a new route cannot forget it."""
+    """Requires a signed-in device on every path that is not listed as public, so that a new route cannot forget to."""
 
     def __init__(self, handler: Handler) -> None:
         self.handler = handler

@@ -1,4 +1,4 @@
-"""The home page: an inbox, live."""
+"""The home page, and the stream that keeps it up to date."""
 
 from typing import Any
 

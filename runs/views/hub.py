@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Listener:
-    """What has happened since a stream last looked."""
+    """Collects what has happened since one stream last sent an update."""
 
     def __init__(self, run: int | None) -> None:
         self.run = run  # None for all runs, without their text
@@ -29,7 +29,7 @@ class Listener:
         self.text: deque[str] = deque(maxlen=MAX_PIECES)
         self.woken = asyncio.Event()
 
-    def hear(self, signal: bus.Signal) -> None:
+    def receive(self, signal: bus.Signal) -> None:
         if signal.text and signal.run == self.run:
             self.text.append(signal.text)
             self.woken.set()
@@ -81,7 +81,7 @@ class Hub:
             if not signal.text:
                 self.reads.clear()
             for listener in self.listeners:
-                listener.hear(signal)
+                listener.receive(signal)
 
     async def poll(self) -> None:
         waited = 0.0
@@ -98,7 +98,7 @@ class Hub:
             listener.wake()
 
     async def read(self, function: Callable[..., T], *arguments: Hashable) -> T:
-        """Calls it in a thread, once for all the streams that ask after the same signal."""
+        """Calls `function` in a thread, once for all the streams that ask after the same signal."""
         key, reads = (function, arguments), self.reads
         if not (task := reads.get(key)):
             task = reads[key] = asyncio.create_task(asyncio.to_thread(then_disconnect, function, *arguments))

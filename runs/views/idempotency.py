@@ -29,7 +29,7 @@ CLAIM = "agentdesk.submission"  # in request.META
 
 
 class Idempotency(MiddlewareMixin):
-    """It comes after the CSRF check, which Django also makes in `process_view`."""
+    """This middleware must come after the CSRF check, which Django also makes in `process_view`."""
 
     def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
         if request.method != "POST" or request.path.startswith(PUBLIC):
@@ -66,7 +66,7 @@ class Idempotency(MiddlewareMixin):
 
 
 def digest(*parts: object) -> str:
-    """Keyed, since a field may hold a password that could be guessed from a plain hash."""
+    """Hashes with the secret key, since a field may hold a password that could be guessed from a plain hash."""
     return salted_hmac(__name__, json.dumps(parts), algorithm="sha256").hexdigest()
 
 

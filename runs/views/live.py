@@ -1,4 +1,4 @@
-"""A page's one stream: server-sent events that carry its parts anew, its new timeline rows and the model's text."""
+"""Streams server-sent events to a page: its changed parts, its new timeline rows and the model's text."""
 
 import asyncio
 import json
@@ -60,15 +60,15 @@ async def follow(device: str, read: Reader, run: int | None, after: int) -> Asyn
 
 
 def look(read: Reader, run: int | None, after: int) -> tuple[set[str], Update]:
-    """Who is signed in, and the news: together, so that all streams share one thread and one connection."""
+    """Reads the signed-in devices and the update together, so that all streams share one thread and one connection."""
     return set(Device.objects.values_list("digest", flat=True)), read(run, after)
 
 
 def message(name: str, data: object, seq: int | None = None) -> str:
-    """As JSON, the data has no line break that could end the event early."""
+    """Formats one event. The data is JSON, so it has no line break that could end the event early."""
     return ("" if seq is None else f"id: {seq}\n") + f"event: {name}\ndata: {json.dumps(data)}\n\n"
 
 
 def number(text: str) -> int:
-    """A position from a query or a header. Anything else means none."""
+    """Parses a number from a query or a header. Anything else gives 0."""
     return int(text) if text.isdecimal() and len(text) < 10 else 0

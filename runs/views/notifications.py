@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Exists, OuterRef
+from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -48,7 +49,7 @@ def listing() -> dict[str, Any]:
 @page_or_form
 def page(request: HttpRequest) -> HttpResponse:
     problem, device = "", this_device(request)
-    form = HoursForm(request.POST if "morning" in request.POST else None, initial=vars(Hours.load()))
+    form = HoursForm(request.POST if "morning" in request.POST else None, initial=model_to_dict(Hours.load()))
     if form.is_valid():
         Hours.objects.update_or_create(pk=1, defaults=form.cleaned_data)
         return redirect(reverse("notifications", query={"saved": 1}, fragment="hours"))

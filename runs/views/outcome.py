@@ -22,13 +22,13 @@ def context(report: Report) -> dict[str, Any]:
         "at_once": at_once(needs),
         "grounds": sections.grounds(report, clipped_above=True),
         "approval": sections.approval(report),
-        "way_on": sections.way_on(report),
+        "next_step": sections.next_step(report),
         "in_diff": {file.path for file in report.ending.files},
     }
 
 
 def at_once(needs: list[sections.Section]) -> int:
-    """How many entries each group shows before the rest are folded away."""
+    """Returns how many entries each section shows before the rest are folded away."""
 
     def rows(each: int) -> int:
         return sum(len(one.entries[:each]) * ROWS.get(one.key, 1) for one in needs)

@@ -1,4 +1,4 @@
-"""Adding a repo, and its defaults."""
+"""The pages that add a project and edit its defaults, secrets and MCP servers."""
 
 import shutil
 from typing import Any
@@ -97,9 +97,7 @@ def set_secret(request: HttpRequest, pk: int) -> HttpResponse:
         else:
             raise UserError("A secret needs a name and a value.")
     except UserError as problem:
-        page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), secret_problem=problem)
-        page.status_code = BAD_INPUT
-        return page
+        return refuse(request, project, secret_problem=problem)
     return redirect(reverse("project", args=[pk], fragment="secrets"))
 
 
@@ -115,10 +113,14 @@ def set_server(request: HttpRequest, pk: int) -> HttpResponse:
         else:
             raise UserError("A server needs a name, and a command or a URL.")
     except UserError as problem:
-        page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), server_problem=problem)
-        page.status_code = BAD_INPUT
-        return page
+        return refuse(request, project, server_problem=problem)
     return redirect(reverse("project", args=[pk], fragment="mcp"))
+
+
+def refuse(request: HttpRequest, project: Project, **problems: UserError) -> HttpResponse:
+    page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), **problems)
+    page.status_code = BAD_INPUT
+    return page
 
 
 def show(request: HttpRequest, project: Project, form: ProjectForm, **more: Any) -> HttpResponse:

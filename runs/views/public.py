@@ -1,4 +1,4 @@
-"""The three things that need no sign-in."""
+"""The views that need no sign-in: the health check, pairing and static files."""
 
 import mimetypes
 import re

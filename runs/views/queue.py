@@ -1,4 +1,4 @@
-"""The user's hand on the queue: pausing, reordering, starting, running again, and the settings."""
+"""The views that pause, reorder, start and repeat runs, and the settings page."""
 
 from collections.abc import Callable
 
@@ -17,9 +17,9 @@ from runs.report import checkpoints
 from .live import number
 from .queue_forms import SettingsForm
 from .run import acknowledge, find
-from .verdict import attempt
+from .verdict import with_toast
 
-# By the value of the button: what it does, given the run and the form, and what the page then says.
+# Each button's action, which takes the run and the request, and the toast that follows it.
 STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
     "pause": (lambda run, _: planning.set_paused(run, True), "Paused"),
     "resume": (lambda run, _: planning.set_paused(run, False), "Resumed"),
@@ -30,22 +30,18 @@ STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
 }
 
 
-@require_POST
-def steer(request: HttpRequest, pk: int, step: str) -> HttpResponse:
+@with_toast
+def steer(request: HttpRequest, pk: int, step: str) -> str:
     if step not in STEPS:
         raise Http404
-    do, said = STEPS[step]
-
-    def act() -> str:
-        do(find(pk), request)
-        return said
-
-    return attempt(act)
+    action, toast = STEPS[step]
+    action(find(pk), request)
+    return toast
 
 
 @require_POST
 def again(request: HttpRequest, pk: int) -> HttpResponse:
-    """While an earlier tap's run is open, it leads there."""
+    """Queues the run again, or leads to the repeat that is still open."""
     try:
         provider.require_key()
         run = Run.objects.filter(repeats=pk, status__in=OPEN).first() or planning.again(find(pk), planning.Plan())

@@ -1,4 +1,4 @@
-"""When a task starts, and the desk's settings."""
+"""The forms for queuing a task and for the settings."""
 
 from typing import Any
 
@@ -43,8 +43,8 @@ class TaskForm(SpecForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        hopeful = Run.objects.filter(status__in=(*OPEN, Status.VERIFIED, Status.NEEDS_REVIEW)).order_by("-pk")
-        rows = hopeful.values_list("pk", "title", "project__name")[:RECENT_RUNS]
+        followable = Run.objects.filter(status__in=(*OPEN, Status.VERIFIED, Status.NEEDS_REVIEW)).order_by("-pk")
+        rows = followable.values_list("pk", "title", "project__name")[:RECENT_RUNS]
         choices = [(pk, f"#{pk} {title} ({project})") for pk, title, project in rows]
         self.fields["after"].widget.choices = [("", "No other run"), *choices]
 
@@ -61,7 +61,7 @@ class TaskForm(SpecForm):
 
     def clean_cron(self) -> str:
         with self.catching("cron"):
-            return schedules.tidy(self.cleaned_data["cron"])
+            return schedules.normalize(self.cleaned_data["cron"])
         return ""
 
     @property
@@ -84,7 +84,7 @@ class TaskForm(SpecForm):
 
 
 class SettingsForm(Form):
-    """A new setting is a field here, a column of Preferences and a reader in runs.preferences."""
+    """A new setting is a field here, a column of Preferences and a reader in runs.actions.preferences."""
 
     time_zone = line("Time zone", "This machine's", "Such as Europe/Berlin. Times that you type are in this zone.")
     night_opens = line("The night window opens", "22:00", "Runs queued for tonight start from then.")

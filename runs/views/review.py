@@ -1,4 +1,4 @@
-"""Comments and decisions. Each answers with the part of the page that it changed."""
+"""The views for comments and decisions. Each responds with the part of the page that it changed."""
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render

@@ -1,4 +1,4 @@
-"""One run: its state, its timeline, and what the user can tell it."""
+"""A run's page, with its live stream, its timeline, and the views that reply to it and cancel it."""
 
 from typing import Any
 
@@ -56,13 +56,13 @@ def state(run: Run) -> dict[str, Any]:
 
 def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> HttpResponse:
     forms = {"form": ReplyForm(), "notes_form": NotesForm(initial=NotesForm.values(run.project))}
-    story = {"timeline": timeline.latest(run), "filters": search.FILTERS, "max_words": search.MAX_WORDS}
-    context = state(run) | story | forms | more
+    history = {"timeline": timeline.latest(run), "filters": search.FILTERS, "max_words": search.MAX_WORDS}
+    context = state(run) | history | forms | more
     return render(request, "runs/run.html", context, status=status)
 
 
 def acknowledge(problem: str, otherwise: str) -> HttpResponse:
-    """For a form inside a live part: the stream shows what came of it, and a refusal leaves it as it was typed."""
+    """Answers a form in a live part with a toast. The stream shows the result, and a refused form keeps its text."""
     response = HttpResponse(status=BAD_INPUT if problem else 204)
     return trigger_client_event(response, "toast", {"text": problem or otherwise})
 
@@ -109,7 +109,7 @@ def earlier(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def matches(request: HttpRequest, pk: int) -> HttpResponse:
-    """With nothing asked for it is empty, which brings the live timeline back."""
+    """Searches the log. An empty search gets an empty response, which brings the live timeline back."""
     run, before = find(pk), live.number(request.GET.get("before", ""))
     words, only = request.GET.get("q", "").strip()[: search.MAX_WORDS], request.GET.get("show", "")
     if not words and only not in search.FILTERS:

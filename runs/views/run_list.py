@@ -1,4 +1,4 @@
-"""Every run, newest first."""
+"""The page that lists every run, newest first."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

@@ -1,4 +1,4 @@
-"""Finding events in the whole of a run's log, those of its sub-agents too."""
+"""Searches the whole of a run's log, including the events of its sub-agents."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ class Found:
 
 
 def find(run: Run, words: str, show: str, before: int) -> Found:
-    """Newest first. The database narrows the log by its JSON, and what is left is matched by its text."""
+    """Returns matching events, newest first. The database applies the filter, and the words are matched here."""
     end = min(before or run.last_seq + 1, run.last_seq + 1)
     rest = max(end - SPAN, 0)
     events = run.events.filter(FILTERS.get(show, Q()), kind__in=timeline.shown_kinds() - {"called"})

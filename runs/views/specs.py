@@ -1,4 +1,4 @@
-"""Writing, keeping and queuing tasks."""
+"""The pages for writing, saving and queuing tasks."""
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -43,13 +43,16 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 @require_POST
 def allowed(request: HttpRequest) -> HttpResponse:
-    """For the form, as it is typed."""
+    """Shows what the task may spend and reach, while it is being typed."""
     context = terms(request.POST.get("project", ""), request.POST.get("text", ""))
     return render(request, "specs/allowlist.html", context)
 
 
 def terms(chosen: str, text: str) -> dict[str, object]:
-    """What a run of it may spend and reach. Empty while the text is not a spec, since queuing it says what is wrong."""
+    """Returns what a run of the text may spend and reach.
+
+    It is empty for an invalid spec, which is refused when queued.
+    """
     if not (project := Project.objects.filter(pk=number(chosen)).first() or Project.objects.first()):
         return {}
     try:

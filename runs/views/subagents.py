@@ -1,4 +1,4 @@
-"""The agents that work for a run's main one: whose call each hangs under, and what it has cost."""
+"""Finds the sub-agent that belongs under each timeline row, and what it has cost."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Charge(msgspec.Struct):
 
 
 def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
-    """By the number of the row that each is folded under."""
+    """Returns the sub-agents by the sequence number of the row that each is folded under."""
     wanted = {row.seq: key for row in rows if (key := anchor(row.event))}
     if not wanted:
         return {}
@@ -27,12 +27,12 @@ def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
     everyone = {event.agent: event for event in given if isinstance(event, ev.AgentStarted)}
     by_anchor = {(one.parent, one.call) if one.call else (one.agent, ""): one for one in everyone.values()}
     found = {seq: by_anchor[key] for seq, key in wanted.items() if key in by_anchor}
-    teams = {seq: team(one.agent, everyone) for seq, one in found.items()}
-    spent = dict.fromkeys((agent for members in teams.values() for agent in members), 0.0)
+    subtrees = {seq: subtree(one.agent, everyone) for seq, one in found.items()}
+    spent = dict.fromkeys((agent for members in subtrees.values() for agent in members), 0.0)
     charges = run.events.filter(kind__in=("replied", "request_failed"), agent__in=list(spent)).order_by()
     for agent, data in charges.values_list("agent", "data").iterator():
         spent[agent] += msgspec.json.decode(data, type=Charge).usd
-    return {seq: Subagent(one, sum(spent[agent] for agent in teams[seq])) for seq, one in found.items()}
+    return {seq: Subagent(one, sum(spent[agent] for agent in subtrees[seq])) for seq, one in found.items()}
 
 
 def anchor(event: ev.Event) -> tuple[str, str] | None:
@@ -44,6 +44,6 @@ def anchor(event: ev.Event) -> tuple[str, str] | None:
     return None
 
 
-def team(agent: str, everyone: dict[str, ev.AgentStarted]) -> list[str]:
+def subtree(agent: str, everyone: dict[str, ev.AgentStarted]) -> list[str]:
     children = (one.agent for one in everyone.values() if one.parent == agent)
-    return [agent, *(member for child in children for member in team(child, everyone))]
+    return [agent, *(member for child in children for member in subtree(child, everyone))]

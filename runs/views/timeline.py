@@ -1,4 +1,4 @@
-"""A run's log as a story. An event shows through templates/events/<kind>.html, and not at all without one."""
+"""Renders a run's log. An event is shown by templates/events/<kind>.html, and is hidden if there is none."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from django.utils.safestring import SafeString
 from agentdesk.harness import events as ev
 from runs.models import Event, Run
 from runs.projects import known_failures
-from runs.report.sections import TRIALS
+from runs.report.sections import CLEAN_CHECK_TITLES
 
 from . import subagents
 
@@ -30,29 +30,32 @@ class Page:
     agent: str
 
 
-class Trial(msgspec.Struct):
-    """All that the line of a `Tried` needs. Its tests, of which there may be thousands, are never built."""
+class CleanChecksSummary(msgspec.Struct):
+    """The fields of a `CleanChecksRan` that its row needs. Decoding its thousands of tests would be slow."""
 
     purpose: str
     green: bool
 
     @property
     def title(self) -> str:
-        return TRIALS[self.purpose]
+        return CLEAN_CHECK_TITLES[self.purpose]
 
 
 class Exit(msgspec.Struct):
     exit_code: int
 
 
-class Baseline(msgspec.Struct):
-    """The same for a `Baselined`."""
+class BaselineSummary(msgspec.Struct):
+    """The fields of a `BaselineRan` that its row needs."""
 
     checks: tuple[Exit, ...]
     cached: bool = False
 
 
-GLANCES: dict[str, type[Trial | Baseline]] = {"tried": Trial, "baselined": Baseline}
+SUMMARIES: dict[str, type[CleanChecksSummary | BaselineSummary]] = {
+    "tried": CleanChecksSummary,
+    "baselined": BaselineSummary,
+}
 
 
 @cache
@@ -61,35 +64,35 @@ def shown_kinds() -> frozenset[str]:
 
 
 def shown(run: Run) -> QuerySet[Event]:
-    """No further than the row that was read, so that a page and its stream meet exactly."""
+    """Selects the visible events up to `run.last_seq`, so that a page and its stream meet exactly."""
     return run.events.filter(kind__in=shown_kinds(), seq__lte=run.last_seq)
 
 
-def story_of(run: Run, agent: str) -> QuerySet[Event]:
-    """The start of an agent that no call stands for is a line of the main story."""
+def events_of(run: Run, agent: str) -> QuerySet[Event]:
+    """Selects one agent's events. The start of a sub-agent belongs to the main agent's timeline."""
     starts = Q(kind="assigned")
     return shown(run).filter(Q(agent=agent) | starts if agent == ev.MAIN else Q(agent=agent) & ~starts)
 
 
 def latest(run: Run, agent: str = ev.MAIN) -> Page:
-    return last_page(run, agent, story_of(run, agent))
+    return last_page(run, agent, events_of(run, agent))
 
 
 def before(run: Run, seq: int, agent: str) -> Page:
-    """Without calls as they started, since their results may be on the later page that the reader has."""
-    return last_page(run, agent, story_of(run, agent).filter(seq__lt=seq).exclude(kind="called"))
+    """Returns an earlier page. It leaves out tool calls, since their results may be on a page that is already shown."""
+    return last_page(run, agent, events_of(run, agent).filter(seq__lt=seq).exclude(kind="called"))
 
 
 def after(run: Run, seq: int) -> str:
-    """A sub-agent's rows come in a list of their own, for its transcript if the reader has that open."""
+    """Renders the rows after `seq`. A sub-agent's rows come in a list of their own, for its open transcript."""
 
-    def teller(row: Event) -> str:
+    def owner(row: Event) -> str:
         return ev.MAIN if row.kind == "assigned" else row.agent
 
-    stories = groupby(sorted(shown(run).filter(seq__gt=seq), key=teller), teller)
+    groups = groupby(sorted(shown(run).filter(seq__gt=seq), key=owner), owner)
     return "".join(
         rows(run, news) if agent == ev.MAIN else format_html('<ol data-for="story-{}">{}</ol>', agent, rows(run, news))
-        for agent, news in stories
+        for agent, news in groups
     )
 
 
@@ -99,34 +102,34 @@ def last_page(run: Run, agent: str, events: QuerySet[Event]) -> Page:
 
 
 def rows(run: Run, events: Iterable[Event]) -> SafeString:
-    """A call's result takes the place of its start."""
-    story: list[Event] = []
+    """Renders events as rows. A tool's result replaces the row of its call."""
+    lines: list[Event] = []
     running: dict[tuple[str, str], int] = {}
     for row in events:
-        match None if row.kind in GLANCES else row.event:
+        match None if row.kind in SUMMARIES else row.event:
             case ev.ToolCall(name="ask") | ev.ToolResult(name="ask", error=False):
                 pass  # the question and its answer have rows of their own
             case ev.ToolResult(call) if (row.agent, call) in running:
-                story[running.pop((row.agent, call))] = row
+                lines[running.pop((row.agent, call))] = row
             case ev.ToolCall(call):
-                running[row.agent, call] = len(story)
-                story.append(row)
+                running[row.agent, call] = len(lines)
+                lines.append(row)
             case _:
-                story.append(row)
-    folded = subagents.under(run, [row for row in story if row.kind not in GLANCES])
-    return SafeString("".join(render(row, glance(row), subagent=folded.get(row.seq)) for row in story))
+                lines.append(row)
+    folded = subagents.under(run, [row for row in lines if row.kind not in SUMMARIES])
+    return SafeString("".join(render(row, summary(row), subagent=folded.get(row.seq)) for row in lines))
 
 
 def opened(run: Run, row: Event) -> str:
-    """What a line opens to."""
+    """Renders the details that appear when a row is opened."""
     subagent = subagents.under(run, [row]).get(row.seq)
     transcript = subagent and latest(run, subagent.assigned.agent)
     failing = known_failures.failing(row.event) if isinstance(row.event, ev.BaselineRan) else []
     return render(row, row.event, opened=True, run=run, subagent=subagent, timeline=transcript, failing=failing)
 
 
-def glance(row: Event) -> msgspec.Struct:
-    return msgspec.json.decode(row.data, type=GLANCES[row.kind]) if row.kind in GLANCES else row.event
+def summary(row: Event) -> msgspec.Struct:
+    return msgspec.json.decode(row.data, type=SUMMARIES[row.kind]) if row.kind in SUMMARIES else row.event
 
 
 def render(row: Event, event: msgspec.Struct, **more: Any) -> str:

@@ -1,4 +1,4 @@
-"""What the user does with a report: approve it, queue its follow-ups, take it away."""
+"""The views that approve a report, queue its follow-ups, mark known failures and download it."""
 
 from collections.abc import Callable
 
@@ -15,43 +15,40 @@ from .live import number
 from .run import acknowledge, find
 
 
-def attempt(act: Callable[[], str]) -> HttpResponse:
-    try:
-        return acknowledge("", act())
-    except UserError as problem:
-        return acknowledge(str(problem), "")
+def with_toast(action: Callable[..., str]) -> Callable[..., HttpResponse]:
+    """Makes a POST view that shows what `action` returns, or its UserError, in a toast."""
+
+    @require_POST
+    def view(request: HttpRequest, **arguments: object) -> HttpResponse:
+        try:
+            return acknowledge("", action(request, **arguments))
+        except UserError as problem:
+            return acknowledge(str(problem), "")
+
+    return view
 
 
 def seen(request: HttpRequest) -> int:
     return number(request.POST.get("seen", ""))
 
 
-@require_POST
-def approve(request: HttpRequest, pk: int) -> HttpResponse:
-    def act() -> str:
-        actions.approve(find(pk), seen(request))
-        return "Approved"
-
-    return attempt(act)
+@with_toast
+def approve(request: HttpRequest, pk: int) -> str:
+    actions.approve(find(pk), seen(request))
+    return "Approved"
 
 
-@require_POST
-def follow_up(request: HttpRequest, pk: int, index: int) -> HttpResponse:
-    def act() -> str:
-        provider.require_key()
-        return f"Queued as run {actions.follow_up(find(pk), index, seen(request)).pk}"
-
-    return attempt(act)
+@with_toast
+def follow_up(request: HttpRequest, pk: int, index: int) -> str:
+    provider.require_key()
+    return f"Queued as run {actions.follow_up(find(pk), index, seen(request)).pk}"
 
 
-@require_POST
-def mark_known(request: HttpRequest, pk: int) -> HttpResponse:
-    def act() -> str:
-        if known_failures.mark(find(pk)):
-            return "Marked, for this run and later ones"
-        return "Marked for later runs. This one has already begun."
-
-    return attempt(act)
+@with_toast
+def mark_known(request: HttpRequest, pk: int) -> str:
+    if known_failures.mark(find(pk)):
+        return "Marked, for this run and later ones"
+    return "Marked for later runs. This one has already begun."
 
 
 @require_safe

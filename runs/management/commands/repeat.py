@@ -22,7 +22,7 @@ class Command(base.Command):
 
     def handle(self, *_: Any, **options: Any) -> None:
         repeating = Spec.objects.exclude(next_at=None).select_related("project").order_by("next_at")
-        given = [options["spec"], options["repo"], schedules.tidy(options["cron"])]
+        given = [options["spec"], options["repo"], schedules.normalize(options["cron"])]
         if any(given) and (not all(given) or options["stop"] is not None):
             raise UserError("Give a spec with --repo and --cron, or --stop alone, or nothing for the list.")
         if any(given):

@@ -39,5 +39,5 @@ def test_bad_settings_and_written_out_secrets_are_refused(scenario):
 
 
 def test_the_sdk_is_not_imported_until_a_run_has_a_server():
-    code = "import sys, agentdesk.harness.job, agentdesk.harness.tools.mcp; sys.exit('mcp' in sys.modules)"
+    code = "import sys, agentdesk.harness.run, agentdesk.harness.tools.mcp; sys.exit('mcp' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], env={}, check=True)

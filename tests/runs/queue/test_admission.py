@@ -166,7 +166,7 @@ def test_cron_fires_once_in_a_repeated_hour_and_once_in_a_skipped_one(clock):
     assert schedules.next_time("30 2 * * *", spring).isoformat() == "2031-03-30T01:00:00+00:00"
     for bad in ("* * * *", "* * * * * *", "61 * * * *", "0 0 31 2 *"):
         with pytest.raises(UserError):
-            schedules.tidy(bad)
+            schedules.normalize(bad)
 
 
 def test_an_idle_tick_is_one_query_a_chore(clock, queue, django_assert_num_queries):

@@ -31,6 +31,8 @@ HTMX = {"HX-Request": "true"}
 @pytest.fixture
 def write(run):
     def append(*events, **totals):
+        if any(isinstance(event, ev.RunSuspended | ev.RunEnded) for event in events):
+            Run.objects.filter(pk=run.pk).update(status="running")  # Only a running run can stop.
         run.refresh_from_db()
         EventStore(run, lease.Lease(run.pk, run.fence)).append(events, RunTotals(**totals))
         run.refresh_from_db()

@@ -27,7 +27,7 @@ def no_earlier_failures():
     ("url", "origin", "headers"),
     [
         ("none", "https://desk.tail1.ts.net", {"host": "desk.tail1.ts.net", "x-forwarded-proto": "https"}),
-        ("HTTPS://Desk.example:443/", "https://desk.example", {"host": "desk.example"}),
+        ("HTTPS://Dash.example:443/", "https://dash.example", {"host": "dash.example"}),
         ("https://d.example:8443", "https://d.example:8443", {"host": "127.0.0.1:1", "x-forwarded-proto": "https"}),
     ],
 )
@@ -46,19 +46,19 @@ def test_behind_a_proxy_cookies_are_secure_and_only_our_origin_posts(stranger, s
         assert phone.get("/", headers={"host": name, "x-forwarded-host": "localhost"}).status_code == 400
 
 
-@pytest.mark.parametrize("typed", ["desk.example", "ftp://a", "https://a/b", "https://u@a", "https://a:x", "http://["])
+@pytest.mark.parametrize("typed", ["dash.example", "ftp://a", "https://a/b", "https://u@a", "https://a:x", "http://["])
 def test_a_bad_address_is_refused_and_the_old_one_kept(stranger, typed):
-    address.remember("https://desk.example")
+    address.remember("https://dash.example")
     with pytest.raises(UserError):
         address.remember(typed)
-    assert address.external() == "https://desk.example"
+    assert address.external() == "https://dash.example"
 
 
 def test_serve_explains_loopback_and_then_offers_the_remembered_address_too(stranger):
     assert "tailscale serve --bg 81" in pairing.announce("127.0.0.1", 81)
-    address.remember("https://desk.example")
+    address.remember("https://dash.example")
     bases = re.findall(r"(\S+)/pair/", pairing.announce("127.0.0.1", 81))
-    assert bases == ["http://127.0.0.1:81", "https://desk.example"]
+    assert bases == ["http://127.0.0.1:81", "https://dash.example"]
 
 
 @pytest.mark.parametrize("agent", ["TelegramBot (like TwitterBot)", "WhatsApp/2", "Slackbot-LinkExpanding 1.0"])
@@ -70,7 +70,7 @@ def test_a_preview_leaves_the_link_for_a_plain_get(stranger, agent):
 
 
 def test_a_pasted_link_signs_in(stranger):
-    stranger.post("/pair/pasted", {"link": f" https://desk.example/pair/{pairing.new_token()} "})
+    stranger.post("/pair/pasted", {"link": f" https://dash.example/pair/{pairing.new_token()} "})
     assert stranger.get("/settings").status_code == 200
 
 

@@ -73,5 +73,5 @@ def test_revoking_a_device_ends_its_stream(watch, run):
 def test_a_listener_keeps_only_its_own_runs_text_that_the_log_lacks():
     listener = hub.Listener(1)
     for signal in (Signal(1, "logged"), Signal(1), Signal(1, "a"), Signal(2, "other"), Signal(2), Signal(1, "b")):
-        listener.hear(signal)
+        listener.receive(signal)
     assert list(listener.text) == ["a", "b"]

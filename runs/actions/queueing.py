@@ -1,0 +1,72 @@
+"""Turns the text of a task into a run in the queue."""
+
+import os
+import re
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.workspace import locate
+from runs import bus
+from runs.execution import preflight
+from runs.models import Project, Run, Spec
+from runs.projects import allowlist, secrets
+from runs.queue import dispatch, hosts
+
+
+def find_project(typed: str) -> Project:
+    """Returns the project at a path or URL, and creates it if it is new."""
+    source = locate(typed)
+    name = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")[:200]
+    project, _ = Project.objects.get_or_create(
+        source=source, defaults={"name": name, "path": os.environ.get("PATH", "")}
+    )
+    if settings.HOST and not project.is_remote and project.host != settings.HOST:
+        raise UserError(f"{source} is a project of host {hosts.name_of(project.host)}. Queue there, or give a git URL.")
+    return project
+
+
+def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:
+    title = project.read_spec(text).title
+    spec = spec or project.specs.filter(text=text).first() or Spec(project=project)
+    spec.title, spec.text = title, text
+    spec.save(update_fields=["title", "text", "updated"] if spec.pk else None)
+    return spec
+
+
+def draft_run(project: Project, text: str) -> Run:
+    """Builds an unsaved run without asking git or a remote."""
+    task = project.read_spec(text)
+    allowlist.of(project, task.options)  # refuses a malformed host or service now and not at night
+    return Run(project=project, title=task.title, model=task.options.model, frozen=msgspec.to_builtins(task))
+
+
+def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
+    """Builds an unsaved run, checks its base and its secrets, and saves its spec."""
+    run = draft_run(project, text)
+    project.store.check_base(run.task.options.base)
+    secrets.admit(project, run.task.options)
+    run.spec = save_spec(project, text, spec)
+    return run
+
+
+@transaction.atomic
+def store(run: Run) -> None:
+    run.save()
+    preflight.request(run)
+
+
+def queue(run: Run) -> Run:
+    """Puts a run from `create_run` in the queue."""
+    store(run)
+    announce(run)
+    run.refresh_from_db(fields=["wait_reason", "wake_at"])
+    return run
+
+
+def announce(run: Run | None = None) -> None:
+    """Tells open pages and the workers that a run has changed, or without a run, that the queue has."""
+    bus.publish(run.pk if run else 0)
+    dispatch.dispatch()

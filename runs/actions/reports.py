@@ -1,0 +1,67 @@
+"""What the user can do with a run's report: approve it, or queue a follow-up that the agent suggested."""
+
+import msgspec
+import yaml
+from django.db import transaction
+
+from agentdesk.harness.errors import UserError
+from runs import bus
+from runs.models import Run, Status, transitions
+from runs.report import report
+from runs.report.markdown import fenced, flat, indented
+
+from .queueing import announce, create_run, store
+
+# A follow-up inherits a run's options, except these, which describe a single task.
+TASK_OPTIONS = ("kind", "scope", "may_change_tests")
+
+
+def approve(run: Run, seen: int | None = None) -> None:
+    """Accepts the findings of a run that needs review. `seen` is the last event of the report that the user read."""
+    with transaction.atomic():
+        run = as_seen(run, seen)
+        if run.status != Status.NEEDS_REVIEW:
+            raise UserError(f"Run {run.pk} is {run.status}. Only a run that needs review can be approved.")
+        transitions.approve(Run.objects.filter(pk=run.pk))
+    announce(run)
+
+
+def follow_up(run: Run, index: int, seen: int | None = None) -> Run:
+    """Queues one of the agent's follow-ups on top of its work, or returns the run that was already queued for it."""
+    suggestions = report(run).judged.followups
+    if index >= len(suggestions) or not run.branch:
+        raise UserError(f"Run {run.pk} has no such follow-up, or no branch to start it from. Reload its page.")
+    existing = run.followups.filter(suggestion=suggestions[index])
+    # Made before the lock is taken, since finding the base may ask a remote.
+    new = existing.first() or create_run(run.project, spec_for(run, suggestions[index]))
+    with transaction.atomic():
+        as_seen(run, seen)
+        if queued := existing.first():
+            return queued
+        new.follows, new.suggestion = run, suggestions[index]
+        store(new)
+    bus.publish(run.pk)
+    announce(new)
+    return new
+
+
+def as_seen(run: Run, seen: int | None) -> Run:
+    """Locks the run, and refuses if it has changed since the user read its report."""
+    run = Run.objects.select_for_update().get(pk=run.pk)
+    if seen not in (None, run.last_seq):
+        raise UserError(f"Run {run.pk} has gone on since this report. Reload its page.")
+    return run
+
+
+def spec_for(run: Run, followup: str) -> str:
+    """Writes a follow-up's spec. The agent's text stays on one line, so it can set no option and add no check."""
+    options = run.frozen["options"]
+    usual = msgspec.json.decode(msgspec.json.encode(type(run.task.options)())) | run.project.options
+    kept = {key: value for key, value in options.items() if key not in TASK_OPTIONS and value != usual.get(key)}
+    front = yaml.safe_dump(kept | {"base": run.branch}, sort_keys=False, allow_unicode=True)
+    checks = "".join(f"- {indented(fenced(check, 'sh')).lstrip()}\n" for check in run.task.checks)
+    return (
+        f"---\n{front}---\n# Follow-up: {flat(followup)}\n\n"
+        f"The agent of run {run.pk} suggested this. That run's work is already in the repo.\n\n"
+        f"## Done means\n\n{checks}- This is done: {flat(followup)}\n"
+    )
