@@ -120,8 +120,8 @@ class Run(models.Model):
     @property
     def why(self) -> str:
         """Says why the run cannot start, or else why it has its status."""
-        held = self.wait_reason or ("You paused it." if self.paused else "")
-        return (held if self.is_pending else "") or self.reason
+        waiting = self.wait_reason or ("You paused it." if self.paused else "")
+        return (waiting if self.is_pending else "") or self.reason
 
     @property
     def awaits_approval(self) -> bool:

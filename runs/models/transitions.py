@@ -18,8 +18,8 @@ Kind = Decision.Kind
 TRANSITIONS: dict[str, set[str]] = {
     # A worker takes the run, or the user's cancel makes it due at once.
     Status.QUEUED: {Status.RUNNING, Status.QUEUED},
-    # The run stops or ends, or another worker takes it over after a crash.
-    Status.RUNNING: {Status.WAITING, Status.PAUSED, *ENDED, Status.RUNNING},
+    # The run stops or ends, its worker shuts down, or another worker takes it over after a crash.
+    Status.RUNNING: {Status.WAITING, Status.PAUSED, *ENDED, Status.QUEUED, Status.RUNNING},
     # A reply queues it again. A worker takes it directly when its pause is over, or to cancel it.
     Status.WAITING: {Status.QUEUED, Status.RUNNING},
     Status.PAUSED: {Status.QUEUED, Status.RUNNING},

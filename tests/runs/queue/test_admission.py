@@ -94,7 +94,7 @@ def test_a_chain_follows_a_review_only_if_asked_or_approved(clock, queue):
         queue(after=999)
 
 
-def test_a_run_waits_for_its_whole_limit_then_takes_the_rest_then_the_queue_holds(clock, queue):
+def test_a_run_waits_for_its_whole_limit_then_takes_the_rest_then_the_rest_wait(clock, queue):
     preferences.change({"night_usd": 10})
     a, b, c = (queue(spec(max_usd=6)) for _ in range(3))
     running = claim(a)
@@ -135,8 +135,8 @@ def test_a_real_run_stays_under_the_nights_cap(scenario, queue):
 def test_the_providers_spend_cap_pauses_the_queue_until_a_reply_comes(clock, queue, scenario):
     scenario.serve(replies(give_up()))
     behind, capped = queue(), queue()
-    parked = ev.RunSuspended("paused", "No credit.", clock.now.timestamp() + 600, cause="spend_cap")
-    claim(capped).append([parked], RunTotals())
+    suspended = ev.RunSuspended("paused", "No credit.", clock.now.timestamp() + 600, cause="spend_cap")
+    claim(capped).append([suspended], RunTotals())
     assert not survey() and "No credit." in fresh(behind).why
     clock.skip(minutes=10)
     assert survey() == [capped.pk]

@@ -26,10 +26,10 @@ def listed(page):
 
 def test_a_running_run_shows_its_current_item_and_its_granted_budget(user, run, log):
     run.status, run.usd = "running", 1.5
-    items = (ev.Item("Read", "done"), ev.Item("Later"), ev.Item("Mend <b>it", "in_progress"))
+    items = (ev.Item("Read", "done"), ev.Item("Later"), ev.Item("Fix <b>it", "in_progress"))
     log(ev.TodoUpdated((ev.Item("Stale"),)), ev.TodoUpdated(items), ev.LimitsSet(usd=7, seconds=60, turns=100))
     page = user.get("/").text
-    assert all(words in page for words in ("Mend &lt;b&gt;it", "1 of 3 done", "$1.50 of $7.00"))
+    assert all(words in page for words in ("Fix &lt;b&gt;it", "1 of 3 done", "$1.50 of $7.00"))
 
 
 def test_a_question_is_in_the_inbox_and_leads_to_its_buttons(user, run, log):

@@ -1,4 +1,4 @@
-"""Questions, budgets, notes and sub-agents, on logs that are written through the real journal."""
+"""Questions, budgets, notes and sub-agents, on logs that are written through the real event store."""
 
 import json
 import math
@@ -45,8 +45,8 @@ def facts(run):
     return report(run).as_json()
 
 
-def letters(run):
-    return [letter.fields for letter in run.inbox.order_by("pk")]
+def inbox(run):
+    return [message.fields for message in run.inbox.order_by("pk")]
 
 
 def said(words, usd=0, role="main", agent="main"):
@@ -62,14 +62,14 @@ def test_a_reply_answers_the_open_question_once_and_another_corrects_it(run, wri
     assert (facts(run)["question"], run.status) == (None, "queued")
     actions.reply(run, "Postgres", "q")
     actions.reply(run, "And hurry")
-    assert [letter.get("question") for letter in letters(run)] == ["q", "q", None]
+    assert [message.get("question") for message in inbox(run)] == ["q", "q", None]
 
 
 @pytest.mark.parametrize("closing", [ev.Message("SQLite", 1, question="q"), ev.ToolResult("q", "ask", "", ""), END])
 def test_a_question_that_was_closed_stays_closed(run, write, closing):
     write(BLOCKING, closing)
     actions.reply(run, "Go on")
-    assert (facts(run)["question"], letters(run)) == (None, [{"text": "Go on"}])
+    assert (facts(run)["question"], inbox(run)) == (None, [{"text": "Go on"}])
 
 
 def test_only_an_answer_that_differs_from_the_assumption_continues_an_ended_run(run, write):
@@ -103,7 +103,7 @@ def test_more_budget_is_a_sane_amount_and_is_given_once(user, run, write):
         refused = user.post(url, {"text": "Go on", **bad}, headers=HTMX)
         assert refused.status_code == 422 and json.loads(refused["HX-Trigger"])["toast"]["text"] != "Sent"
     assert [user.post(url, {"text": "Go on", "usd": "2.5"}, headers=HTMX).status_code for _ in "12"] == [204, 204]
-    assert letters(run) == [{"text": "Go on", "usd": 2.5}]
+    assert inbox(run) == [{"text": "Go on", "usd": 2.5}]
     write(ev.LimitsSet(17.5, 1000, 60))
     assert facts(run)["limits"] == {"usd": 17.5, "turns": 1000, "minutes": 1, "tokens": None}
 

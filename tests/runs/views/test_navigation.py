@@ -26,7 +26,7 @@ def no_earlier_failures():
 @pytest.mark.parametrize(
     ("url", "origin", "headers"),
     [
-        ("none", "https://desk.tail1.ts.net", {"host": "desk.tail1.ts.net", "x-forwarded-proto": "https"}),
+        ("none", "https://dash.tail1.ts.net", {"host": "dash.tail1.ts.net", "x-forwarded-proto": "https"}),
         ("HTTPS://Dash.example:443/", "https://dash.example", {"host": "dash.example"}),
         ("https://d.example:8443", "https://d.example:8443", {"host": "127.0.0.1:1", "x-forwarded-proto": "https"}),
     ],
@@ -42,7 +42,7 @@ def test_behind_a_proxy_cookies_are_secure_and_only_our_origin_posts(stranger, s
     assert f"{origin}/pair/" in phone.post("/settings/devices", form, headers={"origin": origin}).text
     for other in ("https://other.example", "https://other.tail1.ts.net", "null"):
         assert phone.post("/settings/devices", form, headers={"origin": other}).status_code == 403
-    for name in ("other.example", "desk.ts.net.other.example", "notts.net"):
+    for name in ("other.example", "dash.ts.net.other.example", "notts.net"):
         assert phone.get("/", headers={"host": name, "x-forwarded-host": "localhost"}).status_code == 400
 
 

@@ -96,7 +96,7 @@ def test_a_refused_form_can_be_sent_again_once_the_cause_is_gone(user, run, task
 def test_a_form_that_broke_halfway_is_not_carried_out_again(user, task, monkeypatch):
     user.raise_request_exception = False
     with monkeypatch.context() as patch:
-        patch.setattr(actions, "announce", lambda *_: 1 / 0)
+        patch.setattr(actions.queueing, "announce", lambda *_: 1 / 0)
         assert user.post("/specs/new", task, headers=KEY).status_code == 500
     Submission.objects.update(created=timezone.now() - timedelta(minutes=1))
     assert user.post("/specs/new", task, headers=KEY).status_code == 409
