@@ -24,6 +24,8 @@ def clean(data: bytes | str) -> str:
     """Turns a program's output into valid text without terminal codes. A redrawn line keeps its last state."""
     text = data.decode(errors="replace") if isinstance(data, bytes) else well_formed(data)
     text = CONTROLS.sub("", ESCAPES.sub("", text).replace("\0", "\ufffd"))
+    if "\r" not in text:
+        return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 

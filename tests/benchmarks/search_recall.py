@@ -1,6 +1,6 @@
 """Recall of search by meaning beside keyword ranking (BM25), on the source of the installed `requests`.
 
-Run it as: python tests/benchmarks/search_recall.py
+It needs the `meaning` extra. Run it as: python tests/benchmarks/search_recall.py
 The queries are model-written and model-labelled. Both searches rank the same chunks, and a hit is a chunk of the
 labelled function.
 """

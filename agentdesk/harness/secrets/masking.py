@@ -70,6 +70,8 @@ class Mask:
 
     def over(self, value: T, shapes: bool = True, field: str = "") -> T:
         """Masks an event or a part of one. With `shapes` off, it masks only whole known values, not key formats."""
+        if not (shapes or self.forms):
+            return value
         return cast(T, self._over(value, shapes, field))
 
     def added(self, before: str, after: str) -> Iterator[re.Match[str]]:
