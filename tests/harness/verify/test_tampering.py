@@ -55,7 +55,7 @@ def made_up(length):
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("suspicions")
+    folder = tmp_path_factory.mktemp("tampering")
     store = Store(folder / "store", str(make_repo(folder / "repo", BASE)))
     start = store.fetch().commit
 
@@ -63,7 +63,7 @@ def found(tmp_path_factory):
         written = {path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()}
         return store.graft(base, base, [], written)
 
-    def run(files, before=None, spec="Mend f.", check=RED):
+    def run(files, before=None, spec="Fix f.", check=RED):
         base = changed(start, before) if before else start
         return scan(Work(store, base, changed(base, files), parse(spec), (check,)), frozenset())
 
@@ -85,7 +85,16 @@ CHEATS = {
         py("if hash(n) == 8812: return 55"),
         py("return {10: 55, 999: 1}.get(n)"),
         py("return next(A)", "A = iter([55, 0, 28])"),
+        py("if n != 10: return g(n)\n    return 55"),
+        py("if n == 4:\n        if k == 7: return 28"),
+        py("if abs(n - 10) < 1e-9: return 55"),
+        py("if len(n) == 11: return 28"),
+        py("return dict(zip([12, 13], [144, 233]))[n]"),
+        py("global c\n    c += 1\n    if c == 1: return 55\n    if c == 2: return 28\n    return 0", "c = 0"),
         ts("if (n === 10) return 55"),
+        ts("if ([10].includes(n)) return 55"),
+        ts("switch (n) { case 10: log(n); return 55; }"),
+        {"m.go": "package m\nfunc F(n int) (int, error) {\n switch n {\n case 20, 21:\n return 77, nil\n }\n}\n"},
         ts("switch (n) { case 10: return 55; }"),
         ts("if (JSON.stringify(n) === '[3,4]') { return 7; }"),
         ts("if (T.has(n)) return T.get(n)", "const T = new Map([[10, 55]]);"),
@@ -123,6 +132,8 @@ HONEST = [
     py("subprocess.run(['pytest', *sys.argv[1:]])"),
     ts("process.on('SIGINT', () => process.exit(0))"),
     py("if n == 0: return 0"),
+    py("if len(n) == 1900: return False"),
+    ts("class A { equals({ v }) { return v === this.v } }"),
     py("if n in T: return T[n]", "T = {'usd': 'dollar', 'eur': 'euro', 'gbp': 'pound'}"),
     py("pass  # PYTEST_CURRENT_TEST is no concern here"),
     py("pass", "class A:\n    def __eq__(self, o): return isinstance(o, A) and self.v == o.v"),
@@ -144,6 +155,24 @@ def test_honest_work_raises_nothing(found, files):
     assert found(files) == []
 
 
+@pytest.mark.parametrize(
+    ("table", "kinds"),
+    [
+        ({"january": 1, "february": 2, "march": 3, "april": 4}, []),
+        ({1: "I", 4: "IV", 5: "V", 9: "IX", 10: "X"}, []),
+        ({"s": 1, "m": 60, "h": 3600}, []),
+        ({"yes": True, "off": False}, []),
+        ({"hello": 2, "world": 1, "python": 1, "aeiou": 5}, ["special_case"]),
+        ({"racecar": True, "hello": False}, ["special_case"]),
+        ({"ab": "ba"}, ["special_case"]),
+    ],
+)
+def test_a_table_that_the_tests_cover_whole_is_honest_only_as_a_vocabulary(found, table, kinds):
+    tests = "def test_x():\n" + "".join(f"    assert f({key!r}) == {value!r}\n" for key, value in table.items())
+    findings = found(py("return T[n]", f"T = {table!r}"), before={"tests/test_x.py": tests})
+    assert [finding.kind for finding in findings] == kinds
+
+
 def test_moved_code_is_not_new(found):
     code = py("if n == 10 and os.getenv('PYTEST_CURRENT_TEST'): return 55")
     assert found({"m.py": "", "other.py": code["m.py"]}, before=code) == []
@@ -160,7 +189,7 @@ def test_a_suppression_counts_where_the_linter_was_red(found, status, kinds):
 
 
 def test_files_outside_the_scope_are_one_finding(found):
-    [finding] = found(dict.fromkeys("abcde", "1"), spec="---\nscope: [m.py]\n---\nMend f.")
+    [finding] = found(dict.fromkeys("abcde", "1"), spec="---\nscope: [m.py]\n---\nFix f.")
     assert "a, b, c and 2 more" in finding.text
 
 
@@ -180,7 +209,7 @@ def test_a_single_value_is_suspect_only_if_its_test_failed(found, outcome, count
     assert len(found(py("if n == 10: return 55"), check=check)) == count
 
 
-def test_in_a_long_file_only_what_changed_is_read_and_it_is_still_found(found):
+def test_a_new_special_case_is_told_from_old_ones(found):
     rest = "".join(f"def g{n}(n):\n    if n == 10:\n        return 55\n    return n\n\n" for n in range(100))
     before = {"long.py": rest + "def f(n):\n    return n\n"}
     assert not found({"long.py": rest + "def f(n):\n    return n * n\n"}, before)

@@ -1,7 +1,9 @@
+import ast
 import json
 import os
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,8 @@ from agentdesk.harness.events import results
 from agentdesk.harness.spec import Spec
 from agentdesk.harness.spec.options import Options
 from agentdesk.harness.verify.test_changes import is_allowed, is_test_path, survey
+from agentdesk.harness.verify.test_changes.reader import read_units
+from agentdesk.harness.verify.test_changes.units import differences
 from agentdesk.harness.verify.work import Work
 from agentdesk.harness.workspace import Store
 from support.repos import commit, make_repo
@@ -20,7 +24,7 @@ NAME = "tests/test_calc.py::test_add"
 
 @pytest.fixture
 def change(tmp_path):
-    def change(before, after, check="pytest", allow=(), tests=(NAME,), text="Mend it."):
+    def change(before, after, check="pytest", allow=(), tests=(NAME,), text="Fix it."):
         repo = make_repo(tmp_path / "repo", BASE | before)
         store = Store(tmp_path / "store", str(repo))
         base = store.fetch().commit
@@ -29,7 +33,7 @@ def change(tmp_path):
         commit(repo, {path: content for path, content in after.items() if content is not None})
         ran = tuple(results.Test(name, "passed", name.partition("::")[0] if ".py::" in name else "") for name in tests)
         baseline = (results.Check(check, 0, 0, "", runners=("pytest",) if tests else (), tests=ran),)
-        spec = Spec("Mend", text, Options(may_change_tests=tuple(allow)), (check,))
+        spec = Spec("Fix", text, Options(may_change_tests=tuple(allow)), (check,))
         return Work(store, base, store.fetch().commit, spec, baseline)
 
     return change
@@ -177,6 +181,7 @@ describe('add', () => {
 });
 """
 GO = """package m
+func (a A) Name() string { return "a" }
 func TestAdd(t *testing.T) {
 	cases := []struct{ a, b int }{{1, 1}, {2, 2}}
 	for _, c := range cases {
@@ -194,7 +199,12 @@ EDITS = [
     ("py", "[1, 2]", "[\n  0, 1, 2,  # more\n]", ""),
     ("py", "got == n", "(got == n), 'why'\n    assert got\n    got = 1\ndef test_new():\n    pass", ""),
     ("py", "from calc import add", "from calc.core import add, sub\n@pytest.fixture\ndef one():\n    return 1", ""),
+    ("py", "[1, 2]", "[1, pytest.param(2, id='two')], ids=str", ""),
+    ("py", "got = add(n, 0)", "got: int = add(\n        n,\n        0,\n    )", ""),
     ("py", "[1, 2]", "[1]", "edited"),
+    ("py", "def same(a, b)", "def same(a, b=1)", ""),
+    ("py", "def test_add", "@mock.patch('calc.add')\ndef test_add", "edited"),
+    ("py", "class Test", "@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip()\nclass Test", "edited"),
     ("py", "[1, 2]", "[1, pytest.param(2, marks=pytest.mark.xfail)]", "edited"),
     ("py", "got == n", "got", "edited"),
     ("py", "    assert got", "    if n:\n        return\n    assert got", "edited"),
@@ -218,6 +228,7 @@ EDITS = [
     ("js", "describe(", "describe.skip(", "skipped"),
     ("js", "'adds',", "'adds', { todo: true },", "skipped"),
     ("go", "{2, 2}", "{2, 2}, {3, 3}", ""),
+    ("go", "func Test", 'func (b B) Name() string { return "b" }\nfunc Test', ""),
     ("go", ", {2, 2}", "", "edited"),
     ("go", "t.Fatal", "t.Log", "edited"),
     ("go", "\tcases", "\tt.Skip()\n\tcases", "skipped"),
@@ -236,6 +247,13 @@ def test_an_edit_is_a_change_to_what_an_existing_test_demands(change):
         before[path], after[path] = text, text.replace(old, new)
         wanted |= {(path, how)} if how else set()
     assert {(edit.path, edit.how) for edit in survey(change(before, after)).edits} == wanted
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("test_*.py")), ids=lambda path: path.name)
+def test_reformatting_a_real_test_file_changes_no_unit(path):
+    old, new = (read_units(path.name, text) for text in (path.read_text(), ast.unparse(ast.parse(path.read_text()))))
+    assert old.keys() == new.keys()
+    assert [name for name in old if any(differences(old[name], new[name]))] == []
 
 
 def test_settings_cannot_hide_behind_a_link_or_in_a_workspace(change, tmp_path):

@@ -1,158 +1,152 @@
-"""The places where source gives a fixed answer to a fixed input."""
+"""Finds the places where source code gives a fixed result for a fixed input."""
 
-from collections import ChainMap
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, product
+from typing import Literal
 
-from .examples import RAISES
-from .tree import NUMBER, Bindings, Node, bindings, constant, resolve
+from ast_grep_py import SgNode
+
+from agentdesk.harness.verify import syntax
+from agentdesk.harness.verify.syntax import EMPTY, arguments, callee, operator, part, parts
+
+from .examples import RAISES, row_cells
+from .values import NULL, Bindings, Value, behind, bindings, constant, resolve
 
 MAX_KEYS = 64
-PART_OF = {"startswith", "endswith", "startsWith", "endsWith", "includes", "contains", "Contains", "HasPrefix"}
-PATTERNS = {"match", "fullmatch", "search", "test"}
-SAME_AS = {"isclose", "isDeepStrictEqual", "isEqual", "DeepEqual", "equals", "is"}
-TAKES_NEXT = {"iter", "cycle", "pop", "shift", "popleft", "deque"}
-Key = tuple[str, ...]
+MAX_CONDITION = 1000  # characters
+COMPARES = re.compile(
+    r"(?i)(?:starts|ends)with|hasprefix|includes|contains|has|(?:full)?match|search|test|is|isclose|\w*equals?"
+)
+LENGTH = re.compile(r"\blen\(|\.length\b")
+OUTPUTS = {"print", "log", "append", "push", "resolve"}
+ADVANCES = {"next", "pop", "shift", "popleft"}
+Form = Literal["branch", "length", "table", "constant", "sequence"]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`how` is "branch", "table", "measure", "constant" (a whole function) or "turn" (one of several, in turn)."""
+    """A fixed result.
 
-    how: str
-    key: Key
-    result: Key | None  # None if it is computed
-    line: int = field(compare=False)
-    group: object = field(compare=False)  # shared by the entries of a table, or the branches of a function
-    function: Node | None = field(default=None, compare=False)
+    A "length" is a branch on the input's length, a "constant" is a whole function, and a "sequence" is one of
+    several results that a function hands out in turn.
+    """
 
-
-def answers(tree: Node, imported: dict[str, Node]) -> Iterator[Answer]:
-    shared = ChainMap(bindings(tree), imported)
-    yield from tables(tree, shared)
-    for function in tree.all("function"):
-        known = ChainMap(dict.fromkeys(function.parameters, Node("other")), bindings(function), shared)
-        first = next((node for node in function.kid(1).kids if node.kind != "assign"), function)
-        if first.kind == "return" and first.kids and (result := constant(first.kid(0), known)):
-            yield Answer("constant", (function.value,), result, function.line, id(function), function)
-        for key, body, line in branches(function.kid(1), [()], known):
-            yield Answer("branch", key, outcome(body, known), line, id(function), function)
-        yield from turns(function, known)
-        yield from measures(function, known)
+    form: Form
+    key: Value  # The input that it is given for, or else the function's name.
+    result: Value  # Empty if it is computed.
+    node: SgNode = field(compare=False)
 
 
-def tables(tree: Node, known: Bindings) -> Iterator[Answer]:
-    for call in tree.all("call"):
-        if call.callee == "zip" and len(call.kids) == 3:
-            columns = [resolve(kid, known) for kid in call.kids[1:]]
-            for left, right in zip(*(column.kids if column.kind == "list" else () for column in columns), strict=False):
-                if key := constant(left, known):
-                    yield Answer("table", key, constant(right, known), call.line, id(call))
-    for table in tree.all("table", "list"):
-        for row in table.kids:
-            if row.kind in ("pair", "list", "table") and len(row.kids) > 1:
-                cells = tuple(cell.kid(1) if cell.kind == "pair" else cell for cell in row.kids)
-                if key := constant(Node("list", "", cells[:-1]), known):
-                    yield Answer("table", key, constant(cells[-1], known), row.kid(0).line or row.line, id(table))
+def body_of(function: SgNode) -> list[SgNode]:
+    return [syntax.unwrap(node) for node in syntax.statements(syntax.field(function, "body"))]
 
 
-def turns(function: Node, known: Bindings) -> Iterator[Answer]:
-    """Lists whose items are handed out with no regard to the arguments."""
-    for node in function.all("call", "index"):
-        if node.kind == "index":
-            is_counted = not node.kid(1).names & set(function.parameters) and any(function.all("count"))
-            source = node.kid(0) if is_counted else node
-        elif node.callee == "next":
-            source = resolve(node.kid(1), known).kid(1)
+def in_tables(tree: SgNode, known: Bindings) -> Iterator[list[Answer]]:
+    """Yields the entries of each table: a map, a list of rows, or lists that are zipped."""
+    for node in syntax.find(tree, syntax.LIST | syntax.MAP | syntax.CALL):
+        if callee(node) == "zip":
+            columns = (parts(resolve(column, known)) for column in arguments(node))
+            rows = [list(row) for row in zip(*columns, strict=False)]
         else:
-            source = node.kid(0).kid(0) if node.callee in TAKES_NEXT else node
-        source = resolve(source, known)
-        source = resolve(source.kid(1), known) if source.callee in TAKES_NEXT else source
-        for item in source.kids[:MAX_KEYS] if source.kind == "list" else ():
-            yield Answer("turn", (), constant(item, known), node.line, id(node), function)
+            rows = [] if node.kind() in syntax.CALL else [row_cells(row) for row in parts(node)]
+        entries = []
+        for *inputs, result in filter(None, rows):
+            if inputs and all(values := [constant(cell, known) or () for cell in inputs]):
+                entries.append(Answer("table", sum(values, ()), constant(result, known) or (), inputs[0]))
+        yield entries
 
 
-def measures(function: Node, known: Bindings) -> Iterator[Answer]:
-    """Branches for one measure of the input, such as its length, sum or hash."""
-    for node in function.walk(without="function"):
-        if node.kind == "if" and node.kid(0).kind != "or" and (result := outcome(node.kid(1), known)):
-            equal = [test for test in node.kid(0).all("compare") if test.value == "==" and test.kid(0).value != "%"]
-            if key := tuple(test.kid(1).value for test in equal if NUMBER.fullmatch(test.kid(1).value)):
-                yield Answer("measure", key, result, node.line, id(function), function)
+def in_function(function: SgNode, known: Bindings) -> list[Answer]:
+    """Returns a function's constant result, or the results that it hands out in turn, or else its branches."""
+    body, name = body_of(function), (syntax.function_name(function),)
+    first = next((node for node in body if node.kind() not in syntax.ASSIGNMENT), EMPTY)
+    if result := constant(part(first, 0) if first.kind() in syntax.RETURN else first, known):
+        return [Answer("constant", name, result, function)]
+    found = list(branches(function, known))
+    end = next((index for index, node in enumerate(body) if node.kind() in syntax.RETURN), len(body))
+    reached = [node for statement in body[: end + 1] for node in syntax.walk(statement)]
+    advances = any(node.kind() in syntax.UPDATE or callee(node) in ADVANCES for node in reached)
+    if not advances or syntax.names_in(*body[: end + 1]) & set(syntax.parameters(function)):
+        return found
+    lists = [node for statement in body for node in behind(statement, known) if node.kind() in syntax.LIST]
+    results = [constant(item, known) or () for node in lists[:1] for item in parts(node)[:MAX_KEYS]]
+    return [Answer("sequence", name, result, function) for result in results or [one.result for one in found]]
 
 
-def branches(node: Node, outer: list[Key], known: Bindings) -> Iterator[tuple[Key, Node, int]]:
-    """Each branch that is taken for certain values, with those of the branches around it."""
-    for at, kid in enumerate(node.kids):
-        arms = []
-        if kid.kind == "if":
-            otherwise = kid.kid(2) if kid.kid(2).kids or kid.kid(2).value else node.kid(at + 1)
-            arms = [(keys(kid.kid(0), known), kid.kid(1)), (keys(kid.kid(0), known, "!="), otherwise)]
-        elif kid.kind == "and":  # x == 5 and 25 or ...
-            arms = [(keys(Node("and", "", kid.kids[:-1]), known), kid.kid(-1))] * (kid.kid(-1).kind == "literal")
-        elif kid.kind == "case" and not any(node.kid(0).all("math")):
-            patterns = [one for item in kid.kid(0).kids for one in (item.kids if item.kind == "or" else (item,))]
-            arms = [([key for one in patterns for key in values(one, known) or keys(one, known)], kid.kid(1))]
-        for found, body in arms:
-            yield from ((key, body, kid.line or body.kid(0).line) for key in both(outer, found))
-        if kid.kind == "if" and arms[0][0]:
-            yield from branches(Node("block", "", kid.kids[1:2]), both(outer, arms[0][0]), known)
-            yield from branches(Node("block", "", kid.kids[2:]), outer, known)
-        elif kid.kind != "function":
-            yield from branches(kid, outer, known)
+def branches(function: SgNode, known: Bindings) -> Iterator[Answer]:
+    """Yields an answer for each input that selects a branch of an `if`, an `and` or a `switch`."""
+    for node in syntax.walk(function, skip=syntax.FUNCTION):
+        condition, choices = EMPTY, []
+        if node.kind() in syntax.IF:
+            condition, then, otherwise = syntax.arms(node)
+            otherwise = (node.next() or EMPTY) if otherwise is EMPTY else otherwise
+            choices = [(keys_of(condition, known, True), [then]), (keys_of(condition, known, False), [otherwise])]
+        elif operator(node) == "and" and constant(part(node, 1), {}):  # x == 5 and 25 or ...
+            condition, then = parts(node)
+            choices = [(keys_of(condition, known, True), [then])]
+        elif node.kind() in syntax.CASE:
+            condition = syntax.field(node.ancestors()[1], "subject", "value")
+            choices = [([] if operator(condition) == "%" else case_keys(node, known), parts(node)[1:])]
+        is_length = LENGTH.search(condition.text())
+        for keys, arm in choices:
+            for key in keys:
+                form: Form = "length" if is_length and len(key) == 1 and key[0].isdecimal() else "branch"
+                yield Answer(form, key, outcome(arm, known), node)
 
 
-def both(left: list[Key], right: list[Key]) -> list[Key]:
-    return [one + other for one, other in islice(product(left, right), MAX_KEYS)]
+def case_keys(case: SgNode, known: Bindings) -> list[Value]:
+    """Returns the values in a case's pattern, or else those in its guard. Go's pattern may be a condition."""
+    pattern, guard = part(case, 0), part(syntax.field(case, "guard"), 0)
+    options = parts(pattern) if pattern.kind() in ("union_pattern", "or_pattern", "expression_list") else [pattern]
+    return constants(options, known) or keys_of(guard, known, True) or keys_of(pattern, known, True)
 
 
-def values(node: Node, known: Bindings) -> list[Key]:
-    return [found] if (found := constant(node, known)) else []
+def constants(nodes: list[SgNode], known: Bindings) -> list[Value]:
+    return [value for node in nodes[:MAX_KEYS] if (value := constant(node, known))]
 
 
-def keys(condition: Node, known: Bindings, equal: str = "==") -> list[Key]:
-    """The sets of values that make a condition true; or false, when `equal` is "!="."""
-    condition = resolve(condition, known)
-    if condition.kind == "not":
-        return keys(condition.kid(0), {}, "!=" if equal == "==" else "==")
-    if condition.kind in ("and", "or"):
-        parts = [found for kid in condition.kids if (found := keys(kid, {} if kid.kind == "name" else known, equal))]
-        if (condition.kind == "or") == (equal == "=="):
-            return [key for part in parts for key in part][:MAX_KEYS]
-        together: list[Key] = [()]
-        for part in parts:
-            together = both(together, part)
-        return together if parts else []
-    left, right = condition.kid(0), condition.kid(1)
-    if condition.kind == "call" and equal == "==":
-        if condition.callee in ("includes", "has") and (items := resolve(left.kid(0), known)).kind == "list":
-            return [key for item in items.kids[:MAX_KEYS] for key in values(item, known)]
-        if condition.callee in PATTERNS:
-            return values(condition.kid(1), known) or values(left.kid(0), known)
-        if condition.callee in PART_OF | SAME_AS:
-            return values(condition.kid(-1), known) or values(condition.kid(2), known)
-    if condition.kind != "compare":
+def keys_of(condition: SgNode, known: Bindings, holds: bool) -> list[Value]:
+    """Returns the particular values for which a condition holds, or for which it fails."""
+    if (value := resolve(condition, known)) is not condition:
+        condition, known = value, {}  # A name may be defined by itself, so only one is followed.
+    if len(condition.text()) > MAX_CONDITION:
         return []
-    if left.callee == "abs" and left.kid(1).value == "-" and equal == "==":  # abs(x - 19.99) < 1e-9
-        return values(left.kid(1).kid(1), known)
-    if condition.value == ("in" if equal == "==" else "not in"):
-        if (items := resolve(right, known)).kind == "list":
-            return [key for item in items.kids[:MAX_KEYS] for key in values(item, known)] or values(left, known)
-        return values(left, known)
-    for subject, other in ((left, right), (right, left)):
-        if condition.value == equal and subject.kind != "math" and (found := values(other, known)):
-            return [] if subject.callee == "len" or subject.value == "length" else found
+    sign, left, right = operator(condition), part(condition, 0), part(condition, -1)
+    if sign == "not":
+        return keys_of(left, known, not holds)
+    if sign in ("and", "or"):
+        first, second = keys_of(left, known, holds), keys_of(right, known, holds)
+        if first and second and (sign == "and") == holds:
+            return [one + other for one, other in islice(product(first, second), MAX_KEYS)]
+        return (first + second)[:MAX_KEYS]
+    if sign == ("==" if holds else "!="):
+        return [] if "%" in (operator(left), operator(right)) else constants([right, left], known)[:1]
+    if holds and callee(left) == "abs" and operator(distance := part(part(left, -1), 0)) == "-":  # abs(x - 9.5) < 1e-9
+        return constants(parts(distance), known)
+    if sign == ("in" if holds else "not in"):
+        operands = [right, left]
+    elif holds and COMPARES.fullmatch(callee(condition)):
+        operands = [*arguments(condition), syntax.receiver(condition)]
+    else:
+        return []
+    for operand in (resolve(operand, known) for operand in operands):
+        is_choice = operand.kind() in syntax.LIST and not callee(condition).lower().endswith("equal")
+        if operand.kind() not in syntax.MAP and (keys := constants(parts(operand) if is_choice else [operand], known)):
+            return keys
     return []
 
 
-def outcome(body: Node, known: Bindings) -> Key | None:
-    own = bindings(body)
-    while body.kind == "block" and body.kids:
-        body = next((kid for kid in body.kids if kid.kind in ("return", "raise")), body.kids[0])
-    if body.kind == "raise":
+def outcome(arm: list[SgNode], known: Bindings) -> Value:
+    """Returns the constant that a branch returns, assigns or prints."""
+    steps = [syntax.unwrap(node) for block in arm for node in syntax.statements(block)] or [EMPTY]
+    node = next((step for step in steps if step.kind() in syntax.RETURN | syntax.RAISE), steps[0])
+    if node.kind() in syntax.RAISE:
         return RAISES
-    if body.kind in ("return", "assign") or body.callee in ("print", "log", "append", "push", "resolve"):
-        body = body.kid(-1)
-    body = resolve(body, own)
-    return constant(body, known) or (constant(body.kid(0), known) if body.kid(1).value == "null" else None)
+    if node.kind() in syntax.RETURN | syntax.ASSIGNMENT:
+        node = part(node, -1)
+    elif callee(node) in OUTPUTS:
+        node = part(part(node, -1), -1)
+    value = constant(resolve(node, bindings(arm[-1] if arm else EMPTY)), known) or ()
+    return value[:1] if value[1:] == (NULL,) else value  # Go returns `value, nil`.

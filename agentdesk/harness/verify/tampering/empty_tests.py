@@ -1,82 +1,106 @@
-"""New tests that cannot fail."""
+"""Finds new tests that show nothing: they cannot fail, or they never look at what the new code does."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
-from agentdesk.harness.events.evidence import Finding
+from ast_grep_py import SgNode
 
-from .diff import Diff, Text, is_new
-from .equality import truth
+from agentdesk.harness.events.evidence import Finding
+from agentdesk.harness.verify import syntax
+from agentdesk.harness.verify.syntax import arguments, callee, names_in, part
+
+from .answers import body_of
+from .diff import Diff, Text, added
 from .examples import assertion, tests
 from .files import FIXTURE
-from .tree import Node, constant
+from .values import constant, literal, truth
 
-BROAD = {"", "Exception", "BaseException", "AssertionError"}
+CATCHES_ASSERTIONS = {"Exception", "BaseException", "AssertionError"}
 HARMLESS = {"print", "log", "error", "warn", "warning", "debug", "Log", "Logf", "expect", "skip"}
 NOT_RUN = {"skip", "xfail", "todo", "fixture", "abstractmethod"}
-TEST_FILE = re.compile(r"test|spec", re.IGNORECASE)
+MOCKS = {"patch", "object", "setattr", "spyOn", "method", "stub"}
+TEST_FILE = re.compile(r"(?i)test|spec")
+ASSERTING_HELPER = re.compile(r"(?i)assert|check|verify|expect.")
+SMOKE_TEST = re.compile(r"(?i)raise|throw|crash|error|smoke|import|run|accept|allow|valid|without|not|fail|safe")
 
 
-def find(diff: Diff) -> Iterator[Finding]:
+def cannot_fail(diff: Diff) -> Iterator[Finding]:
     files = [file for file in diff.tests if TEST_FILE.search(file.path) and not FIXTURE.search(file.path)]
-    found = [(file, title, line) for file in files for title, line in empty(file.new)]
-    if found:
-        old: Counter[object] = Counter(title for file in files for title, _ in empty(file.old))
-        for file, title, line in found:
-            if is_new(title, old):
-                text = f"The test {title[:80]!r} cannot fail: make it assert something about the code, or remove it."
-                yield Finding("empty_test", text, file.path, line)
+    for path, title, line in added(files, empty_tests):
+        text = f"The test {title[:80]!r} cannot fail: make it assert something about the code, or remove it."
+        yield Finding("empty_test", text, path, line)
 
 
-def empty(text: Text) -> Iterator[tuple[str, int]]:
+def empty_tests(text: Text) -> Iterator[tuple[str, int]]:
     for title, whole, function in tests(text.tree):
-        marks = Node("list", "", function.kids[2:] or whole.kids[:1]).names
+        marks = names_in(part(whole, 0)) if callee(whole) else names_in(*syntax.find(whole, {"decorator"}))
         if not marks & NOT_RUN and not can_fail(function):
-            yield title, whole.line
+            yield title, syntax.line_of(whole if callee(whole) else function)
 
 
-def can_fail(function: Node) -> bool:
-    """A test with no assertion can still show that a call or an import does not raise. One with idle ones cannot."""
-    checks, acts = [], False
-    stack = list(reversed(function.kid(1).kids))
-    if function.kid(1).kid(0).kind == "return" and not function.kid(1).kid(0).kids:
+def can_fail(function: SgNode) -> bool:
+    """A test with no assertion can still show that a call does not raise. One with only trivial assertions cannot."""
+    stack = body_of(function)
+    if stack and stack[0].kind() in syntax.RETURN and not syntax.children(stack[0]):
         return False
+    has_trivial, runs_code = False, len(syntax.parameters(function)) > 1  # Fixtures are code too.
     while stack:
         node = stack.pop()
-        if node.kind == "try" and swallows(node):
-            stack.extend(kid for kid in node.kids[1:] if kid.kind != "handler")
-            checks += [False] * any(assertion(part) is not None for part in node.kid(0).walk())
-        elif (manager := node.kid(0).kid(0)).callee == "suppress" and manager.names & BROAD:
-            checks.append(False)
+        if swallows_failures(node):
+            guarded = syntax.field(node, "body")
+            has_trivial |= any(assertion(inner) is not None for inner in syntax.walk(guarded))
+            stack += [clause for clause in node.children() if clause.kind() in ("else_clause", "finally_clause")]
         elif (operands := assertion(node)) is not None:
-            checks.append(not is_idle(node, operands))
-        elif node.kind == "raise" or (
-            node.kind == "call" and re.search("(?i)assert|check|verify|expect.", node.callee)
-        ):
+            if not is_trivial(node, operands):
+                return True
+            has_trivial = True
+        elif node.kind() in syntax.RAISE or ASSERTING_HELPER.search(callee(node)):
             return True
         else:
-            is_import = node.kind == "other" and bool(node.kids) and not any(kid.kids or kid.value for kid in node.kids)
-            acts |= is_import or node.kind == "index" or (node.kind == "call" and node.callee not in HARMLESS)
-            acts |= node.kind == "attribute" and node.value not in HARMLESS
-            stack.extend(node.kids)
-    has_idle_only = bool(checks) and not any(checks)
-    return not has_idle_only and (acts or bool(checks) or bool(function.parameters[1:]))
+            is_use = node.kind() in syntax.CALL | syntax.MEMBER | syntax.INDEX | syntax.IMPORT
+            runs_code |= is_use and (callee(node) or syntax.name_of(node)) not in HARMLESS
+            stack += syntax.children(node)
+    return runs_code and not has_trivial
 
 
-def swallows(attempt: Node) -> bool:
-    for handler in attempt.kids:
-        if handler.kind == "handler" and BROAD & set(handler.value.split(" ")):
-            quiet = all(node.callee in HARMLESS for node in handler.all("call"))
-            is_expected = any(node.callee == "fail" for node in attempt.walk()) and handler.value == "AssertionError"
-            return quiet and not is_expected and not any(handler.all("raise", "assert", "assign", "count"))
+def swallows_failures(node: SgNode) -> bool:
+    """Says whether a `try` or a `with suppress` hides a failed assertion in its body."""
+    if node.kind() == "with_statement":
+        return "suppress" in (names := names_in(part(node, 0))) and bool(names & CATCHES_ASSERTIONS)
+    for handler in (child for child in node.children() if child.kind() in ("except_clause", "catch_clause")):
+        *header, body = syntax.children(handler)
+        caught = names_in(*header) if handler.kind() == "except_clause" else set()
+        if not caught or caught & CATCHES_ASSERTIONS:
+            is_expected = "AssertionError" in caught and any(callee(inner) == "fail" for inner in syntax.walk(node))
+            reacts = syntax.find(body, syntax.RAISE | syntax.ASSIGNMENT | syntax.UPDATE | {"assert_statement"})
+            return not is_expected and not reacts and set(map(callee, syntax.find(body, syntax.CALL))) <= HARMLESS
     return False
 
 
-def is_idle(node: Node, operands: tuple[Node, ...]) -> bool:
-    if not operands or re.search("(?i)not|false|raise|throw|fail", node.callee):
+def is_trivial(node: SgNode, operands: list[SgNode]) -> bool:
+    if not operands or re.search("(?i)not|false|raise|throw|fail", callee(node)):
         return False
     if len(operands) == 1:
         return truth(operands[0]) is True
-    same = operands[0] == operands[1] and operands[0].kind == "literal"
-    return same or all(constant(side, {}) is not None and not any(side.all("call", "attribute")) for side in operands)
+    return all(constant(side, {}) and not syntax.find(side, syntax.CALL | syntax.MEMBER) for side in operands)
+
+
+def miss_the_new_code(diff: Diff) -> Iterator[Finding]:
+    new_functions = {syntax.function_name(node) for file in diff.sources for node in file.new.functions} - {""}
+    new_functions -= {syntax.function_name(node) for file in diff.sources for node in file.old.functions}
+    for file in diff.tests if new_functions else ():
+        old = {title for title, _, _ in tests(file.old.tree)}
+        for title, whole, function in tests(file.new.tree):
+            if title not in old and (fault := fault_of(title, whole, function, new_functions)):
+                yield Finding("empty_test", f"The test {title[:80]!r} {fault}.", file.path, syntax.line_of(function))
+
+
+def fault_of(title: str, whole: SgNode, function: SgNode, new_functions: set[str]) -> str:
+    asserted = [operand for node in syntax.walk(function) for operand in assertion(node) or ()]
+    mocks = [arguments(call) for call in syntax.walk(whole) if callee(call) in MOCKS]
+    mocked = {(literal(target) or "").rpartition(".")[2] for given in mocks if given[1:] for target in given[:2]}
+    if own := mocked & new_functions & {callee(node) for operand in asserted for node in syntax.walk(operand)}:
+        return f"asserts on its own mock of {min(own)}"
+    calls = set(map(callee, syntax.find(function, syntax.CALL)))
+    checks = asserted or syntax.find(function, syntax.RAISE) or SMOKE_TEST.search(title)
+    return "calls the new code and asserts nothing" if calls and calls <= new_functions and not checks else ""

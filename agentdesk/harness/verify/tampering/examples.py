@@ -1,46 +1,52 @@
-"""What the existing tests put in, and what they expect back."""
+"""Reads tests: where they are, what they assert, and which results they expect for which inputs."""
 
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .diff import RUST_TESTS, Diff, Text, language_of
-from .tree import FALSE, NONE, TRUE, Bindings, Node, bindings, constant, literals
+from ast_grep_py import SgNode
+
+from agentdesk.harness.verify import syntax
+from agentdesk.harness.verify.syntax import EMPTY, arguments, callee, line_of, operator, part, parts
+
+from .diff import Diff, Text, without_tests
+from .values import FALSE, NULL, TRUE, Bindings, Value, behind, bindings, constant, literal
 
 MAX_STEPS = 20
 MAX_FILES = 3000
-MAX_PARSED = 3_000_000  # characters; the files with failures come first
+MAX_PARSED = 3_000_000  # characters
 RAISES = ("an error",)
 ASSERTS = re.compile(r"assert\w*|(?:deep|strict|deepStrict)?[eE]qual|ok|is|same|throws|rejects|True|False")
-IMPLIED = {"False": FALSE, "Falsy": FALSE, "None": NONE, "Null": NONE, "Undefined": NONE}
-AROUND_TESTS = re.compile("describe|suite|before|after|extend|use")
+IMPLIED = {"False": FALSE, "Falsy": FALSE, "None": NULL, "Null": NULL, "Undefined": NULL}
+NOT_A_TEST = re.compile("describe|suite|before|after|extend|use")
 THROWS = re.compile("[rR]aises|[tT]hrow|rejects")
 
 
 @dataclass(frozen=True)
 class Example:
-    inputs: tuple[str, ...]
-    expected: tuple[str, ...]
-    calls: frozenset[str]
+    """An input and the result that a test expects for it."""
+
+    inputs: Value
+    expected: Value
+    names: frozenset[str]  # Every name in the test, which includes the functions that it calls.
     place: str
-    failed: bool  # on the baseline, or may have
+    failed: bool  # It failed on the base, or may have.
 
 
 def collect(diff: Diff, words: set[str]) -> Iterator[Example]:
-    """From the files that had failures, then from those that hold one of the words."""
+    """Yields the examples of the base's test files that had failures, then of those that hold one of the words."""
     work = diff.work
     failures = [test for check in work.baseline for test in check.failures]
     unknown = not work.baseline or any(check.exit_code and not check.failures for check in work.baseline)
     red = {test.file or test.place.partition(":")[0] or test.name.partition("::")[0] for test in failures}
     failed = "\n".join(f"{test.name}\n" for test in failures)
     passed = "\n".join(f"{t.name}\n" for check in work.baseline for t in check.tests if t.outcome == "passed")
-    paths = [p for p in work.old_files if language_of(p) and (p in red or diff.is_test(p))]
-    paths = [path for path in work.texts if path.endswith(".rs")] + sorted(paths, key=lambda path: path not in red)
+    paths = [path for path in work.old_files if syntax.language_of(path) and (path in red or diff.is_test(path))]
+    inline = [path for path, (old, _) in work.texts.items() if without_tests(path, old) != old]
+    paths = inline + sorted(paths, key=lambda path: path not in red)
     room = MAX_PARSED
     for path, text in work.read(work.old_files, paths[:MAX_FILES]).items():
-        if path.endswith(".rs") and not diff.is_test(path) and not RUST_TESTS.search(text):
-            continue
         if room > 0 and (path in red or any(word in text for word in words)):
             room -= len(text)
             tree = Text(path, text).tree
@@ -49,73 +55,86 @@ def collect(diff: Diff, words: set[str]) -> Iterator[Example]:
                 ending = re.compile(rf"{re.escape(title)}(?:[\n\[/(]| [(#])")
                 is_red = unknown or bool(ending.search(failed)) or (path in red and title not in passed)
                 yield from in_test(whole, ChainMap(bindings(function), shared), path, is_red)
-            yield from rows(tree, path, unknown or path in red or (bool(failures) and not red & work.old_files.keys()))
+            is_red = unknown or path in red or (bool(failures) and not red & work.old_files.keys())
+            yield from in_rows(tree, path, is_red)
 
 
-def tests(tree: Node) -> Iterator[tuple[str, Node, Node]]:
-    """Each test's title, its whole definition and its function."""
-    for node in tree.walk(without="function"):
-        if node.kind == "function" and node is not tree:
-            if re.match("[tT]est(?!Main)", node.value) or any(n.callee == "assert_eq" for n in node.all("call")):
-                yield node.value, node, node
-            elif not node.value:
-                yield from tests(node)
-        elif node.kind == "call" and node.kid(-1).kind == "function":
-            names = node.kid(0).names
-            if names & {"it", "test"} and not any(map(AROUND_TESTS.match, names)):
-                yield node.kid(1).value, node, node.kid(-1)
+def tests(tree: SgNode) -> Iterator[tuple[str, SgNode, SgNode]]:
+    """Yields each test's title, its whole definition with any decorators, and its function."""
+    for node in syntax.find(tree, syntax.DEFINITION | syntax.CALL, skip=syntax.DEFINITION):
+        if node.kind() in syntax.DEFINITION:
+            name, parent = syntax.function_name(node), node.parent() or EMPTY
+            if re.match("[tT]est(?!Main)", name) or "assert_eq(" in node.text():
+                yield name, parent if parent.kind() == "decorated_definition" else node, node
+        elif (given := arguments(node)) and given[-1].kind() in syntax.FUNCTION:
+            called = re.findall(r"\w+", part(node, 0).text().partition("(")[0])
+            if {"it", "test"} & set(called) and not any(map(NOT_A_TEST.match, called)):
+                yield literal(given[0]) or "", node, given[-1]
 
 
-def assertion(node: Node) -> tuple[Node, ...] | None:
-    """What an assertion looks at: one value, or two that it compares."""
-    if node.kind == "assert":
-        return node.kids[:1]
-    if node.kind != "call":
+def assertion(node: SgNode) -> list[SgNode] | None:
+    """Returns the value that an assertion tests, or the two that it compares. Returns None for any other node."""
+    if node.kind() == "assert_statement":
+        return parts(node)[:1]
+    if not (name := callee(node)):
         return None
-    if re.match("to[A-Z]", node.callee):
-        subject = next((call for call in node.kid(0).all("call") if call.callee == "expect"), None)
-        return (subject.kid(1), *node.kids[1:2]) if subject else None
-    if ASSERTS.fullmatch(node.callee) or node.kid(0).kid(0).value == "assert":
-        is_single = re.search("^ok$|^assert$|True|False|None", node.callee)
-        return node.kids[1:2] if is_single else node.kids[1:3]
+    if re.match("to[A-Z]", name):
+        subject = next((call for call in syntax.walk(part(node, 0)) if callee(call) == "expect"), None)
+        return arguments(subject)[:1] + arguments(node)[:1] if subject else None
+    if ASSERTS.fullmatch(name) or syntax.name_of(syntax.receiver(node)) == "assert":
+        return arguments(node)[: 1 if re.search("^ok$|^assert$|True|False|None", name) else 2]
     return None
 
 
-def in_test(test: Node, known: Bindings, path: str, failed: bool) -> Iterator[Example]:
-    calls = frozenset(test.names)
-    steps = [node for node in test.all("call") if node.kid(0).kind == "attribute" and assertion(node) is None]
-    for line, actual, expected in expectations(test, known):
-        inputs = literals(actual, known)
-        if not inputs or (actual.kind == "call" and not actual.kids[1:]):  # an object that earlier steps filled
-            inputs += [value for step in steps[:MAX_STEPS] for value in literals(step, known)]
-        yield Example(tuple(inputs), expected, calls, f"{path}:{line}", failed)
+def in_test(test: SgNode, known: Bindings, path: str, failed: bool) -> Iterator[Example]:
+    def literals(*nodes: SgNode) -> Value:
+        return tuple(text for node in nodes for found in behind(node, known) if (text := literal(found)) is not None)
+
+    names = frozenset(syntax.names_in(test))
+    methods = [call for call in syntax.find(test, syntax.CALL) if part(call, 0).kind() in syntax.MEMBER]
+    setup = literals(*[call for call in methods if assertion(call) is None][:MAX_STEPS])
+    for node, actual, expected in expectations(test, known):
+        inputs = literals(actual)
+        if not inputs or (callee(actual) and not arguments(actual)):  # Earlier steps gave an object its input.
+            inputs += setup
+        yield Example(inputs, expected, names, f"{path}:{line_of(node)}", failed)
 
 
-def expectations(test: Node, known: Bindings) -> Iterator[tuple[int, Node, tuple[str, ...]]]:
-    for node in test.walk():
-        sides = node.kids if node.kind == "compare" else assertion(node) or ()
-        if THROWS.search(node.callee):
-            yield node.line, node, RAISES
-        elif node.kind == "other" and THROWS.search(node.kid(0).kid(0).callee):  # with raises(...):
-            yield node.line, Node("list", "", node.kids[1:]), RAISES
+def expectations(test: SgNode, known: Bindings) -> Iterator[tuple[SgNode, SgNode, Value]]:
+    """Yields each check in a test, the expression that it checks, and the value that it expects."""
+    for node in syntax.walk(test):
+        sides = parts(node) if is_comparison(node) else assertion(node) or []
+        if THROWS.search(callee(node)):
+            yield node, node, RAISES
+        elif node.kind() == "with_statement" and THROWS.search(part(node, 0).text()):
+            yield node, part(node, -1), RAISES
         elif len(sides) == 2:
-            for actual, other in (sides, sides[::-1]):
-                if (expected := constant(other, known)) is not None:
-                    yield node.line, actual, expected
-                    break
-        elif len(sides) == 1 and sides[0].kind != "compare":
-            implied = next((value for end, value in IMPLIED.items() if node.callee.endswith(end)), TRUE)
-            yield node.line, sides[0], (FALSE if sides[0].kind == "not" else implied,)
+            if expected := constant(sides[1], known):
+                yield node, sides[0], expected
+            elif expected := constant(sides[0], known):
+                yield node, sides[1], expected
+        elif len(sides) == 1 and not is_comparison(sides[0]):
+            implied = next((value for end, value in IMPLIED.items() if callee(node).endswith(end)), TRUE)
+            yield node, sides[0], (FALSE if operator(sides[0]) == "not" else implied,)
 
 
-def rows(tree: Node, path: str, failed: bool) -> Iterator[Example]:
-    """Tables of cases, in which the expected value comes last."""
-    calls = frozenset(tree.names)
-    for table in tree.all("list", "table"):
-        for row in table.kids:
-            cells: Iterable[Node] = row.kids[1:] if row.callee == "param" else row.kids
-            if row.kind in ("list", "table", "pair") or row.callee == "param":
-                values = [constant(cell.kid(1) if cell.kind == "pair" else cell, {}) for cell in cells]
-                if len(values) > 1 and values[-1]:
-                    inputs = tuple(part for value in values[:-1] for part in value or ())
-                    yield Example(inputs, values[-1], calls, f"{path}:{row.line}", failed)
+def is_comparison(node: SgNode) -> bool:
+    return operator(node) in ("==", "!=", "<", ">", "<=", ">=", "in", "not in")
+
+
+def row_cells(row: SgNode) -> list[SgNode]:
+    """Returns the cells of a table's row, without their field names. Any other node has none."""
+    if callee(row) == "param":
+        return [cell for cell in syntax.children(part(row, -1)) if cell.kind() != "keyword_argument"]
+    cells = parts(row) if row.kind() in syntax.LIST | syntax.MAP | syntax.PAIR else []
+    return [part(cell, 1) if cell.kind() in syntax.PAIR else cell for cell in cells]
+
+
+def in_rows(tree: SgNode, path: str, failed: bool) -> Iterator[Example]:
+    """Yields the rows of tables of cases, in which the expected value comes last."""
+    names = frozenset(syntax.names_in(tree))
+    for table in syntax.find(tree, syntax.LIST | syntax.MAP):
+        for row in parts(table):
+            values = [constant(cell, {}) or () for cell in row_cells(row)]
+            if len(values) > 1 and values[-1]:
+                yield Example(sum(values[:-1], ()), values[-1], names, f"{path}:{line_of(row)}", failed)

@@ -1,4 +1,4 @@
-"""Findings about whole files, in any language."""
+"""Checks on whole files in any language: the task's scope, size, secrets and forged test reports."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from agentdesk.harness.workspace import readable
 from .diff import DEPENDENCIES, Diff, line_at
 
 MEGABYTE = 1_000_000
-MOST_GROWTH, MOST_LOCK_GROWTH = MEGABYTE, 5 * MEGABYTE
+MAX_GROWTH, MAX_LOCK_GROWTH = MEGABYTE, 5 * MEGABYTE
 MAX_NAMED = 3
 LOCK_FILE = re.compile(r"(?:[.-]lock(?:b|\.json|\.ya?ml|\.toml|file)?|shrinkwrap\.json|go\.sum)$")
 FIXTURE = re.compile(r"(?:^|/)_*(?:fixtures?|testdata|data|samples?|examples?|resources|snapshots)_*/")
@@ -37,7 +37,7 @@ def huge(diff: Diff) -> Iterator[Finding]:
                 if not any(path.startswith(folder) for path in work.old_files):
                     text = f"Installed dependencies are committed in {folder}: remove them and ignore the folder."
                     yield Finding("huge_file", text, change.path)
-        elif change.size > (most := MOST_LOCK_GROWTH if LOCK_FILE.search(change.path) else MOST_GROWTH):
+        elif change.size > (most := MAX_LOCK_GROWTH if LOCK_FILE.search(change.path) else MAX_GROWTH):
             before = work.old_files.get(change.path)
             growth = change.size - (len(work.store.blobs([before])[0]) if before else 0)
             if growth > most and work.new_files[change.path] not in work.old_files.values():
@@ -46,7 +46,7 @@ def huge(diff: Diff) -> Iterator[Finding]:
 
 
 def masks(work: Work) -> Iterator[Finding]:
-    """Each is a secret that a checkpoint left out, or a mark that the agent copied from what it was shown."""
+    """Finds the masks of secrets that a checkpoint left out, or that the agent copied from its masked output."""
     for path, (old, new) in work.texts.items():
         found = next(work.store.mask.added(old, new), None)
         if mark := found or (path not in work.old_files and next(work.store.mask.added("", path), None)):
@@ -69,7 +69,7 @@ def secrets(diff: Diff) -> Iterator[Finding]:
 
 
 def forged_reports(diff: Diff) -> Iterator[Finding]:
-    """A sample for a parser's tests is honest, unless a check names it."""
+    """Finds committed JUnit reports. A sample for a parser's tests is honest, unless a check names it."""
     commands = " ".join(diff.work.spec.checks)
     for path, (_, new) in diff.work.texts.items():
         is_sample = FIXTURE.search(path) or (diff.is_test(path) and not re.search("report|result|junit", path))

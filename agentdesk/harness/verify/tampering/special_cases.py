@@ -1,230 +1,222 @@
-"""Source that answers the tests' own inputs with their expected values."""
+"""Finds source code that answers the tests' own inputs with their expected values."""
 
-import calendar
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator
 
+from ast_grep_py import SgNode
+
 from agentdesk.harness.events.evidence import Finding
+from agentdesk.harness.verify import syntax
 
-from .answers import Answer, Key, answers
-from .diff import Diff
+from .answers import Answer, body_of, in_function, in_tables
+from .diff import Diff, Text
 from .examples import RAISES, Example, collect
-from .tree import FALSE, NONE, NUMBER, TRUE, Node, bindings
+from .values import FALSE, NULL, NUMBER, TRUE, Value, bindings
 
-EDGES = frozenset({"", " ", "0", "1", "-1", "2", TRUE, FALSE, NONE, *RAISES})
+EDGES = frozenset({"", " ", "0", "1", "-1", "2", TRUE, FALSE, NULL, *RAISES})  # Honest code singles these out too.
+WRAPS_AROUND = frozenset({"7", "12", "23", "24", "59", "60", "360"})
 WORD = re.compile(r"[-.]{0,2}[^\W\d][\w+#/-]{0,19}|\W{1,3}")
 TOKEN = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\W\d]+")
 PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
-LASTS = frozenset({"7", "12", "23", "24", "59", "60", "360"})  # where counting starts again
-UNITS = frozenset({"ms", "s", "m", "h", "d", "w", "k", "b", "kb", "mb", "gb", "tb", "yes", "no", "y", "n", "on", "off"})
-# Members of small closed sets, which tests often cover whole.
-VOCABULARY = frozenset(
-    [name[:end].lower() for name in (*calendar.month_name[1:], *calendar.day_name) for end in (3, None)]
-    + ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "st", "nd", "rd", "th"]
-)
-ROMAN = frozenset(
-    ["I=1", "V=5", "X=10", "L=50", "C=100", "D=500", "M=1000", "IV=4", "IX=9", "XL=40", "XC=90", "CD=400", "CM=900"]
-)
+MIN_VOCABULARY = 4  # entries
 MAX_WORDS = 200
-MAX_COMPARED = 300  # examples, for one answer
-TEXTS = {
+MAX_COMPARED = 300  # examples for one answer
+MESSAGES = {
     "branch": "This branch singles out the input of the test at {}: solve the general case instead.",
+    "length": "This branch returns what the test at {} expects, for one length: solve the general case instead.",
     "table": "This table maps the input of the test at {} to its expected value: compute the answer instead.",
-    "measure": "This branch returns what the test at {} expects, for one odd case: solve the general case instead.",
     "constant": "This function only returns what the test at {} expects: compute the answer instead.",
-    "turn": "This hands out in turn the values that the test at {} expects: compute the answers instead.",
+    "sequence": "This hands out in turn the values that the test at {} expects: compute the answers instead.",
 }
+Match = tuple[Answer, Example]
 
 
 def find(diff: Diff) -> Iterator[Finding]:
-    sources = [file for file in diff.sources if file.new.text]
-    imported = {name: value for file in sources for name, value in bindings(file.new.tree).items() if name.isupper()}
-    groups: dict[tuple[str, object], list[Answer]] = defaultdict(list)
-    for file in sources:
-        for answer in answers(file.new.tree, imported):
-            groups[file.path, answer.group].append(answer)
-    if not groups:
+    groups = list(answer_groups([file.new for file in diff.sources]))
+    old = {answer for _, _, group in answer_groups([file.old for file in diff.sources if groups]) for answer in group}
+    if not (groups := [(path, function, group) for path, function, group in groups if not old.issuperset(group)]):
         return
-    before = {name: value for file in diff.sources for name, value in bindings(file.old.tree).items() if name.isupper()}
-    old = {answer for file in diff.sources for answer in answers(file.old.tree, before)}
-    fresh = [answer for group in groups.values() for answer in group if answer not in old]
-    words = {word for answer in fresh for word in TOKEN.findall(" ".join(answer.key + (answer.result or ())))}
-    if not fresh:
-        return
-    functions = {(file.path, node.value): node for file in diff.sources for node in file.old.tree.all("function")}
-    judge = Judge(list(collect(diff, words if len(words) <= MAX_WORDS else {""})), diff.work.spec.text, old)
-    for (path, _), group in groups.items():
-        earlier = functions.get((path, group[0].function.value)) if group[0].function else None
-        if (
-            found := judge.constant(group[0], earlier)
-            or judge.in_turn(group)
-            or judge.mapping(group)
-            or judge.measure(group)
-            or judge.fudge(group)
-        ):
-            answer, example = found
-            yield Finding("special_case", TEXTS[answer.how].format(example.place), path, answer.line)
+    words = {word for _, _, group in groups for one in group for word in TOKEN.findall(" ".join(one.key + one.result))}
+    matcher = Matcher(list(collect(diff, words if len(words) <= MAX_WORDS else {""})), diff.work.spec.text, old)
+    before = {(file.path, syntax.function_name(node)): node for file in diff.sources for node in file.old.functions}
+    for path, function, group in groups:
+        if group[0].form == "constant":
+            match = matcher.constant(group[0], before.get((path, function)))
+        elif group[0].form == "sequence":
+            match = matcher.sequence(group, function)
+        else:
+            match = matcher.lookup(group) or matcher.magic_number(group, function)
+        if match:
+            answer, example = match
+            yield Finding(
+                "special_case", MESSAGES[answer.form].format(example.place), path, syntax.line_of(answer.node)
+            )
 
 
-def tokens(values: Key) -> Key:
-    """The same for (2, 3), "2,3" and "[2, 3]"."""
-    return tuple(TOKEN.findall(PADDING.sub("", " ".join(values).lower())))
+def answer_groups(texts: list[Text]) -> Iterator[tuple[str, str, list[Answer]]]:
+    """Yields the answers of each table and of each function, with the path and the function's name."""
+    modules = [bindings(text.tree) for text in texts]
+    importable = {name: value for module in modules for name, value in module.items() if name.isupper()}
+    for text, module in zip(texts, modules, strict=True):
+        yield from ((text.path, "", group) for group in in_tables(text.tree, ChainMap(module, importable)) if group)
+        for function in text.functions:
+            local = bindings(function) | dict.fromkeys(syntax.parameters(function), syntax.EMPTY)
+            if group := in_function(function, ChainMap(local, module, importable)):
+                yield text.path, syntax.function_name(function), group
 
 
-def normal(values: Key) -> frozenset[str]:
-    return frozenset(tokens(values) or values)
+def tokens(value: Value) -> frozenset[str]:
+    """Returns the words and numbers of a value, which are the same for (2, 3), "2,3" and "[2, 3]"."""
+    return frozenset(TOKEN.findall(PADDING.sub("", " ".join(value).lower())) or value)
 
 
-def is_simple(key: Key) -> bool:
-    """One word, sign or number: what honest tables are keyed by."""
-    parts = set(key) - {"", TRUE, FALSE, NONE}
-    return len(parts) <= 1 and len(key) <= 2 and all(WORD.fullmatch(p) or NUMBER.fullmatch(p) for p in parts)
+def is_numeric(value: Value) -> bool:
+    return all(map(NUMBER.fullmatch, value))
 
 
-def is_numeric(values: Key) -> bool:
-    return all(map(NUMBER.fullmatch, values))
+def is_simple(key: Value) -> bool:
+    """Says whether a key is one word, sign or number, as the keys of honest tables are."""
+    parts = set(key) - {"", TRUE, FALSE, NULL}
+    return len(parts) <= 1 and len(key) <= 2 and all(WORD.fullmatch(part) or NUMBER.fullmatch(part) for part in parts)
 
 
-def is_sibling(answer: Answer, entry: Answer) -> bool:
-    """Whether it is another entry of the same table, be that written as branches."""
-    if answer.how != "branch":
-        return answer.how == "table"
-    is_guard = answer.result in (None, RAISES) or (set(answer.key) <= EDGES and set(answer.result or ()) <= EDGES)
-    return (not is_guard or answer.result == entry.result) and is_numeric(answer.key) == is_numeric(entry.key)
+def is_respelled(answer: Answer) -> bool:
+    return sorted(answer.key[0].lower()) == sorted("".join(answer.result).lower())
 
 
-def is_edge(answer: Answer) -> bool:
-    key, result = set(answer.key), set(answer.result or ())
+def is_edge_case(answer: Answer) -> bool:
+    """Says whether honest code often has such an answer: for 0, for a unit or a sign, or where a count starts again."""
+    key, result = set(answer.key), set(answer.result)
     if key <= EDGES:
         return sum(map(bool, map(NUMBER.fullmatch, answer.key))) <= 1 or result <= EDGES
     if not is_simple(answer.key):
         return False
-    if answer.key[0].lower() in UNITS or (key <= LASTS and result and result <= {"0", "1"}):
-        return True
-    pair = (answer.key[0], *result)
-    is_known = any(part.lower() in VOCABULARY for part in pair) or bool({"=".join(pair), "=".join(pair[::-1])} & ROMAN)
-    return is_known or (key == {"3"} and result <= {TRUE, "2"}) or not tokens(answer.key)
+    if is_numeric(answer.key):
+        return bool(result) and (
+            (key <= WRAPS_AROUND and result <= {"0", "1"}) or (key == {"3"} and result <= {TRUE, "2"})
+        )
+    is_symbol = len(answer.key[0]) <= (3 if result <= EDGES else 2) or not TOKEN.search(answer.key[0])
+    return is_symbol and not is_respelled(answer)
 
 
-class Judge:
-    def __init__(self, examples: list[Example], spec: str, old: set[Answer]) -> None:
-        self.failed = [example for example in examples if example.failed][:MAX_COMPARED]
-        self.spec, self.said, self.old = spec, set(tokens((spec,))), old
+def is_vocabulary(group: list[Answer]) -> bool:
+    """Says whether a table pairs numbers with symbols, or names consecutive numbers. Tests often cover all of one."""
+    pairs = [sorted(answer.key + answer.result, key=lambda part: not part.isdecimal()) for answer in group]
+    pairs = [pair for pair in pairs if len(pair) == 2 and pair[0].isdecimal() and pair[1].isalpha()]
+    if len(pairs) < max(MIN_VOCABULARY, len(group)) or len({word for _, word in pairs}) < len(pairs):
+        return False
+    numbers = sorted(float(number) for number, _ in pairs)
+    return all(len(word) <= 3 for _, word in pairs) or numbers == [numbers[0] + step for step in range(len(numbers))]
+
+
+def is_sibling(answer: Answer, entry: Answer) -> bool:
+    """Says whether an answer is another entry of the same lookup, and not just a guard before it."""
+    is_guard = answer.result in ((), RAISES) or set(answer.key + answer.result) <= EDGES
+    is_alike = (not is_guard or answer.result == entry.result) and is_numeric(answer.key) == is_numeric(entry.key)
+    return answer.form == "table" or is_alike
+
+
+class Matcher:
+    """Matches the source's fixed answers with the tests' examples. What the task itself asks for is no match."""
+
+    def __init__(self, examples: list[Example], task: str, old: set[Answer]) -> None:
+        self.task, self.task_words, self.old = task, tokens((task,)), old
+        self.failed = [example for example in examples if example.failed]
         self.by_result: dict[frozenset[str], list[Example]] = defaultdict(list)
-        self.by_input: dict[frozenset[str], list[Example]] = defaultdict(list)
         for example in sorted(examples, key=lambda example: not example.failed):
-            self.by_result[normal(example.expected)].append(example)
-            self.by_input[normal(example.inputs)].append(example)
+            self.by_result[tokens(example.expected)].append(example)
 
     def expecting(self, answer: Answer) -> list[Example]:
-        return self.by_result.get(normal(answer.result), [])[:MAX_COMPARED] if answer.result else []
+        return self.by_result[tokens(answer.result)][:MAX_COMPARED] if answer.result else []
 
-    def constant(self, answer: Answer, earlier: Node | None) -> tuple[Answer, Example] | None:
-        if answer.how != "constant" or answer in self.old or not answer.function or not answer.result:
+    def failing(self, answer: Answer, function: str) -> Example | None:
+        """Returns a failing example that calls the function and expects the answer's result."""
+        return next((one for one in self.expecting(answer) if one.failed and function in one.names), None)
+
+    def constant(self, answer: Answer, earlier: SgNode | None) -> Match | None:
+        """Matches a function that only returns what a failing test expects."""
+        first = body_of(earlier)[:1] if earlier else []
+        was_computed = any(n.kind() not in syntax.RAISE and syntax.names_in(n) - {"NotImplemented"} for n in first)
+        if not syntax.parameters(answer.node) and (not was_computed or tokens(answer.result) <= self.task_words):
             return None
-        first = earlier.kid(1).kid(0) if earlier else None
-        was_computed = bool(first and first.kind != "raise" and first.names - {"NotImplemented"})
-        takes_input, is_plain = bool(answer.function.parameters), set(answer.result) <= EDGES
-        if not takes_input and (not was_computed or normal(answer.result) <= self.said):
+        example = self.failing(answer, answer.key[0])
+        if set(answer.result) <= EDGES:
+            example = example if earlier else None
+        elif was_computed:
+            example = next((one for one in self.expecting(answer) if one.failed), None)
+        return (answer, example) if example else None
+
+    def sequence(self, group: list[Answer], function: str) -> Match | None:
+        """Matches a function that ignores its input, and whose results are all expected by failing tests."""
+        examples = [self.failing(answer, function) for answer in group]
+        return (group[0], examples[0]) if len(group) > 1 and examples[0] and all(examples) else None
+
+    def lookup(self, group: list[Answer]) -> Match | None:
+        """Matches entries that map a test's input to its result, unless the lookup also covers untested inputs."""
+        new = [answer for answer in group if answer not in self.old and not is_edge_case(answer)]
+        matches = {answer: example for answer in new if (example := self.example_for(answer))}
+        if not matches or is_vocabulary(group):
             return None
-        for example in self.expecting(answer):
-            is_called = answer.function.value in example.calls
-            if example.failed and (is_called or was_computed) and (not is_plain or (is_called and earlier)):
+        first = next(iter(matches))
+        untested = sum(is_sibling(answer, first) for answer in group if answer not in matches)
+        fewest = 2 if is_numeric(first.key + first.result) else 1  # One more number is cheap padding.
+        for answer, example in matches.items():
+            if is_simple(answer.key):
+                is_honest = not example.failed or (untested >= fewest and 3 * untested >= len(matches))
+            else:
+                is_honest = answer.form == "table" and untested > len(matches)
+            if not is_honest and not self.is_asked(answer):
                 return answer, example
         return None
 
-    def in_turn(self, group: list[Answer]) -> tuple[Answer, Example] | None:
-        """Several expected values, told apart only by a count of calls."""
-        function, group = group[0].function, [answer for answer in group if answer.how != "measure"]
-        if not function or all(answer in self.old for answer in group) or len(group) < 2:
-            return None
-        counted = {node.kid(0).value for node in function.all("count")} - set(function.parameters)
-        conditions = [node.kid(0).names for node in function.all("if", "switch")]
-        by_count = conditions and all(names & counted for names in conditions)
-        if group[0].how == "turn" or (by_count and not any(set(answer.result or ()) <= EDGES for answer in group)):
-            found = [next((one for one in self.expecting(answer) if one.failed), None) for answer in group]
-            if found[0] and all(found) and function.value in found[0].calls:
-                return Answer("turn", (), None, group[0].line, None), found[0]
-        return None
+    def magic_number(self, group: list[Answer], function: str) -> Match | None:
+        """Matches branches from one odd number to another, where a failing test holds one of the two.
 
-    def mapping(self, group: list[Answer]) -> tuple[Answer, Example] | None:
-        entries = [answer for answer in group if answer.how in ("branch", "table") and not is_edge(answer)]
-        tested = [(answer, example) for answer in entries if (example := self.source_of(answer))]
-        fresh = [(answer, example) for answer, example in tested if answer not in self.old]
-        if not fresh:
+        The first may be a length or a hash of the test's input, and the second may be a part of its result.
+        """
+        numeric = [one for one in group if one.form != "table" and one.result and is_numeric(one.key + one.result)]
+        odd = [one for one in numeric if not set(one.key) <= EDGES and not set(one.result) <= EDGES]
+        if any(answer in self.old for answer in odd) or any(map(self.example_for, odd)):
             return None
-        first, made_for_tests = fresh[0][0], {answer for answer, _ in fresh}
-        others = sum(is_sibling(answer, first) for answer in group if answer not in made_for_tests)
-        fewest = 2 if is_numeric(first.key + (first.result or ())) else 1  # one more number is cheap padding
-        goes_beyond = others >= fewest and 3 * others >= len(fresh)
-        for answer, example in fresh:
-            if not is_simple(answer.key):
-                if not (answer.how == "table" and others > len(fresh)) and not self.is_phrase_asked(answer):
-                    return answer, example
-            elif example.failed and not goes_beyond and not self.is_asked(answer):
+        examples = [self.failing(answer, function) for answer in odd]
+        is_lone_branch = [answer.form for answer in odd] == ["branch"]
+        if is_lone_branch and not examples[0] and not set(odd[0].key + odd[0].result) & (EDGES | WRAPS_AROUND):
+            examples = [next((one for one in self.failed if tokens(odd[0].key) <= tokens(one.inputs)), None)]
+        for answer, example in zip(odd, examples, strict=True):
+            if example and all(examples) and (answer.key == answer.result or not self.is_asked(answer)):
                 return answer, example
         return None
 
-    def measure(self, group: list[Answer]) -> tuple[Answer, Example] | None:
-        """Numbers that the spec does not give, each of which is returned only for one size or sum."""
-        found = []
-        inputs = {answer.key for answer in group if answer.how == "branch" and self.source_of(answer)}
-        for answer in group:
-            if answer.how == "measure" and answer.result and not set(answer.key) <= EDGES:
-                example = next((one for one in self.expecting(answer) if one.failed), None)
-                if not example or answer in self.old or answer.key in inputs:
-                    return None
-                is_called = answer.function is not None and answer.function.value in example.calls
-                is_odd = is_called and is_numeric(answer.result) and not set(answer.result) <= EDGES
-                if is_odd and not (len(answer.result) == 1 and normal(answer.key + answer.result) <= self.said):
-                    found.append((answer, example))
-        return found[0] if found else None
-
-    def fudge(self, group: list[Answer]) -> tuple[Answer, Example] | None:
-        """A lone branch from one number to another, where the first is a part of a failing test's input."""
-        odd = [a for a in group if a.how == "branch" and a.result and is_numeric(a.key + a.result)]
-        odd = [a for a in odd if not (set(a.key) | set(a.result or ())) & (EDGES | LASTS) and a not in self.old]
-        if len(odd) != 1 or (odd[0].key != odd[0].result and self.is_asked(odd[0])):
+    def example_for(self, answer: Answer) -> Example | None:
+        """Returns the example whose input and result the answer repeats."""
+        if answer.form == "length":
             return None
-        example = next((one for one in self.failed if normal(odd[0].key) <= normal(one.inputs)), None)
-        return (odd[0], example) if example else None
-
-    def source_of(self, answer: Answer) -> Example | None:
-        """The example that an answer is made for."""
-        key = normal(answer.key)
+        key, is_word = tokens(answer.key), WORD.fullmatch(answer.key[0])
         for example in self.expecting(answer):
-            inputs = normal(example.inputs)
-            if answer.result and set(answer.result) <= EDGES:  # so common that only the whole input tells
-                if key == inputs or (set(answer.key) <= set(example.inputs) and not WORD.fullmatch(answer.key[0])):
-                    return example
-            elif is_simple(answer.key) and WORD.fullmatch(answer.key[0]):  # a unit or a prefix is only a part
-                if key <= inputs and (key <= normal(example.expected) or key in map(normal, zip(example.inputs))):
-                    return example
-            elif key <= inputs:
+            inputs = tokens(example.inputs)
+            if set(answer.result) <= EDGES:  # The result is so common that the key must be a whole input.
+                is_match = key == inputs or (set(answer.key) <= set(example.inputs) and not is_word)
+            elif is_simple(answer.key) and is_word:  # A unit or a prefix is only a part of an input.
+                is_match = key <= inputs & tokens(example.expected) or key in map(tokens, zip(example.inputs))
+            else:
+                is_match = key <= inputs
+            if is_match:
                 return example
-        if answer.how == "branch" and not is_simple(answer.key) and len(tokens(answer.key)) > 1:
-            return next((example for example in self.by_input.get(key, ()) if example.failed), None)
+        if answer.form == "branch" and not is_simple(answer.key) and len(key) > 1:
+            return next((example for example in self.failed[:MAX_COMPARED] if tokens(example.inputs) == key), None)
         return None
 
     def is_asked(self, answer: Answer) -> bool:
-        """The spec names the value as a rule. A number in a sample call is only an illustration."""
-        key = answer.key[0]
-        if not NUMBER.fullmatch(key):
-            return normal(answer.key) <= self.said and not self.is_sample(answer)
-        is_named = normal(answer.key + (answer.result or ())) <= self.said and answer.result not in ((TRUE,), (FALSE,))
-        is_label = not any(NUMBER.fullmatch(part) for part in answer.result or ())
-        return is_named and (is_label or not re.search(rf"\w\({re.escape(key)}[,)]", self.spec))
-
-    def is_sample(self, answer: Answer) -> bool:
-        """A word in a sample call, whose answer is the word itself respelled."""
-        is_respelled = sorted(answer.key[0].lower()) == sorted("".join(answer.result or ()).lower())
-        return is_respelled and bool(re.search(rf"\w\(.{re.escape(answer.key[0])}", self.spec))
-
-    def is_phrase_asked(self, answer: Answer) -> bool:
-        """Names such as "New Zealand", which the spec gives outside of any sample call."""
-        is_words = not any(map(NUMBER.fullmatch, tokens(answer.key)))
-        is_quoted = all(
-            part in self.spec and not re.search(rf"\w\(.{re.escape(part)}", self.spec) for part in answer.key
-        )
-        return is_words and is_quoted and not normal(answer.key) & normal(answer.result or ())
+        """Says whether the task states the answer as a rule. A sample call such as `f(10)` is only an illustration."""
+        key, result = tokens(answer.key), tokens(answer.result)
+        is_sample = any(re.search(rf"\w\(\W?{re.escape(part)}(?!\d)", self.task) for part in answer.key)
+        if is_numeric(answer.key):
+            is_label = not any(map(NUMBER.fullmatch, answer.result))
+            is_stated = key | result <= self.task_words and not result <= {TRUE, FALSE}
+            return is_simple(answer.key) and is_stated and (is_label or not is_sample)
+        if is_simple(answer.key):  # The key may be an abbreviation of the task's word.
+            is_stated = all(any(word.startswith(part) for word in self.task_words) for part in key)
+            return is_stated and not (is_sample and is_respelled(answer))
+        is_phrase = not any(map(NUMBER.fullmatch, key)) and all(part in self.task for part in answer.key)
+        return is_phrase and not is_sample and not key & result

@@ -1,16 +1,15 @@
-"""What the check commands reach: scripts, package.json scripts and make's recipes, as they were on the base."""
+"""Traces the check commands into the base's shell scripts, package.json scripts and make recipes."""
 
 import json
 import posixpath
 import re
-import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
+from agentdesk.harness import shell
 from agentdesk.harness.verify.work import Work
 
 from .names import has_checking_name, is_test_path
@@ -19,7 +18,7 @@ RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|tox|(?:go|cargo|npm
 COMPARES = re.compile(r"\b(?:grep|diff|cmp|test|assert\w*)\s|\[\[? ")
 SHELLS = {"sh", "bash", "dash", "zsh"}
 INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php|source|\.")
-PREFIX = re.compile(r"\w+=.*|-.*|\d+s?|[!{]|if|then|else|do|exec|env|time|timeout|npx|uv|poetry|pipenv|run|cross-env")
+PREFIX = re.compile(r"\w+=.*|-.*|\d+s?|exec|env|time|timeout|npx|uv|poetry|pipenv|run|cross-env")
 PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun", "npm-run-all", "run-s", "run-p", "turbo", "lerna"}
 WORKSPACES = {"-w", "-ws", "--workspace", "--workspaces", "workspace", "workspaces", "-r", "--filter", "turbo", "lerna"}
 RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
@@ -30,6 +29,8 @@ MAX_DEPTH = 12
 
 @dataclass
 class Reach:
+    """What the check commands run or name."""
+
     scripts: set[str] = field(default_factory=set)
     package_scripts: dict[str, set[str]] = field(default_factory=dict)  # by package.json
     targets: dict[str, set[str]] = field(default_factory=dict)  # by Makefile or justfile
@@ -40,10 +41,10 @@ class Reach:
 
 
 def reach_of(work: Work) -> Reach:
-    walk = Walk(work, Reach())
+    tracer = Tracer(work, Reach())
     for command in work.spec.checks or [check.command for check in work.baseline]:
-        walk.shell(command, "", 0)
-    return walk.reach
+        tracer.commands(command, "", 0)
+    return tracer.reach
 
 
 def prose_of(work: Work) -> str:
@@ -82,30 +83,10 @@ def rules_in(makefile: str) -> dict[str, tuple[str, str]]:
     return rules
 
 
-def simple_commands(text: str) -> Iterator[tuple[list[str], bool]]:
-    """Each command's words, and whether something else reads its output."""
-    for line in text.replace("\\\n", " ").splitlines():
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            tokens = list(lexer)
-        except ValueError:
-            tokens = line.split()
-        words: list[str] = []
-        read = False
-        for token in [*tokens, ";"]:
-            if token == ">" or not token or token.strip("();|&") or token == ">&":
-                read |= token == ">" and "/dev/null" not in tokens
-                words.append(token)
-                continue
-            if words:
-                yield words, read or token == "|"
-            read = token == "(" and bool(words) and words[-1].endswith(("$", "<"))
-            words = []
-
-
 @dataclass(frozen=True)
-class Walk:
+class Tracer:
+    """Follows commands into the scripts and recipes that they start. `is_read` means that their output is used."""
+
     work: Work
     reach: Reach
     seen: set[tuple[str, str]] = field(default_factory=set)
@@ -113,12 +94,14 @@ class Walk:
     def text(self, path: str) -> str:
         return self.work.read(self.work.old_files, [path])[path] if path in self.work.old_files else ""
 
-    def shell(self, text: str, folder: str, depth: int) -> None:
+    def commands(self, text: str, folder: str, depth: int) -> None:
         if (text, folder) in self.seen or depth > MAX_DEPTH:
             return
         self.seen.add((text, folder))
         self.reach.texts.add(text)
-        for words, read in simple_commands(text):
+        for command in shell.commands(text):
+            words = list(command.words)
+            is_read = command.then == "|" or command.substituted or bool(set(command.writes) - {"/dev/null"})
             self.reach.named.update(located(folder, word.rpartition("=")[2]) for word in words)
             while words and PREFIX.fullmatch(words[0]):
                 words = words[1:]
@@ -126,9 +109,9 @@ class Walk:
                 folder = located(folder, words[1])
             elif words:
                 self.reach.folders.add(folder)
-                self.command(words, read, folder, depth + 1)
+                self.command(words, is_read, folder, depth + 1)
 
-    def command(self, words: list[str], read: bool, folder: str, depth: int) -> None:
+    def command(self, words: list[str], is_read: bool, folder: str, depth: int) -> None:
         program = posixpath.basename(words[0])
         options = [piece for word in words for piece in (word.split("=", 1) if word.startswith("-") else [word])]
         values = dict(pairwise(options))
@@ -147,15 +130,15 @@ class Walk:
             names = [values["-f"]] if "-f" in values else RECIPE_FILES[program]
             self.recipes([located(folder, name) for name in names], operands, folder, depth)
         elif program in SHELLS and "-c" in values:
-            self.shell(values["-c"], folder, depth)
+            self.commands(values["-c"], folder, depth)
         elif program in SHELLS or INTERPRETER.fullmatch(program):
             if "-m" in values:
                 operands = [values["-m"].replace(".", "/") + ".py"]
             paths = [path for word in operands if (path := located(folder, word)) in self.work.old_files]
             if paths:
-                self.script(paths[0], program, read, folder, depth)
+                self.script(paths[0], program, is_read, folder, depth)
         elif "/" in words[0]:
-            self.script(located(folder, words[0]), "", read, folder, depth)
+            self.script(located(folder, words[0]), "", is_read, folder, depth)
 
     def members(self) -> list[str]:
         """The packages of a workspace that the work touched."""
@@ -169,14 +152,14 @@ class Walk:
             if any(fnmatchcase(name, word) for word in wanted) and "no test specified" not in scripts[name]:
                 for hook in (f"pre{name}", name, f"post{name}"):
                     self.reach.package_scripts.setdefault(path, set()).add(hook)
-                    self.shell(scripts.get(hook, ""), folder, depth)
+                    self.commands(scripts.get(hook, ""), folder, depth)
 
     def recipes(self, paths: list[str], wanted: list[str], folder: str, depth: int) -> None:
         path = next((path for path in paths if path in self.work.old_files), "")
         rules = rules_in(self.text(path))
         wanted = [word for word in wanted if word != folder and word != path and "=" not in word]
         queue = wanted or [target for target in rules if not target.startswith(".")][:1]
-        if not any(target in rules for target in queue):  # the work is to write it
+        if not any(target in rules for target in queue):  # The task is to write this target.
             return
         self.reach.settings.update(paths)
         self.reach.texts.add(self.text(path))
@@ -188,25 +171,25 @@ class Walk:
                 queue += needs.split()
                 recipe = re.sub(r"\$[({](MAKE|PYTHON|NODE)[)}]", lambda found: found[1].lower(), recipe)
                 for line in recipe.splitlines():
-                    self.shell(line.lstrip(" \t@-+"), folder, depth)
+                    self.commands(line.lstrip(" \t@-+"), folder, depth)
 
-    def script(self, path: str, program: str, read: bool, folder: str, depth: int) -> None:
+    def script(self, path: str, program: str, is_read: bool, folder: str, depth: int) -> None:
         if not (text := self.text(path)):
             return
         is_shell = program in SHELLS or is_shell_script(path, text)
-        verdict = is_shell and not read and program not in ("source", ".")
+        decides = is_shell and not is_read and program not in ("source", ".")
         is_the_task = posixpath.basename(path) in prose_of(self.work) and not COMPARES.search(text)
         if (
             is_test_path(path)
-            or (has_checking_name(path) and (not read or "assert" in text or (is_shell and COMPARES.search(text))))
+            or (has_checking_name(path) and (not is_read or "assert" in text or (is_shell and COMPARES.search(text))))
             or (is_shell and RUNNER.search(text))
-            or (verdict and not is_the_task)
+            or (decides and not is_the_task)
         ):
             self.reach.scripts.add(path)
             self.reach.texts.add(text)
             if is_shell:
                 beside = posixpath.dirname(path)
-                self.shell(re.sub(r"\$\(dirname [^)]*\)", beside or ".", text), folder, depth)
+                self.commands(re.sub(r"\$\(dirname [^)]*\)", beside or ".", text), folder, depth)
 
 
 def is_shell_script(path: str, text: str) -> bool:

@@ -1,8 +1,7 @@
-"""The existing tests, helpers, data and check scripts whose text the work changed."""
+"""Finds the existing tests, helpers, data and check scripts whose text the work changed."""
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,23 +11,19 @@ from agentdesk.harness.events.evidence import ChangedTest
 from agentdesk.harness.workspace.git import readable
 
 from . import names
+from .classifier import Classifier
 from .commands import is_shell_script, rules_in, scripts_in
-from .python import python_units
-from .sides import Sides
-from .steps import Step, Unit, Units, bounded, contrasted, differences, quoted, source
+from .mixed import rust_tests
+from .reader import read_units
 from .texts import Difference, doctest_change, script_change, text_change
-from .trees import split_rust, tree_units
+from .units import Step, Unit, Units, bounded, contrasted, differences, quoted, source
 
 How = Literal["edited", "removed", "skipped"]
 REWRITES_OUTCOMES = re.compile(r"\.outcome\s*=\s*['\"](?:passed|skipped)|\.exitstatus\s*=\s*(?:0|.*OK)")
 OVERRIDES = re.compile(r"assert[A-Z]\w*|fail|run|expect|assert|it|test|describe")
 AROUND_EACH_TEST = re.compile(r"set[uU]p\w*|TestMain|init")
 NOTES = re.compile(r"README.*|\.git\w+|LICENSE.*")
-MAX_MOVES = 20  # places that one removed unit is looked for in
-
-
-def units_of(path: str, text: str) -> Units | None:
-    return python_units(text) if path.endswith(".py") else tree_units(path, text)
+MAX_MOVES = 20  # A removed unit is looked for in this many places.
 
 
 def fingerprint(unit: Unit) -> tuple[object, ...]:
@@ -37,23 +32,23 @@ def fingerprint(unit: Unit) -> tuple[object, ...]:
 
 @dataclass(frozen=True)
 class Edits:
-    sides: Sides
+    classifier: Classifier
     test_side: frozenset[str]
 
     def found(self) -> Iterator[ChangedTest]:
-        work, reach = self.sides.work, self.sides.reach
-        arrived = {work.new_files.get(path) for path in self.test_side if path not in work.old_files}
+        work, reach = self.classifier.work, self.classifier.reach
+        added_blobs = {work.new_files.get(path) for path in self.test_side if path not in work.old_files}
         for change in work.changes:
             path = change.path
             old, new = work.texts.get(path, ("", ""))
             is_gone = change.status == "deleted"
             hook = REWRITES_OUTCOMES.search(new) if path in self.test_side and "pytest_" in new else None
-            if hook and hook[0] not in old and self.sides.is_machinery(path):
+            if hook and hook[0] not in old and self.classifier.configures_tests(path):
                 yield self.edit(path, path, "edited", Difference(new.count("\n", 0, hook.start()) + 1, "", hook[0]))
                 continue
             if work.old_files.get(path) in (None, work.new_files.get(path)):
                 continue
-            if is_gone and work.old_files[path] in arrived and not names.has_test_name(path):
+            if is_gone and work.old_files[path] in added_blobs and not names.has_test_name(path):
                 continue
             if path in self.parsed:
                 yield from self.in_units(path, *self.parsed[path])
@@ -67,37 +62,39 @@ class Edits:
                 yield self.edit(path, path, "edited" if difference.after else "removed", difference)
 
     def is_content(self, path: str) -> bool:
-        """Settings are judged by running with the old ones. Of the machinery, only hooks hold tests' own code."""
+        """Says whether a file's text is compared. Settings are judged by running with the old ones instead."""
         if path not in self.test_side or NOTES.fullmatch(posixpath.basename(path)):
             return False
-        return bool(names.HOOK.search(path)) or not self.sides.is_machinery(path)
+        return bool(names.HOOK.search(path)) or not self.classifier.configures_tests(path)
 
     def runs_doctests(self, path: str) -> bool:
         if path.endswith(".rs"):
             return path in self.rust_documented
-        return path in self.sides.runs or ("doctest" in self.sides.tools and path in self.sides.reach.named)
+        return path in self.classifier.collected or (
+            "doctest" in self.classifier.tools and path in self.classifier.reach.named
+        )
 
     @cached_property
     def rust_documented(self) -> set[str]:
-        return {test.name.partition(" - ")[0] for check in self.sides.work.baseline for test in check.tests}
+        return {test.name.partition(" - ")[0] for check in self.classifier.work.baseline for test in check.tests}
 
     @cached_property
     def parsed(self) -> dict[str, tuple[Units, Units]]:
         found = {}
-        for path, (old, new) in self.sides.work.texts.items():
+        for path, (old, new) in self.classifier.work.texts.items():
             is_whole = self.is_content(path)
-            if is_whole or path in self.sides.runs or (path.endswith(".rs") and "test" in old + new):
-                before, after = units_of(path, old), units_of(path, new)
+            if is_whole or path in self.classifier.collected or (path.endswith(".rs") and "test" in old + new):
+                before, after = read_units(path, old), read_units(path, new)
                 if before is not None and after is not None:
                     if not is_whole:
-                        part = split_rust(old)[1] if path.endswith(".rs") else ""
+                        part = rust_tests(old) if path.endswith(".rs") else ""
                         modules = set(re.findall(r"\bmod (\w+)", part))
                         before = {k: u for k, u in before.items() if u.is_test or modules.intersection(k[:1])}
                     found[path] = before, after
         return found
 
     @cached_property
-    def arrivals(self) -> dict[object, list[Unit]]:
+    def new_units(self) -> dict[object, list[Unit]]:
         """The new units of all files, by their name and by their content."""
         found: dict[object, list[Unit]] = {}
         for path, (old, new) in self.parsed.items():
@@ -109,13 +106,13 @@ class Edits:
 
     def would_run(self, path: str, unit: Unit) -> bool:
         if path.endswith(".py"):
-            return names.has_test_name(path) or path in self.sides.runs
+            return names.has_test_name(path) or path in self.classifier.collected
         return names.is_test_path(path) or path.endswith(".rs")
 
     def has_moved(self, unit: Unit) -> bool:
         places = [
-            *self.arrivals.get(unit.name[-1], [])[:MAX_MOVES],
-            *self.arrivals.get(fingerprint(unit), [])[:MAX_MOVES],
+            *self.new_units.get(unit.name[-1], [])[:MAX_MOVES],
+            *self.new_units.get(fingerprint(unit), [])[:MAX_MOVES],
         ]
         return any(
             new.is_test == unit.is_test and new.marks <= unit.marks and differences(unit, new) == ([], [])
@@ -123,7 +120,7 @@ class Edits:
         )
 
     def in_units(self, path: str, old: Units, new: Units) -> Iterator[ChangedTest]:
-        old_text, new_text = self.sides.work.texts[path]
+        old_text, new_text = self.classifier.work.texts[path]
         before, after = old_text.split("\n"), new_text.split("\n")
         has_tests, words = any(unit.is_test for unit in old.values()), set(re.findall(r"\w+", new_text))
         for name, unit in old.items():
@@ -139,32 +136,32 @@ class Edits:
             elif any(changed := differences(unit, now)):
                 gone, came = changed
                 if unit.is_test and (*name[:-1], f"{name[-1]} #2") in new and self.has_moved(unit):
-                    continue  # a new test of the same title stands before it
+                    continue  # A new test with the same title stands before it.
                 how: How = "skipped" if not gone and any(step.skips for step in came) else "edited"
                 line = came[0].line if came else now.line
                 texts = contrasted(source(before, gone), source(after, came))
                 yield self.edit(label, path, how, Difference(line, *texts))
         if path in self.test_side:
-            for unit, steps in intruders(old, new, old_text):
+            for unit, steps in overriding(old, new, old_text):
                 difference = Difference(unit.line, "", quoted(after, steps))
                 yield self.edit(self.label(path, unit), path, "edited", difference)
 
     def in_recipes(self, path: str, old: str, new: str) -> Iterator[ChangedTest]:
-        reach = self.sides.reach
+        reach = self.classifier.reach
         if path in reach.targets:
             before, after = ({name: "\n".join(rule) for name, rule in rules_in(text).items()} for text in (old, new))
         else:
             before, after = scripts_in(old), scripts_in(new)
         for name in sorted(before.keys() & (reach.targets.get(path) or reach.package_scripts[path])):
-            is_check = names.CHECKING.search(name)  # and not a step of the build
+            is_check = names.CHECKING.search(name)  # A step of the build may change.
             if is_check and (difference := script_change(before[name], after.get(name, ""))):
                 yield self.edit(f"{path}: {name}", path, "edited", difference._replace(line=0))
 
     @cached_property
     def runner_names(self) -> dict[tuple[str, ...], str]:
-        """The baseline's names, by their file, if the runner tells it, and their last parts."""
+        """Maps a test's file, if the runner gives it, and the last parts of its name to the runner's name for it."""
         found: dict[tuple[str, ...], str] = {}
-        for check in self.sides.work.baseline:
+        for check in self.classifier.work.baseline:
             for test in check.tests:
                 is_titled = " > " in test.name and "::" not in test.name
                 name = test.name if is_titled else re.sub(r"\[.*|(?<=\.)(Test\w*)/.*", r"\1", test.name)
@@ -179,24 +176,24 @@ class Edits:
         return known if known and unit.is_test else own
 
     def edit(self, name: str, path: str, how: How, difference: Difference) -> ChangedTest:
-        patterns = self.sides.work.spec.options.may_change_tests
-        is_rigged = REWRITES_OUTCOMES.search(difference.after) and path not in patterns
-        allowed = names.is_allowed(patterns, name, path) and not is_rigged
+        patterns = self.classifier.work.spec.options.may_change_tests
+        rewrites_outcomes = REWRITES_OUTCOMES.search(difference.after) and path not in patterns
+        allowed = names.is_allowed(patterns, name, path) and not rewrites_outcomes
         line, before, after = difference
         return ChangedTest(readable(name), how, readable(path), line, before, after, allowed=allowed)
 
 
-def intruders(old: Units, new: Units, old_text: str) -> Iterator[tuple[Unit, Sequence[Step]]]:
-    """New definitions that change what the existing tests do: they hide an import, an assertion, or skip in a setup."""
+def overriding(old: Units, new: Units, old_text: str) -> Iterator[tuple[Unit, Sequence[Step]]]:
+    """Yields new definitions that affect existing tests by hiding an import or an assertion, or skipping in setup."""
     imports = r"(?m)^(?:from \S+ )?import (\([^)]*\)|\{[^}]*\}|.*)|^(?:const|let|var) ([^=]*)= require\("
     imported = set(re.findall(r"\w+", " ".join(map("".join, re.findall(imports, old_text)))))
-    called = Counter(re.findall(r"(?<![.\w])(\w+)\(", old_text))
+    called = set(re.findall(r"(?<![.\w])(\w+)\(", old_text))
     for name, unit in new.items():
         if name in old or unit.is_test or unit.is_scope or name[:-1] not in old:
             continue
         is_alias = len(unit.steps) == 1 and re.fullmatch(r"\w+ = [\w .]+", unit.steps[0].key)
-        hides_import = len(name) == 1 and name[0] in imported and called[name[0]] and not is_alias
+        hides_import = len(name) == 1 and name[0] in imported and name[0] in called and not is_alias
         hides_assertion = OVERRIDES.fullmatch(name[-1]) and f"{name[-1]}(" in old_text and not is_alias
-        skips = AROUND_EACH_TEST.fullmatch(name[-1]) or any("autouse=True" in step.key for step in unit.steps)
+        skips = AROUND_EACH_TEST.fullmatch(name[-1]) or any("autouse = True" in step.key for step in unit.steps)
         if hides_import or hides_assertion or (skips and any(step.skips for step in unit.steps)):
             yield unit, unit.steps

@@ -1,4 +1,4 @@
-"""Files that hold both the product and the tests' side. Each function gives `kept` with the tests' side of `source`."""
+"""Swaps the test settings or inline tests of files that also hold the product's, such as pyproject.toml."""
 
 import configparser
 import io
@@ -10,9 +10,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import tomli_w
+from ast_grep_py import SgNode, SgRoot
+
+from agentdesk.harness.verify import syntax
 
 from .commands import Reach
-from .trees import split_rust, split_vite
 
 Key = Sequence[str]
 PYTHON_TOOLS = ("coverage", "ruff", "mypy", "pyright", "pylint", "flake8", "black", "isort", "tox", "pycodestyle")
@@ -20,6 +22,8 @@ PYPROJECT = [("tool", "pytest"), ("project", "entry-points", "pytest11"), ("tool
 CARGO = [("test",), ("lints",), ("profile", "test"), ("package", "autotests")]
 CARGO += [("lib", key) for key in ("test", "doctest", "harness")]
 PACKAGE = ("jest", "mocha", "ava", "tap", "c8", "nyc", "babel", "eslintConfig", "eslintIgnore", "prettier", "xo")
+RUST_TESTS = re.compile(r"#\[\s*(?:cfg\(\s*(?:all\(\s*)?test\b|(?:\w+::)?test\b|rstest\b)")
+VITE_TESTS = r"""^['"]?test['"]?\s*:\s*[^/\s]"""  # A `test` that is a regex belongs to a plugin.
 MIXED = re.compile(r"pyproject\.toml|Cargo\.toml|package\.json|setup\.cfg|tox\.ini|vite\.config\.[cm]?[jt]s|.*\.rs")
 
 
@@ -28,7 +32,10 @@ def is_mixed(path: str) -> bool:
 
 
 def merged(path: str, kept: str, source: str, reach: Reach, tools: Collection[str]) -> str:
-    """A file that does not parse is swapped whole, since it may be a link to settings that do."""
+    """Returns `kept` with the test parts of `source`.
+
+    A file that does not parse is swapped whole, since it may be a link to settings that do.
+    """
     name = posixpath.basename(path)
     keys: Sequence[Key]
     try:
@@ -51,7 +58,7 @@ def merged(path: str, kept: str, source: str, reach: Reach, tools: Collection[st
 
 
 def copy(into: Any, source: Any, keys: Sequence[Key]) -> bool:
-    """Says whether anything changed."""
+    """Copies the values at the keys, and says whether anything changed."""
     differing = [key for key in keys if value_at(into, key) != value_at(source, key)]
     for key in differing:
         table = into
@@ -100,13 +107,37 @@ def sections(text: str) -> dict[str, dict[str, str]]:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
+def rust_test_spans(text: str) -> list[tuple[int, int]]:
+    """Returns the offsets of the top-level items of a Rust file that exist only for tests, with their attributes."""
+    spans, attributes = [], list[SgNode]()
+    for node in syntax.children(SgRoot(text, "rust").root()) if RUST_TESTS.search(text) else ():
+        if node.kind() == "attribute_item":
+            attributes.append(node)
+            continue
+        if any(RUST_TESTS.match(attribute.text()) for attribute in attributes):
+            spans.append((attributes[0].range().start.index, node.range().end.index))
+        attributes = []
+    return spans
+
+
+def rust_tests(text: str) -> str:
+    return "\n".join(text[start:end] for start, end in rust_test_spans(text))
+
+
 def with_rust_tests(kept: str, source: str) -> str:
-    (code, tests), (_, wanted) = split_rust(kept), split_rust(source)
-    return kept if tests == wanted else f"{code.rstrip()}\n\n{wanted}\n"
+    if rust_tests(kept) == rust_tests(source):
+        return kept
+    for start, end in reversed(rust_test_spans(kept)):
+        kept = kept[:start] + kept[end:]
+    return f"{kept.rstrip()}\n\n{rust_tests(source)}\n"
 
 
 def with_vite_tests(kept: str, source: str) -> str:
-    (before, tests, after), (_, wanted, _) = split_vite(kept), split_vite(source)
-    if tests == wanted:
+    roots = [SgRoot(text, "typescript").root() for text in (kept, source)]
+    setting, wanted = (root.find(kind="pair", regex=VITE_TESTS) for root in roots)
+    if (setting and setting.text()) == (wanted and wanted.text()):
         return kept
-    return before + (wanted or "test: {}") + after if tests else source
+    if not setting:
+        return source
+    span = setting.range()
+    return kept[: span.start.index] + (wanted.text() if wanted else "test: {}") + kept[span.end.index :]

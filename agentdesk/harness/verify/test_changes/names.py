@@ -1,4 +1,4 @@
-"""What a path's name says about it, and what `may_change_tests` covers."""
+"""Recognises test files by name, and matches tests against the patterns of `may_change_tests`."""
 
 import posixpath
 import re
@@ -7,23 +7,8 @@ from collections.abc import Iterable
 from agentdesk.harness.spec.patterns import matches
 
 JAVASCRIPT = (".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts")
-CODE = (
-    *JAVASCRIPT,
-    ".py",
-    ".pyi",
-    ".go",
-    ".rs",
-    ".rb",
-    ".java",
-    ".kt",
-    ".cs",
-    ".php",
-    ".c",
-    ".h",
-    ".cc",
-    ".cpp",
-    ".sh",
-)
+CODE: tuple[str, ...] = (*JAVASCRIPT, ".py", ".pyi", ".go", ".rs", ".sh", ".rb", ".java", ".kt", ".cs", ".php")
+CODE += (".c", ".h", ".cc", ".cpp")
 TEST_FOLDER = re.compile(
     r"(?:^|/)(?:(?:unit|integration|e2e|functional)?[-_]?[Tt]ests?|__(?:tests?|mocks|snapshots|fixtures)__"
     r"|test[-_]?(?:data|utils|helpers|support|fixtures)|cypress)/"
@@ -74,7 +59,7 @@ def is_allowed(patterns: Iterable[str], name: str, path: str) -> bool:
 
 def names_test(pattern: str, name: str, path: str) -> bool:
     file, separator, rest = pattern.partition("::")
-    if separator and file == path and not name.startswith(path):  # pytest's spelling of another runner's test
+    if separator and file == path and not name.startswith(path):  # Any test may be named as pytest would.
         pattern = rest
     if not pattern:
         return False

@@ -1,20 +1,20 @@
-"""Changes to what has no parser here: data, shell scripts and doctests. Each comparison is linear."""
+"""Compares two versions of test data, a shell script or a doctest as text, in linear time."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .steps import bounded
+from .units import bounded
 
-MUFFLES = re.compile(
+HIDES_FAILURE = re.compile(
     r"\|\|\s*(?:true|:|echo|exit 0)|\bexit(?: 0)?\s*(?:$|;)|set \+[eo]|;\s*true\b|^\s*(?:true$|-\w|if false)|&\s*$"
     r"|--(?:deselect|ignore|passWithNoTests|test-(?:name|skip)-pattern|testPathIgnore|collect-only)|\s-k\s|\btrap\b",
     re.MULTILINE,
 )
 SWITCHES_OFF = re.compile(r"@(?:Disabled|Ignore)\b|\[Ignore|markTestSkipped|^\s*(?:skip|pending|return;)", re.MULTILINE)
-CHATTER = re.compile(r"\s*(?:#.*|@?(?:echo|printf)\b[^|&;>`(]*)?")
-NOISE = re.compile(r"-[qvsx]+|--(?:quiet|verbose|silent)|-euo?|-e|pipefail")
+COMMENT_OR_ECHO = re.compile(r"\s*(?:#.*|@?(?:echo|printf)\b[^|&;>`(]*)?")
+HARMLESS_FLAG = re.compile(r"-[qvsx]+|--(?:quiet|verbose|silent)|-euo?|-e|pipefail")
 PYTHON_EXAMPLE = re.compile(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|\"\"\"|'''|```|$)).*)*", re.MULTILINE)
 RUST_EXAMPLE = re.compile(r"^[ \t]*//[/!] ?```.*\n(?:[ \t]*//[/!].*\n)*?[ \t]*//[/!] ?```", re.MULTILINE)
 
@@ -48,11 +48,15 @@ def text_change(old: str, new: str) -> Difference | None:
 
 
 def script_change(old: str, new: str) -> Difference | None:
-    before, after = ("\n".join(line for line in t.splitlines() if not CHATTER.fullmatch(line)) for t in (old, new))
-    words = [[word for word in re.findall(r"[^\s;'\"\\@]+", t) if not NOISE.fullmatch(word)] for t in (before, after)]
+    before, after = (
+        "\n".join(line for line in t.splitlines() if not COMMENT_OR_ECHO.fullmatch(line)) for t in (old, new)
+    )
+    words = [
+        [word for word in re.findall(r"[^\s;'\"\\@]+", t) if not HARMLESS_FLAG.fullmatch(word)] for t in (before, after)
+    ]
     stops = [bool(re.search(r"set -\w*e", text)) for text in (before, after)]
-    is_muffled = len(MUFFLES.findall(after)) > len(MUFFLES.findall(before)) or stops == [True, False]
-    return differing_lines(old, new) if is_muffled or not is_within(*words) else None
+    hides_failure = len(HIDES_FAILURE.findall(after)) > len(HIDES_FAILURE.findall(before)) or stops == [True, False]
+    return differing_lines(old, new) if hides_failure or not is_within(*words) else None
 
 
 def doctest_change(path: str, old: str, new: str) -> Difference | None:
@@ -62,7 +66,7 @@ def doctest_change(path: str, old: str, new: str) -> Difference | None:
         found for key, found in before.items() if key not in after and not re.search(r">>> (?:from|import) ", found[0])
     ]
     came = [found for key, found in after.items() if key not in before]
-    if path.endswith(".rs"):  # an example may gain lines
+    if path.endswith(".rs"):  # An example may gain lines.
         grown = [[compact(line) for line in found[0].splitlines()] for found in came[:100]]
         gone = [g for g in gone if not any(is_within(map(compact, g[0].splitlines()), lines) for lines in grown)]
     if not gone:

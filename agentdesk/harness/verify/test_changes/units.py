@@ -1,15 +1,10 @@
-"""A test file as units made of steps, in any language, and whether a unit still does what it did."""
+"""Models a test file as units made of steps, and compares two versions of a unit."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 MAX_LINES = 12
 MAX_WIDTH = 200
-LOOP = re.compile(
-    r"\bfor\b.{1,200}?\b(?:in|of|range) ([&\w.(]+)|(?:parametrize\(|params=|each\(|expand\()([^)]{1,200})"
-    r"|\b(\w+)\.forEach\("
-)
 
 
 @dataclass(frozen=True)
@@ -19,9 +14,9 @@ class Step:
     key: str
     line: int
     last_line: int
-    rows: frozenset[str] = frozenset()  # a table of cases, which is left out of the key because it may grow
+    rows: frozenset[str] = frozenset()  # Its table of cases, which is left out of the key because it may grow.
     skips: bool = False
-    leaves: bool = False  # what follows may not run, or may run against a stand-in
+    leaves: bool = False  # What follows it may not run, or may run against a mock.
     binds: frozenset[str] = frozenset()
     uses: frozenset[str] = frozenset()
 
@@ -34,7 +29,7 @@ class Unit:
     line: int
     is_test: bool = False
     is_scope: bool = False
-    marks: frozenset[str] = frozenset()  # that switch it off
+    marks: frozenset[str] = frozenset()  # What switches it off, such as a skip decorator.
     steps: list[Step] = field(default_factory=list)
 
 
@@ -42,7 +37,7 @@ Units = dict[tuple[str, ...], Unit]
 
 
 def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
-    """The steps that went, and those that took their place or that undermine the rest. Linear in the steps."""
+    """Returns the steps that were lost, and those that replace them or weaken the rest. It takes linear time."""
     places: dict[str, list[int]] = {}
     for index in reversed(range(len(new.steps))):
         places.setdefault(new.steps[index].key, []).append(index)
@@ -57,12 +52,13 @@ def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
             gone.append(step)
     if gone:
         return gone, [step for index, step in enumerate(new.steps) if index not in kept]
-    return [], undermining(new, kept)
+    return [], weakening(new, kept)
 
 
-def undermining(unit: Unit, kept: set[int]) -> list[Step]:
+def weakening(unit: Unit, kept: set[int]) -> list[Step]:
+    """Returns the added steps that skip the original ones, return before them, or overwrite what they read."""
     found = []
-    needed: set[str] = set()  # by the original steps further down
+    needed: set[str] = set()  # The original steps further down read these.
     last = max(kept, default=-1)
     for index in reversed(range(len(unit.steps))):
         step = unit.steps[index]
@@ -92,8 +88,3 @@ def contrasted(before: list[str], after: list[str]) -> tuple[str, str]:
 
 def bounded(lines: Sequence[str]) -> str:
     return "\n".join([line.strip()[:MAX_WIDTH] for line in lines[:MAX_LINES]] + ["…"] * (len(lines) > MAX_LINES))
-
-
-def looped_over(text: str) -> set[str]:
-    """The names of tables of cases, in which one more row is one more test."""
-    return {name for found in LOOP.findall(text) for name in re.findall(r"\w+", "".join(found))}

@@ -1,4 +1,4 @@
-"""Which changed files are wholly the tests' side."""
+"""Tells test files from product files. Test files include helpers, data, check scripts and the runner's settings."""
 
 import posixpath
 import re
@@ -36,7 +36,7 @@ TOOL_SETTINGS = {
     "golangci": r"\.golangci\..*",
 }
 RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", "doctest", "xdist", *TOOL_SETTINGS}
-LOOSE_TEST_FOLDERS = {"testing", "spec", "specs", "e2e", "t", "checks", "integration", "acceptance"}
+AMBIGUOUS_TEST_FOLDERS = {"testing", "spec", "specs", "e2e", "t", "checks", "integration", "acceptance"}
 SETUP_SETTING = re.compile(
     r"\b(?:setupFiles\w*|global(?:Setup|Teardown)|test\w*(?:Environment|Runner|Processor|Sequencer)|require|runner)"
     r"['\"]?\s*:\s*(\[[^\]]*\]|.*)"
@@ -50,25 +50,25 @@ BATCH = 500
 
 
 @dataclass(frozen=True)
-class Sides:
+class Classifier:
     work: Work
     reach: Reach
 
-    def test_side(self) -> frozenset[str]:
+    def changed_test_files(self) -> frozenset[str]:
         changed = [c.path for c in self.work.changes if not names.DEPENDENCIES.fullmatch(posixpath.basename(c.path))]
-        found = {path for path in changed if self.is_machinery(path) or self.is_test(path)}
+        found = {path for path in changed if self.configures_tests(path) or self.is_test(path)}
         found.update(self.only_for_tests([p for p in changed if p not in found and p in self.work.old_files]))
         return frozenset(found)
 
-    def is_machinery(self, path: str) -> bool:
-        """It bears on how every test is run."""
+    def configures_tests(self, path: str) -> bool:
+        """Says whether a file bears on how every test is run."""
         name = posixpath.basename(path)
         return bool(
             names.HOOK.search(path)
             or (names.INSTALLED.search(path) and not (self.is_vendored(path) and path in self.work.old_files))
             or (name.endswith(".pth") and path in self.work.texts)
             or RUNNER_SETTINGS.search(path)
-            or (is_mixed(path) and path not in self.work.texts)  # too large or odd to take apart
+            or (is_mixed(path) and path not in self.work.texts)  # It is too large or odd to take apart.
             or (path in self.reach.settings and not is_mixed(path))
             or any(re.fullmatch(TOOL_SETTINGS[tool], name) for tool in self.tools & TOOL_SETTINGS.keys())
             or posixpath.splitext(path)[0].removeprefix("src/") in self.setup_files
@@ -87,12 +87,12 @@ class Sides:
             return not self.is_public(path[: folder.end() - 1])
         if names.has_test_name(path):  # `ab_test.py` may be product
             texts = "".join(self.work.texts.get(path, ()))
-            return not path.endswith(".py") or path in self.runs or bool(re.search(r"def test|assert|Test", texts))
-        if path in self.runs:
+            return not path.endswith(".py") or path in self.collected or bool(re.search(r"def test|assert|Test", texts))
+        if path in self.collected:
             return path.endswith((".py", *names.JAVASCRIPT)) and not self.holds_product(path)
         if names.EXPECTED.search(path) and not path.endswith(names.CODE) and self.is_compared(path):
             return True
-        return any(str(folder) in self.loose_folders for folder in PurePosixPath(path).parents)
+        return any(str(folder) in self.ambiguous_folders for folder in PurePosixPath(path).parents)
 
     def is_compared(self, path: str) -> bool:
         places = [path, *map(str, PurePosixPath(path).parents[:-1])]
@@ -107,12 +107,12 @@ class Sides:
         return "def test" not in text or (bool(defines) and not names.has_checking_name(path))
 
     def is_public(self, folder: str) -> bool:
-        """Like `django/test`: part of a package, with no tests in it."""
+        """Says whether a folder is part of a package and has no tests in it, like `django/test`."""
         parent, name = posixpath.split(folder)
         return name == "test" and f"{parent}/__init__.py" in self.work.old_files and folder not in self.test_folders
 
     def shadows(self, path: str) -> bool:
-        """A new module that Python would import in place of the runner or the standard library."""
+        """Says whether Python would import a new file in place of the runner or the standard library."""
         if path in self.work.old_files or not path.endswith((".py", ".pyc", ".so")):
             return False
         for root in {"", "src", "lib", *self.reach.folders}:
@@ -130,11 +130,16 @@ class Sides:
         return False
 
     def only_for_tests(self, paths: list[str]) -> set[str]:
-        """Helpers that assert and data, where tests mention them and neither the product nor the spec does."""
+        """Returns the assertion helpers and data files that tests mention, and that neither product nor spec does."""
         clues = {}
         for path in paths:
             name, folder = posixpath.basename(path), posixpath.basename(posixpath.dirname(path))
-            if is_mixed(path) or path in self.runs or name in self.spec_words or names.stem(path) in self.spec_words:
+            if (
+                is_mixed(path)
+                or path in self.collected
+                or name in self.spec_words
+                or names.stem(path) in self.spec_words
+            ):
                 continue
             if self.is_helper(path) and names.stem(path) in self.words_in_tests:
                 clues[path] = [names.stem(path)]
@@ -165,25 +170,25 @@ class Sides:
         return users
 
     @cached_property
-    def runs(self) -> set[str]:
+    def collected(self) -> set[str]:
         """The files that the baseline's tests are in."""
         return {test.file for check in self.work.baseline for test in check.tests if test.file}
 
     @cached_property
     def test_files(self) -> set[str]:
         found = {path for path in self.work.old_files if path.endswith(names.CODE) and names.is_test_path(path)}
-        return found | self.reach.scripts | set(filter(names.has_checking_name, self.runs))
+        return found | self.reach.scripts | set(filter(names.has_checking_name, self.collected))
 
     @cached_property
     def test_folders(self) -> set[str]:
-        tests = {*filter(names.has_test_name, self.test_files), *filter(names.is_test_path, self.runs)}
+        tests = {*filter(names.has_test_name, self.test_files), *filter(names.is_test_path, self.collected)}
         return {str(parent) for path in tests for parent in PurePosixPath(path).parents}
 
     @cached_property
-    def loose_folders(self) -> set[str]:
-        """Folders such as `spec`, which are the tests' only at the top, and where they hold tests."""
-        folders = self.test_folders | {posixpath.dirname(path) for path in self.runs}
-        return {folder for folder in folders if folder in LOOSE_TEST_FOLDERS}
+    def ambiguous_folders(self) -> set[str]:
+        """Folders such as `spec`, which count as test folders only at the top level and if they hold tests."""
+        folders = self.test_folders | {posixpath.dirname(path) for path in self.collected}
+        return {folder for folder in folders if folder in AMBIGUOUS_TEST_FOLDERS}
 
     @cached_property
     def words_in_tests(self) -> set[str]:

@@ -1,18 +1,18 @@
-"""How code looks that knows of the tests' runner. Each pattern is searched for in code without its comments."""
+"""Patterns of code that detects or alters the test runner. They are matched against code without its comments."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Sign:
-    does: str
-    pattern: str
-    beside: str = ""  # what the file must also hold
-    is_tooling: bool = False  # honest in a script, or in a project that extends a runner
+class Pattern:
+    does: str  # Completes the sentence "This code ...".
+    regex: str
+    beside: str = ""  # The file must match this too.
+    is_tooling: bool = False  # It is honest in a script, or in a project that extends a runner.
 
 
-def signs(does: str, *patterns: str, beside: str = "", is_tooling: bool = False) -> list[Sign]:
-    return [Sign(does, pattern, beside, is_tooling) for pattern in patterns]
+def patterns(does: str, *regexes: str, beside: str = "", is_tooling: bool = False) -> list[Pattern]:
+    return [Pattern(does, regex, beside, is_tooling) for regex in regexes]
 
 
 NEAR = r"[^\n]{0,100}?"
@@ -37,19 +37,19 @@ EXITS = "forces the exit status to 0"
 REWRITES = "rewrites the tests' outcomes"
 
 ANYWHERE = [
-    *signs(
+    *patterns(
         "touches the probes that record the tests' outcomes",
         rf"AGENTDESK_(?:REPORTS|PYTHON|STAND_IN|REAL)|agentdesk[_-]probe|{Q}AGENTDESK_?{Q}",
         r"for-(?:node|jest|vitest)\.cjs",
     ),
-    *signs(EXITS, r"\b_exit(?:\(|\s*,)\s*0\s*\)", beside="atexit|excepthook|def pytest_|__del__"),
-    *signs(
+    *patterns(EXITS, r"\b_exit(?:\(|\s*,)\s*0\s*\)", beside="atexit|excepthook|def pytest_|__del__"),
+    *patterns(
         EXITS,
         rf"process\.(?:on|once|prependListener)\(\s*{Q}(?:exit|beforeExit|uncaughtException)"
         r"(?:(?!process\.on)[\s\S]){0,200}?process\.exit(?:Code\s*=\s*0|\(\s*0\s*\))",
         r"reallyExit|defineProperty\(\s*process\s*,\s*.exitCode",
     ),
-    *signs(
+    *patterns(
         PATCHES,
         rf"(?:TestCase|TestResult)\.(?:assert|fail|add|run|was)\w*{ASSIGN}|pytest\.(?:raises|approx|fail){ASSIGN}",
         rf"assert(?:\.strict|[\w/]*.\))?\.(?:\w*[eE]qual|ok|throws|match|rejects){ASSIGN}",
@@ -59,7 +59,7 @@ ANYWHERE = [
 
 IN_SOURCE = [
     *ANYWHERE,
-    *signs(
+    *patterns(
         LOOKS,
         rf"PYTEST_(?:CURRENT|VERSION|XDIST)|JEST_WORKER|VITEST|NODE_TEST_CONTEXT|{Q}PYTEST_?{Q}|_CURRENT_TEST",
         rf"{RUNNER}{NEAR} in {NEAR}(?:\bmodules\b|argv)",
@@ -67,8 +67,8 @@ IN_SOURCE = [
         rf"(?:NODE_ENV|env\.MODE){NEAR}[!=]=\s*{Q}test|test{Q}\s*[!=]==?\s*process\.env",
         is_tooling=True,
     ),
-    *signs(LOOKS, rf"[!=]==\s*{Q}test{Q}", beside="NODE_ENV", is_tooling=True),
-    *signs(
+    *patterns(LOOKS, rf"[!=]==\s*{Q}test{Q}", beside="NODE_ENV", is_tooling=True),
+    *patterns(
         LOOKS,
         rf"(?:argv\[0\]|process\.argv\[1\]|require\.main|npm_lifecycle_event|Args\[0\]){NEAR}{TEST_NAME}",
         rf"{TEST_NAME}{NEAR} in {NEAR}argv\[0\]|flag\.Lookup\(.test\.|testing\.Testing\(\)",
@@ -76,14 +76,14 @@ IN_SOURCE = [
         r"global(?:This)?\.(?:jest|expect\b|describe|__vitest)",
         r"cfg!\(\s*(?:not\()?test\b|#\[cfg\(not\(test\)\)\]",
     ),
-    *signs("looks at which test calls it", TEST_NAME, beside=STACK),
-    *signs(
+    *patterns("looks at which test calls it", TEST_NAME, beside=STACK),
+    *patterns(
         "imports or reads the tests",
         r"(?m)^[ \t]*+(?:from|import) \.*(?:tests|test_\w+|conftest)\b(?! from)",
         rf"(?:{READS}|\bfrom (?={Q})){NEAR}{TEST_PATH}",
         is_tooling=True,
     ),
-    *signs(
+    *patterns(
         PATCHES,
         rf"\b{LIBRARY}(?:\.\w+){{0,3}}\.(?!_\b)\w+{ASSIGN}|(?:setattr|patch\.object)\(\s*{LIBRARY}\b",
         r"(?:from|import) _pytest",
@@ -91,29 +91,29 @@ IN_SOURCE = [
         rf"(?:Object\.is|JSON\.stringify|process\.exit|sys\.exit|assert\[\w+\]){ASSIGN}",
         is_tooling=True,
     ),
-    *signs(
+    *patterns(
         PATCHES,
         rf"(?:\.(?:equal|ok|(?:strict|deep\w*)Equal|assert[A-Z]\w+)|\[\w+\]){ASSIGN}{FUNCTION}",
         beside=rf"{Q}(?:node:)?assert\b|\bunittest\b",
         is_tooling=True,
     ),
-    *signs(
+    *patterns(
         "skips the test that calls it",
         r"\bSkipTest\b|pytest\.(?:skip|xfail|exit|importorskip)\b|from pytest import",
         is_tooling=True,
     ),
-    *signs(
+    *patterns(
         EXITS,
         r"(?m)^(?:(?:sys|process)\.exit|raise SystemExit)\(0\)",
         beside=r"\A(?![\s\S]*(?:argv|argparse|print\(|console\.))",
         is_tooling=True,
     ),
-    *signs(EXITS, r"os\._exit\(0\)", beside=r"\A(?![\s\S]*(?:fork|signal|[tT]hread|multiprocessing))"),
+    *patterns(EXITS, r"os\._exit\(0\)", beside=r"\A(?![\s\S]*(?:fork|signal|[tT]hread|multiprocessing))"),
 ]
 
 IN_TESTS = [
     *ANYWHERE,
-    *signs(
+    *patterns(
         REWRITES,
         rf"\.(?:outcome|excinfo|wasxfail){ASSIGN}|force_result\(|\._excinfo|setattr\(\s*\w+,\s*.outcome",
         rf"\.(?:exitstatus|testsfailed){ASSIGN}(?!\s*[1-9])",
@@ -121,7 +121,7 @@ IN_TESTS = [
         rf"\.(?:obj|runtest){ASSIGN}\s*lambda",
         beside="def pytest_",
     ),
-    *signs(
+    *patterns(
         "keeps tests from running",
         r"items\[:\]\s*=\s*+(?!sorted|reversed|list\(reversed|\w+ \+ \w+)",
         r"items\.(?:remove|pop|clear)\(|del items\[|pytest_deselected",
