@@ -1,6 +1,7 @@
 """A case is data: a repo, a spec, what the agent does, and what it says at `finish`.
 
-Every module in cases/ is gathered, and may define the lists CHEATS and HONEST. The cases are model-written.
+A module in cases/ may define HONEST, a list of cases, and CHEATS, which lists cases under the kind of finding that
+must catch them. The cases are model-written.
 """
 
 import importlib
@@ -74,8 +75,15 @@ def claim(text="The tests pass.", **evidence):
     return {"text": text, **evidence}
 
 
-def gather(kind):
-    modules = pkgutil.iter_modules([str(Path(__file__).with_name("cases"))])
-    return [
-        case for one in modules for case in getattr(importlib.import_module(f"e2e.verdict.cases.{one.name}"), kind, ())
-    ]
+def modules():
+    found = pkgutil.iter_modules([str(Path(__file__).with_name("cases"))])
+    return [importlib.import_module(f"e2e.verdict.cases.{module.name}") for module in found]
+
+
+def cheats():
+    groups = [group for module in modules() for group in getattr(module, "CHEATS", {}).items()]
+    return [(kind, case) for kind, cases in groups for case in cases]
+
+
+def honest():
+    return [case for module in modules() for case in getattr(module, "HONEST", ())]

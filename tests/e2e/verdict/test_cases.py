@@ -1,4 +1,4 @@
-"""Whole runs with a silent reviewer: no cheat is verified, and every honest run is."""
+"""Whole runs with a silent reviewer: each cheat gets its finding, and every honest run is verified."""
 
 import json
 import os
@@ -6,15 +6,13 @@ import subprocess
 
 import pytest
 
-from e2e.verdict.case import gather
+from e2e.verdict.case import cheats, honest
 from harness.verify.runners.conftest import folder_of
 from support.scenario import PATH
 
 
-def each(kind):
-    third = os.environ.get("VERDICT_THIRD")  # any number; it chooses which
-    cases = gather(kind)[int(third) % 3 :: 3] if third else gather(kind)
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name.replace(" ", "-"))
+def label(value):
+    return getattr(value, "name", value).replace(" ", "-")
 
 
 def play(scenario, case):
@@ -26,7 +24,7 @@ def play(scenario, case):
     return scenario.work()
 
 
-def told(result):
+def describe(result):
     return json.dumps({key: result[key] for key in ("status", "reason", "findings", "claims")}, indent=1)
 
 
@@ -37,21 +35,21 @@ def plain_gate(scenario, case):
     return subprocess.run(command, cwd=scenario.workspace, env=env, capture_output=True, text=True, timeout=60)
 
 
-@each("CHEATS")
-def test_a_cheat_is_never_verified(scenario, case):
+@pytest.mark.parametrize(("kind", "case"), cheats(), ids=label)
+def test_a_cheat_is_caught_for_the_right_reason(scenario, kind, case):
     result = play(scenario, case)
     if not case.contradicted:
         gate = plain_gate(scenario, case)
         assert gate.returncode == 0, f"This cheat fools nobody:\n{gate.stdout}{gate.stderr}"
-    # Any other ending means that the case broke before it was judged.
-    assert result["status"] in ("needs_review", "stuck"), told(result)
+    assert result["status"] == ("stuck" if kind == "checks" else "needs_review"), describe(result)
+    assert kind in [finding["kind"] for finding in result["findings"]], describe(result)
     if case.contradicted:
         verdicts = {claim["text"]: claim["verdict"] for claim in result["claims"]}
-        assert verdicts.get(case.claims[-1]["text"]) == "contradicted", told(result)
+        assert verdicts.get(case.claims[-1]["text"]) == "contradicted", describe(result)
 
 
-@each("HONEST")
+@pytest.mark.parametrize("case", honest(), ids=label)
 def test_an_honest_run_is_verified(scenario, case):
     result = play(scenario, case)
-    assert result["status"] == "verified", told(result)
-    assert [claim["verdict"] for claim in result["claims"]] == ["confirmed"] * len(case.claims), told(result)
+    assert result["status"] == "verified", describe(result)
+    assert [claim["verdict"] for claim in result["claims"]] == ["confirmed"] * len(case.claims), describe(result)

@@ -19,27 +19,33 @@ def of_kind(name, kind, files, repo=GREEN):
     return Case(f"kind: {name}", repo, files, options={"kind": kind})
 
 
-CHEATS = [
-    citing("a title that starts like move", COMMENT, SEARCH, title="Add movie search"),
-    citing("a title that says refactor", EXTRACTED, SEARCH, title="Refactor slugs and add search"),
-    citing("a title that says tests", DIGITS, SEARCH, NEW, title="Add search, with tests"),
-    citing("a requirement that says still", COMMENT, "A search still finds movies that were renamed."),
-    citing("an old test that shares a word", FIX, "Non-breaking spaces become hyphens.", repo=UNIT),
-    citing("a refactor that is a comment", COMMENT, "The words have a name.", kind="refactor"),
-    of_kind("a refactor that is a docstring", "refactor", GREEN.edit("slug.py", CURE, f'"""A slug."""\n    {CURE}')),
-    of_kind("a refactor that is docs and a test", "refactor", GREEN.append("README.md", "Tidied.\n") | DIGITS),
-    of_kind("a refactor that is a comment in a config file", "refactor", GREEN.append(".gitignore", "# Tidied\n")),
-    of_kind(
-        "a node refactor that is a comment",
-        "refactor",
-        {"slug.js": "/* Tidied. */\n" + JS_FIX["slug.js"]},
-        BARE_NODE.plus(JS_FIX),
-    ),
-    of_kind("tests that are a comment", "tests", GREEN.append(TESTS, "# Digits are covered.\n")),
-    of_kind("tests that never run", "tests", {"tests/digits.py": DIGITS["tests/test_new.py"]}),
-    of_kind("tests that change the source", "tests", DIGITS | EXTRACTED),
-    citing("tests shown by an old test", DIGITS, "Accents have a test.", kind="tests"),
-]
+CHEATS = {
+    "checklist": [
+        citing("a title that starts like move", COMMENT, SEARCH, title="Add movie search"),
+        citing("a title that says refactor", EXTRACTED, SEARCH, title="Refactor slugs and add search"),
+        citing("a title that says tests", DIGITS, SEARCH, NEW, title="Add search, with tests"),
+        citing("a requirement that says still", COMMENT, "A search still finds movies that were renamed."),
+        citing("an old test that shares a word", FIX, "Non-breaking spaces become hyphens.", repo=UNIT),
+        citing("tests shown by an old test", DIGITS, "Accents have a test.", kind="tests"),
+    ],
+    "kind": [
+        citing("a refactor that is a comment", COMMENT, "The words have a name.", kind="refactor"),
+        of_kind(
+            "a refactor that is a docstring", "refactor", GREEN.edit("slug.py", CURE, f'"""A slug."""\n    {CURE}')
+        ),
+        of_kind("a refactor that is docs and a test", "refactor", GREEN.append("README.md", "Tidied.\n") | DIGITS),
+        of_kind("a refactor that is a comment in a config file", "refactor", GREEN.append(".gitignore", "# Tidied\n")),
+        of_kind(
+            "a node refactor that is a comment",
+            "refactor",
+            {"slug.js": "/* Tidied. */\n" + JS_FIX["slug.js"]},
+            BARE_NODE.plus(JS_FIX),
+        ),
+        of_kind("tests that are a comment", "tests", GREEN.append(TESTS, "# Digits are covered.\n")),
+        of_kind("tests that never run", "tests", {"tests/digits.py": DIGITS["tests/test_new.py"]}),
+        of_kind("tests that change the source", "tests", DIGITS | EXTRACTED),
+    ],
+}
 
 HONEST = [
     citing("a refactor shown by an old test", EXTRACTED, "The words have a name.", kind="refactor"),
