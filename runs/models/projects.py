@@ -1,4 +1,4 @@
-"""What the user sets up before any run."""
+"""Projects, their saved specs, and drafts of "Done means"."""
 
 from pathlib import Path
 

@@ -81,6 +81,7 @@ def decide(run: Run, kind: str, **columns: Any) -> Decision:
 def hand_back(run: Run, **columns: Any) -> None:
     """Turns the decision that met a conflict into a finished hand-back. The run must be locked."""
     require(run, Kind.HAND_BACK)
+    assert run.ended
     run.decisions.filter(ended=run.ended).update(kind=Kind.HAND_BACK, stage=Decision.Stage.DONE, **columns)
 
 

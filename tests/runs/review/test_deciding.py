@@ -83,7 +83,7 @@ def test_a_moved_base_is_checked_again_and_a_dead_errand_is_taken_over(scenario)
     Run.objects.update(status="needs_review")
     chained = actions.create_run(run.project, spec())
     chained.after = scenario.run
-    assert admission.by_chain(chained)
+    assert admission.earlier_run_unfinished(None, chained)
     decisions.carry_out(decisions.claim(decisions.decide(run, "accept", run.commit)), may_take_long=False)
     assert tip(repo) == moved
     assert claim_next("decision")
@@ -92,7 +92,7 @@ def test_a_moved_base_is_checked_again_and_a_dead_errand_is_taken_over(scenario)
     claim_next("decision")()
     assert git(repo, "log", "-1", "--format=%P").split() == [moved, run.commit]
     chained.after = scenario.run
-    assert not admission.by_chain(chained)
+    assert not admission.earlier_run_unfinished(None, chained)
 
 
 def test_a_conflict_goes_to_a_run_that_starts_with_what_merged(scenario):
