@@ -69,7 +69,9 @@ def report_death(pid: int, how: str) -> None:
         logger.error("Cannot free the run of work horse %s: %s", pid, error)
 
 
-def cause_of_death(status: int) -> str:
+def cause_of_death(status: int | None) -> str:
+    if status is None:  # RQ's alarm went off just as the wait returned, so the status was lost
+        return "it was killed"
     if (code := os.waitstatus_to_exitcode(status)) > 0:
         return f"exit code {code}"
     return f"signal {-code} ({signal.strsignal(-code)})"
@@ -132,7 +134,7 @@ class Worker(rq.Worker):
     def wait_for_horse(self) -> tuple[int | None, int | None, struct_rusage | None]:
         """This only records the death, since RQ's alarm may cut it short."""
         pid, status, usage = super().wait_for_horse()
-        self.death = (pid, cause_of_death(status)) if pid and status else None
+        self.death = None if status == 0 else (self.horse_pid, cause_of_death(status))
         return pid, status, usage
 
     def execute_job(self, job: Job, queue: rq.Queue) -> None:
