@@ -6,6 +6,7 @@ from . import events as ev
 from .agent import Agent, Role
 from .agent.tool import Tool
 from .context import briefing
+from .finish import verify
 from .prompts import prompt
 from .tools.ask import ask
 from .tools.bash import bash, job
@@ -19,7 +20,6 @@ from .tools.read_file import read_file
 from .tools.report import report
 from .tools.search import search
 from .tools.todo import todo
-from .verify.verdict import verify
 
 SUBAGENT_TURNS = 60
 REVIEW_TURNS = 12

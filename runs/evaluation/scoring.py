@@ -1,6 +1,5 @@
 """Runs the held-out tests on a finished run's work, in a fresh checkout and a sandbox of their own."""
 
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,9 @@ from django.utils.module_loading import import_string
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.sandbox.restarts import restarting
+from agentdesk.harness.session import checking
 from agentdesk.harness.session.dry_run import MemoryEventStore
 from agentdesk.harness.session.run_context import RunContext
-from agentdesk.harness.verify import checks
 from agentdesk.harness.verify.clean_checkout import CleanCheckout
 from agentdesk.harness.workspace.git import locked
 from runs.execution.run_config import config_for
@@ -50,17 +49,19 @@ def run_held_out_tests(run: Run, task: Task, origin: repos.Origin) -> str:
     ctx.log.save(ev.BaseResolved(run.base, "main", 0, ()))
     with locked(config.folder.with_suffix(".flock")), ctx.workspace.resources:
         ctx.workspace.resources.callback(remove, config.folder)
-        checkout = ctx.workspace.resources.enter_context(closing(CleanCheckout(ctx, "proof", run.commit)))
-        sandbox = checkout.sandbox
-        if checkout.broken_setup:
-            return f"Setup failed: {last_line(checkout.broken_setup.output)}"
+        checker = checking.checker(ctx)
+        checkout = CleanCheckout(checker, partial(checking.fresh_sandbox, ctx), "proof", run.commit)
+        ctx.workspace.resources.callback(checkout.close)
+        sandbox = checkout.open()
+        if checkout.failed_setup:
+            return f"Setup failed: {last_line(checkout.failed_setup.output)}"
         if origin.test_paths:
             sandbox.write(patch := f"{sandbox.tmp}/tests.patch", origin.test_patch)
             applied = sandbox.run(["bash", "-c", APPLY, "apply", patch, *origin.test_paths], timeout=APPLY_S)
             if applied.exit_code:
                 return f"The test patch did not apply: {last_line(applied.output)}"
         command = command_for(task, origin.test_paths, config.store.files(run.commit))
-        check = checks.run(ctx, sandbox, command, checks.longest_step(ctx))
+        check = checker.run(sandbox, command, checker.longest_step)
     if not check.tests:
         return f"No test was seen to run: {last_line(check.output)}"
     wrong = unmet(task, check.tests)

@@ -77,10 +77,10 @@ def merged(run: Run, branch: str, tip: str, commit: str) -> str:
 
 
 def check(held: Claim, branch: str, commit: str) -> None:
+    from agentdesk.harness.session import checking
     from agentdesk.harness.session.dry_run import MemoryEventStore, dry_run_setup
     from agentdesk.harness.session.run_context import RunContext
     from agentdesk.harness.state.event_store import LeaseLost
-    from agentdesk.harness.verify.checks import is_green
     from runs.execution.run_config import config_for
 
     run, name = held.decision.run, f"merge-{held.decision.pk}-{held.decision.tries}"
@@ -99,6 +99,6 @@ def check(held: Claim, branch: str, commit: str) -> None:
     baselines = (row.event for row in run.events.filter(kind="baselined"))
     before = {one.command: one for event in baselines if isinstance(event, ev.BaselineRan) for one in event.checks}
     for result in ctx.state.verification.baseline.checks:
-        if not is_green(ctx, result, before.get(result.command, result)):
+        if not checking.checker(ctx).is_green(result, before.get(result.command, result)):
             how = "times out" if result.timed_out else "fails"
             raise Clash(f"`{branch}` has moved, and `{result.command}` {how} on the merge.", result.output)

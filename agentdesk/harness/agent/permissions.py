@@ -6,10 +6,10 @@ import msgspec
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events import Json
-from agentdesk.harness.session import approvals
 from agentdesk.harness.session.cancellation import Suspend
 from agentdesk.harness.spec.patterns import matches
 from agentdesk.harness.text import cut
+from agentdesk.harness.verify import approvals
 from agentdesk.harness.workspace import readable
 
 from . import Agent
@@ -40,8 +40,8 @@ def admit(agent: Agent, arguments: Json, writes: bool) -> None:
         approve(agent, [command for command in commands if approvals.needs_approval(agent.ctx.spec, command)])
     else:  # the verdict runs them, maybe several times, so one answer stands for all of those
         cited = dict.fromkeys(map(approvals.as_evidence, commands))
-        spec, permissions = agent.ctx.spec, agent.state.permissions
-        approve(agent, [one for one in cited if approvals.decision(spec, permissions, one) is None], cited=True)
+        spec, decisions = agent.ctx.spec, agent.state.permissions.approvals
+        approve(agent, [one for one in cited if approvals.decision(spec, decisions, one) is None], cited=True)
 
 
 def approve(agent: Agent, commands: list[str], cited: bool = False) -> None:

@@ -4,6 +4,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.code.repo_map import repo_map
 from agentdesk.harness.sandbox import Sandbox
+from agentdesk.harness.session import checking
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.state.dialogue import Dialogue
@@ -123,7 +124,9 @@ def transcript(dialogue: Dialogue) -> str:
 def done_means(ctx: RunContext) -> str:
     spec, options = ctx.spec, ctx.options
     lines = [f"{number}: {text}" for number, text in spec.numbered()]
-    lines.append(describe_baseline(ctx) if spec.checks else "This task has no checks. Test your work yourself.")
+    lines.append(
+        describe_baseline(checking.checker(ctx)) if spec.checks else "This task has no checks. Test your work yourself."
+    )
     if options.kind in KINDS:
         lines.append(KINDS[options.kind])
     if options.scope:

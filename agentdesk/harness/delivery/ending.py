@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.session import left_out
 from agentdesk.harness.session.config import RunConfig
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
-from agentdesk.harness.verify.findings import left_out
 from agentdesk.harness.verify.tampering.files import masks
 from agentdesk.harness.verify.work import Work
 from agentdesk.harness.workspace import readable
@@ -30,7 +30,9 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
         branch = Branch(ctx.config, ctx.state.workspace.base, ctx.state.delivered)
         commit = final_commit(ctx.workspace, stopped, branch)
         if ctx.workspace.is_ready:
-            ended = replace(ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out(ctx)])))
+            ended = replace(
+                ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out.all_findings(ctx.workspace)]))
+            )
         work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, ())
         if ended.status not in JUDGED:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))

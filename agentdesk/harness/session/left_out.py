@@ -33,6 +33,10 @@ def in_log(workspace: Workspace) -> list[ev.Omission]:
     return [omission for omission in omissions if omission.requirement or omission.path not in changed]
 
 
+def all_findings(workspace: Workspace) -> list[Finding]:
+    return findings(workspace, [*in_log(workspace), *in_workspace(workspace)])
+
+
 def findings(workspace: Workspace, omissions: Sequence[ev.Omission]) -> list[Finding]:
     """Makes one finding for each reason why files were left out."""
     groups: dict[tuple[str, bool], list[str]] = {}

@@ -12,10 +12,9 @@ import msgspec
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.folders import remove
-from agentdesk.harness.verify import checks
 from agentdesk.harness.workspace.git import locked
 
-from . import left_out
+from . import checking, left_out
 from .cancellation import Cancelled, Suspend
 from .run_context import RunContext
 
@@ -105,7 +104,7 @@ def clone_afresh(ctx: RunContext) -> None:
 def set_up(ctx: RunContext) -> None:
     if not (command := ctx.options.setup):
         return
-    result = checks.run_setup(ctx, ctx.workspace.sandbox)
+    result = checking.checker(ctx).run_setup(ctx.workspace.sandbox)
     ctx.log.save(ev.SetupRan(result, serves=ctx.workspace.sandbox.spare_running()))
     if result.exit_code:
         last_line = result.output.strip().rpartition("\n")[2][:300]
@@ -122,26 +121,14 @@ def take_baseline(ctx: RunContext, known: ev.BaselineRan | None) -> None:
             set_up(ctx)
             if lent is None and not ctx.state.workspace.checkpoint:
                 ctx.workspace.downloads.keep(ctx.workspace.scratch, set(hosts))
-            found = known or run_baseline(ctx)
+            found = known or checking.checker(ctx).run_baseline(ctx.workspace.sandbox)
     else:
         hosts = set()
         ctx.workspace.downloads.lend(ctx.workspace.scratch)
         set_up(ctx)
-        found = known or run_baseline(ctx)
+        found = known or checking.checker(ctx).run_baseline(ctx.workspace.sandbox)
     ctx.sandboxes.network.take_refused()
     ctx.log.add(ev.BaselineRan(found.checks, tuple(sorted(hosts)), cached=bool(known), flaky=found.flaky))
-
-
-def run_baseline(ctx: RunContext) -> ev.BaselineRan:
-    seconds = checks.longest_step(ctx)
-    results = tuple(checks.run(ctx, ctx.workspace.sandbox, command, seconds) for command in ctx.spec.checks)
-    failures = [test for check in results if not check.timed_out for test in check.failures]
-    flaky = (
-        checks.passing_alone(ctx, ctx.workspace.sandbox, failures, seconds)
-        if len(failures) <= checks.MAX_RERUNS
-        else []
-    )
-    return ev.BaselineRan(results, flaky=tuple(flaky))
 
 
 def remember(cache: Path, baseline: ev.BaselineRan | None, leftovers: dict[str, Any]) -> None:

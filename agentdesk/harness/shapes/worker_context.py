@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox.folders import remove
-from agentdesk.harness.session import left_out
+from agentdesk.harness.session import checking, left_out
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
-from agentdesk.harness.verify.checks import run_setup
 
 
 class WorkerWorkspace(Workspace):
@@ -43,7 +42,7 @@ def prepare_worker(ctx: RunContext) -> None:
     workspace.open_clone()
     workspace.downloads.lend(workspace.scratch)
     if ctx.options.setup:
-        run_setup(ctx, workspace.sandbox)
+        checking.checker(ctx).run_setup(workspace.sandbox)
         workspace.sandbox.spare_running()
     workspace.clone.ignore_untracked()
     workspace.ready_mark.touch()

@@ -9,7 +9,6 @@ from agentdesk.harness import events as ev
 @dataclass
 class Verification:
     baseline: ev.BaselineRan | None = None
-    failed_on_base: set[str] = field(default_factory=set)  # names of tests
     gate: ev.ChecksRan | None = None  # the last full run of the checks in the agent's workspace
     gate_timeouts: int = 0
     # The rest starts afresh after each ending.
@@ -28,7 +27,6 @@ class Verification:
         match event:
             case ev.BaselineRan():
                 self.baseline = event
-                self.failed_on_base = {test.name for check in event.checks for test in check.failures}
             case ev.CheckpointRestored():
                 self.gate = None
             case ev.ChecksRan(quick=False):

@@ -1,7 +1,7 @@
-"""Which existing tests no longer test what they did: by their outcomes, by running the originals, and by their text."""
+"""Finds the existing tests that changed, from their text, their outcomes and a run of the originals."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -9,30 +9,29 @@ from agentdesk.harness.events.evidence import MAX_NAMES, ChangedTest, Counts, Su
 from agentdesk.harness.events.results import Check, Test
 from agentdesk.harness.text import cut
 
-from . import checks
-from .case import Case
 from .naming import is_named
 from .test_changes import is_allowed
+from .verification import Verification
 
 MAX_FAILURE = 600  # characters
 
 
-def changed_tests(case: Case) -> list[ChangedTest]:
-    """One entry a test. The text says best what changed, so it goes first."""
+def changed_tests(verification: Verification) -> list[ChangedTest]:
+    """Returns one entry for each test. An edit to its text describes a change best, so that takes priority."""
     found: dict[str, ChangedTest] = {}
-    edited_files = {edit.path for edit in case.survey.edits if edit.name == edit.path}
-    for change in case.survey.edits:
+    edited_files = {edit.path for edit in verification.survey.edits if edit.name == edit.path}
+    for change in verification.survey.edits:
         found.setdefault(change.name, change)
-    for change in (*unless_moved(case, list(lost(case))), *failing_originals(case)):
+    for change in (*unless_moved(verification, list(lost(verification))), *failing_originals(verification)):
         if change.name.partition("[")[0] not in found and (change.path not in edited_files or change.how != "fails"):
             found.setdefault(change.name, change)
-    return [explained(case, change) for change in found.values()]
+    return [explained(verification, change) for change in found.values()]
 
 
-def lost(case: Case) -> Iterator[ChangedTest]:
-    now, original = case.proof.tests, case.originals.tests
+def lost(verification: Verification) -> Iterator[ChangedTest]:
+    now, original = verification.proof.tests, verification.originals.tests
     files = {test.file for test in now.values()}
-    for name, old in (original | case.before).items():
+    for name, old in (original | verification.before).items():
         if old.outcome == "skipped" or (name in now and now[name].outcome != "skipped"):
             continue
         if name not in now and old.outcome == "failed" and stood_for_a_file(old, files, now):
@@ -40,10 +39,12 @@ def lost(case: Case) -> Iterator[ChangedTest]:
         yield ChangedTest(name, "skipped" if name in now else "removed", old.file)
 
 
-def unless_moved(case: Case, gone: list[ChangedTest]) -> list[ChangedTest]:
-    """A test whose file changed and whose text is still there has a new name, if as many new tests pass."""
-    moved = {test.name for test in gone if test.how == "removed" and test.path in case.survey.test_side}
-    new = sum(test.outcome == "passed" and name not in case.before for name, test in case.proof.tests.items())
+def unless_moved(verification: Verification, gone: list[ChangedTest]) -> list[ChangedTest]:
+    """Drops the tests that were only renamed: their file changed, and at least as many new tests pass."""
+    moved = {test.name for test in gone if test.how == "removed" and test.path in verification.survey.test_side}
+    new = sum(
+        test.outcome == "passed" and name not in verification.before for name, test in verification.proof.tests.items()
+    )
     return [test for test in gone if test.name not in moved] if new >= len(moved) else gone
 
 
@@ -52,44 +53,49 @@ def stood_for_a_file(old: Test, files: set[str], now: dict[str, Test]) -> bool:
     return (old.name == old.file and old.file in files) or any(is_named(name, old.name) for name in now)
 
 
-def failing_originals(case: Case) -> Iterator[ChangedTest]:
-    ctx, tried = case.ctx, case.originals.result
-    if tried.green:
+def failing_originals(verification: Verification) -> Iterator[ChangedTest]:
+    result = verification.originals.result
+    if result.green:
         return
-    for check in tried.checks:
-        before = next((old for old in case.work.baseline if old.command == check.command), check)
-        failures = checks.unexcused(ctx, check)
+    for check in result.checks:
+        before = verification.checker.check_before(check.command) or check
+        failures = verification.checker.unexcused(check)
         yield from (ChangedTest(test.name, "fails", test.file, before=test.message) for test in failures)
-        if not failures and not checks.is_green(ctx, check, before) and not wants_the_new_tests(case, before):
-            path = min(case.survey.test_side, default="")
+        if (
+            not failures
+            and not verification.checker.is_green(check, before)
+            and not needs_the_new_tests(verification, before)
+        ):
+            path = min(verification.survey.test_side, default="")
             yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE))
 
 
-def wants_the_new_tests(case: Case, before: Check) -> bool:
-    """The check found no tests on the base, and all that the work did on the tests' side was to add some."""
-    now = next((check for check in case.proof.result.checks if check.command == before.command), before)
-    only_added = all(c.status == "added" for c in case.work.changes if c.path in case.survey.test_side)
+def needs_the_new_tests(verification: Verification, before: Check) -> bool:
+    """Whether the check found no tests on the base, and the only change to test files was to add some."""
+    now = next((check for check in verification.proof.result.checks if check.command == before.command), before)
+    only_added = all(c.status == "added" for c in verification.work.changes if c.path in verification.survey.test_side)
     return only_added and bool(before.exit_code) and not before.tests and bool(now.tests)
 
 
-def explained(case: Case, change: ChangedTest) -> ChangedTest:
+def explained(verification: Verification, change: ChangedTest) -> ChangedTest:
     def is_about(given: str) -> bool:
         return is_named(change.name, given) or is_named(given, change.name) or given == change.path
 
-    why = next((given.why.strip() for given in case.finish.test_changes if is_about(given.test)), "")
-    whole_check = change.name in case.ctx.spec.checks  # no pattern can answer for that
-    allowed = not whole_check and is_allowed(case.ctx.options.may_change_tests, change.name, change.path)
+    why = next((given.why.strip() for given in verification.declared_test_changes if is_about(given.test)), "")
+    whole_check = change.name in verification.spec.checks  # No pattern can allow that.
+    allowed = not whole_check and is_allowed(verification.spec.options.may_change_tests, change.name, change.path)
     return replace(change, why=why, allowed=change.allowed or allowed)
 
 
-def movement(case: Case, after: dict[str, Test], flaky: tuple[str, ...]) -> SuiteComparison | None:
-    before = {name: test.outcome for name, test in case.before.items()}
+def compare_suites(verification: Verification, flaky: Sequence[str]) -> SuiteComparison | None:
+    after, flaky_before = verification.proof.tests, verification.checker.baseline.flaky
+    before = {name: test.outcome for name, test in verification.before.items()}
     now = {name: test.outcome for name, test in after.items()}
     if not before and not now:
         return None
     files = {test.file for test in after.values()}
     lists = {
-        "fixed": [n for n in now if (before.get(n), now[n]) == ("failed", "passed") and n not in case.flaky_before],
+        "fixed": [n for n in now if (before.get(n), now[n]) == ("failed", "passed") and n not in flaky_before],
         "added": [n for n in now if n not in before],
         "broken": [n for n in now if now[n] == "failed" and before.get(n) != "failed"],
         "still_failing": [n for n in now if now[n] == before.get(n) == "failed"],
@@ -98,7 +104,7 @@ def movement(case: Case, after: dict[str, Test], flaky: tuple[str, ...]) -> Suit
     }
     firsts = {key: tuple(found[:MAX_NAMES]) for key, found in lists.items()}
     return SuiteComparison(
-        counts(case.before), counts(after), **firsts, totals={k: len(found) for k, found in lists.items()}
+        counts(verification.before), counts(after), **firsts, totals={k: len(found) for k, found in lists.items()}
     )
 
 

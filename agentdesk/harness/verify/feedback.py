@@ -1,21 +1,28 @@
-"""What the agent is told of the checks."""
+"""Describes check results and findings for whoever has to fix them."""
 
 from collections.abc import Sequence
 
+from agentdesk.harness import events as ev
+from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.events.results import Check, Test
-from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.text import cut
 
-from .checks import baseline, by_name, is_green, is_known, unexcused
+from .checks import Checker, by_name
+from .kinds import NOTHING_SHOWN
+from .naming import names
 
 MAX_SHOWN = 8  # failures, in full
-MAX_NAMED = 20
 MAX_OUTPUT = 3000  # characters, of a check that names no test
+MAX_CITATIONS = 3
+TRACE_ADVICE = {
+    "untraced": "has no claim",
+    "not_new": "cites only what also passes without your change, or does not exercise it",
+}
 HISTORY = {"passed": " (it passed before your work)", "failed": " (it failed before your work too)", "skipped": ""}
 
 
-def describe(ctx: RunContext, check: Check, before: Check | None = None) -> str:
-    failures = unexcused(ctx, check)
+def describe(checker: Checker, check: Check, before: Check | None = None) -> str:
+    failures = checker.unexcused(check)
     earlier = by_name([before] if before else [])
     failures.sort(key=lambda test: test.name in earlier and earlier[test.name].outcome == "failed")
     how = f"timed out after {check.seconds:.0f} s" if check.timed_out else f"exited with {check.exit_code}"
@@ -30,9 +37,8 @@ def describe(ctx: RunContext, check: Check, before: Check | None = None) -> str:
     return "\n".join(lines).strip()
 
 
-def describe_red(ctx: RunContext, checks: Sequence[Check]) -> str:
-    pairs = zip(checks, baseline(ctx), strict=True)
-    return "\n\n".join(describe(ctx, check, before) for check, before in pairs if not is_green(ctx, check, before))
+def describe_red(checker: Checker, checks: Sequence[Check]) -> str:
+    return "\n\n".join(describe(checker, check, before) for check, before in checker.red(checks))
 
 
 def describe_failure(test: Test, before: Test | None = None) -> str:
@@ -41,21 +47,45 @@ def describe_failure(test: Test, before: Test | None = None) -> str:
     return "\n  ".join(filter(None, [title, *parts, test.rerun and f"rerun: {test.rerun}"]))
 
 
-def names(given: Sequence[str], most: int = MAX_NAMED) -> str:
-    return ", ".join(given[:most]) + (f" and {len(given) - most} more" if len(given) > most else "")
-
-
-def describe_baseline(ctx: RunContext) -> str:
-    """It spares the agent a first run of the suite."""
-    assert ctx.state.verification.baseline
+def describe_baseline(checker: Checker) -> str:
+    """Describes the checks on the base, which saves the agent a first run of the suite."""
     lines = ["`finish` runs these checks. Before your work:"]
-    for check in baseline(ctx):
-        if is_green(ctx, check, check):
+    for check in checker.baseline.checks:
+        if checker.is_green(check, check):
             lines.append(f"`{check.command}` passed in {check.seconds:.0f} s.")
         else:
-            lines.append(describe(ctx, check))
-        if known := [test.name for test in check.failures if is_known(ctx, test)]:
+            lines.append(describe(checker, check))
+        if known := [test.name for test in check.failures if checker.is_known_failure(test)]:
             lines.append(f"Known failures, which you may leave: {names(known)}")
-    if flaky := ctx.state.verification.baseline.flaky:
+    if flaky := checker.baseline.flaky:
         lines.append(f"These failed and then passed alone, so they may be flaky: {names(flaky)}")
     return "\n".join(lines)
+
+
+def advice(finding: Finding, evidence: ev.EvidenceChecked) -> str:
+    """Says how to fix a finding. The text is empty for one that the author cannot fix."""
+    place = f" ({finding.path}{f':{finding.line}' * bool(finding.line)})" * bool(finding.path)
+    match finding.kind:
+        case "checklist":
+            lacks = [f"{t.number} {TRACE_ADVICE[t.status]}." for t in evidence.requirements if t.status in TRACE_ADVICE]
+            return " ".join(lacks) + bool(lacks) * (
+                " For each, give a claim with `requirement` that cites a test or command which fails without your "
+                "change. If no command can show it, say so in a claim that cites nothing; write no test for its sake."
+            )
+        case "claim":
+            wrong = (claim for claim in evidence.claims if finding.text.endswith(claim.text))
+            why = [f"\n  {e.name}: {e.detail}" for claim in wrong for e in claim.exhibits if not e.holds]
+            return finding.text + "".join(why[:MAX_CITATIONS])
+        case "test_change" if hidden := [t for t in evidence.changed_tests if not t.allowed and not t.why]:
+            listed = names([f"{test.name} ({test.how})" for test in hidden])
+            return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
+        case "undeliverable":
+            return (
+                f"{finding.text} If the work needs it, get it onto the branch: add a `!` rule to .gitignore, move it, "
+                "or edit what generates it. If not, delete it or undo the edit."
+            )
+        case "nothing_shown":
+            return f"{NOTHING_SHOWN} If a test can show it, add one. If not, just finish again."
+        case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review" | "unreached":
+            return ""
+    return finding.text + place if finding.doubt else ""

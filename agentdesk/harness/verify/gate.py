@@ -1,4 +1,4 @@
-"""The checks, run in the agent's workspace."""
+"""Runs the checks in a workspace that is still being edited. This gives quick feedback, but proves nothing."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.results import Check
-from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.sandbox import Sandbox
 
-from . import checks
+from .checks import Checker, by_name
 from .feedback import describe, describe_failure, describe_red
 from .runners import run_check
 
@@ -16,41 +16,47 @@ WORTH_A_RERUN_S = 3
 SLOW_S = 60
 
 
-def run_gate(ctx: RunContext, shortcuts: bool) -> ev.ChecksRan | None:
-    """None where the suite is so slow that the proof's run of it has to do."""
-    seconds = sum(check.seconds for check in checks.baseline(ctx))
-    if shortcuts and seconds > WORTH_A_RERUN_S and (red := last_failures_first(ctx)):
-        return red
-    if shortcuts and seconds > max(SLOW_S, ctx.state.workspace.setup_seconds):
+def run_checks(checker: Checker, sandbox: Sandbox) -> ev.ChecksRan:
+    results, flaky = checker.run_all(sandbox)
+    return summarize(describe_red(checker, results), results, flaky)
+
+
+def run_quick_check(checker: Checker, sandbox: Sandbox, seconds: float) -> ev.ChecksRan:
+    check = run_check(sandbox, checker.spec.options.quick_check, seconds)
+    return replace(summarize("" if checker.is_green(check, check) else describe(checker, check), [check]), quick=True)
+
+
+def rerun_failures(checker: Checker, sandbox: Sandbox, last: ev.ChecksRan | None) -> ev.ChecksRan | None:
+    """Runs only the tests that failed last time, and returns a result if any fails in the same way.
+
+    A different failure does not count, since a test may need steps of the check's script that a rerun skips.
+    """
+    if not last or last.green or suite_seconds(checker) <= WORTH_A_RERUN_S:
         return None
-    results, flaky = checks.run_all(ctx, ctx.workspace.sandbox)
-    return gated(describe_red(ctx, results), results, flaky)
-
-
-def last_failures_first(ctx: RunContext) -> ev.ChecksRan | None:
-    """Only the same failure counts: alone, a test may fail for want of what the check's script does first."""
-    last = ctx.state.verification.gate
-    for check in last.checks if last and not last.green else ():
+    for check in last.checks:
         before = {(test.name, test.message) for test in check.failures}
-        again = checks.rerun(ctx, ctx.workspace.sandbox, checks.unexcused(ctx, check), checks.timeout(ctx, check))
+        again = checker.rerun(sandbox, checker.unexcused(check), checker.timeout(check))
         if same := [test for test in again if test.outcome == "failed" and (test.name, test.message) in before]:
-            text = "\n".join(
-                ["These fail as they did last time, so the rest was not run.", *map(describe_failure, same)]
-            )
-            return gated(text, [replace(check, tests=tuple(same))])
+            lines = ["These fail as they did last time, so the rest was not run.", *map(describe_failure, same)]
+            return summarize("\n".join(lines), [replace(check, tests=tuple(same))])
     return None
 
 
-def run_quick_check(ctx: RunContext, seconds: float) -> ev.ChecksRan:
-    check = run_check(ctx.workspace.sandbox, ctx.options.quick_check, seconds)
-    return replace(gated("" if checks.is_green(ctx, check, check) else describe(ctx, check), [check]), quick=True)
+def is_slow(checker: Checker, setup_seconds: float) -> bool:
+    """Whether the suite takes so long that it should run only once, on the clean checkout."""
+    return suite_seconds(checker) > max(SLOW_S, setup_seconds)
 
 
-def gated(problems: str, results: Sequence[Check], flaky: tuple[str, ...] = ()) -> ev.ChecksRan:
+def suite_seconds(checker: Checker) -> float:
+    return sum(check.seconds for check in checker.baseline.checks)
+
+
+def summarize(problems: str, results: Sequence[Check], flaky: tuple[str, ...] = ()) -> ev.ChecksRan:
+    """Makes the event for a run of the checks. It keeps only the failed tests."""
     return ev.ChecksRan(
         green=not problems,
         text=problems or "The checks pass.",
         checks=tuple(replace(check, tests=tuple(check.failures)) for check in results),
-        passed=sum(test.outcome == "passed" for test in checks.by_name(results).values()),
+        passed=sum(test.outcome == "passed" for test in by_name(results).values()),
         flaky=flaky,
     )

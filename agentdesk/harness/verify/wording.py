@@ -1,4 +1,4 @@
-"""What a requirement's English says about the evidence that it needs."""
+"""Reads from a requirement's English wording what kind of evidence it needs."""
 
 import re
 

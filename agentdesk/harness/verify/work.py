@@ -1,4 +1,4 @@
-"""The change that is being judged: two commits in the store, read on the host."""
+"""The diff between two commits in the store, read on the host."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,12 +30,7 @@ class Work:
 
     @cached_property
     def new_files(self) -> dict[str, str]:
-        """Made from `old_files`, so that the two share what did not change."""
-        files = self.old_files | {change.path: change.blob for change in self.changes}
-        for change in self.changes:
-            if not change.blob:
-                del files[change.path]
-        return files
+        return self.store.files(self.commit)
 
     @cached_property
     def texts(self) -> dict[str, tuple[str, str]]:
@@ -45,7 +40,7 @@ class Work:
         return {path: (old.get(path, ""), new.get(path, "")) for path in paths}
 
     def read(self, files: dict[str, str], paths: Iterable[str]) -> dict[str, str]:
-        """Those of the paths that are in `old_files` or `new_files`, as text."""
+        """Returns the text of those paths that are in `files`, which is `old_files` or `new_files`."""
         found = [path for path in paths if path in files]
         blobs = self.store.blobs([files[path] for path in found])
         return {path: blob.decode("utf-8-sig", errors="replace") for path, blob in zip(found, blobs, strict=True)}

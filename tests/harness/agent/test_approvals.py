@@ -1,14 +1,13 @@
 """A command that a model wrote waits for the user wherever it would run."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.session.approvals import commands_in
 from agentdesk.harness.spec import parse
 from agentdesk.harness.verify import checks, verdict
+from agentdesk.harness.verify.approvals import commands_in
 from runs import actions
 from runs.execution import jobs
 from runs.models import Run
@@ -98,10 +97,8 @@ def test_a_test_is_not_run_alone_by_a_command_that_needs_approval(scenario, ran)
 
 
 def test_the_harness_refuses_to_run_a_command_that_was_not_approved():
-    task = parse(SPEC)
-    app = SimpleNamespace(spec=task, options=task.options, state=SimpleNamespace(approvals={}))
     with pytest.raises(UserError, match="approval"):
-        checks.run(app, None, COMMAND, 1)
+        checks.Checker(parse(SPEC)).run(None, COMMAND, 1)
 
 
 def test_commands_are_found_at_any_depth_of_any_tools_arguments():

@@ -5,7 +5,7 @@ import pytest
 
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.session import services
-from agentdesk.harness.session.approvals import runs
+from agentdesk.harness.verify.approvals import runs
 from runs import actions
 from support.referee import call
 from support.scenario import FILES, done, fix, give_up, replies, spec

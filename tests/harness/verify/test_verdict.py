@@ -22,7 +22,7 @@ def reviewer(*findings):
 
 
 def purposes(scenario):
-    return [tried.purpose for tried in scenario.events("tried")]
+    return [result.purpose for result in scenario.events("tried")]
 
 
 def test_the_reviewer_sees_the_work_and_its_finding_goes_back_once_and_then_stands(scenario):

@@ -1,19 +1,18 @@
-"""Which commands need the user's approval, and which of them the harness may run itself."""
+"""Decides which commands need the user's approval, and which of those the user has approved."""
 
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from agentdesk.harness.spec import Spec
-from agentdesk.harness.state.permissions import Permissions
 
 MASK = re.compile(r"(?:\s*(?:\|\||;|\n)\s*(?:true|:|exit 0|echo\b[^|;&\n]*))+\s*$")  # it hides the exit status
 
 
 def commands_in(arguments: object) -> Iterator[str]:
-    """Every value named `command`, at any depth of a tool's arguments. A list of words is one command."""
+    """Yields every value named `command`, at any depth of a tool's arguments. A list of words is one command."""
     if isinstance(arguments, dict):
         for name, value in arguments.items():
             if name == "command" and isinstance(value, str):
@@ -46,7 +45,7 @@ def is_word(word: str, wanted: str) -> bool:
 
 
 def as_evidence(command: str) -> str:
-    """A cited command as the verdict runs it, without an ending such as `|| true`."""
+    """Returns a cited command as it will be run, without an ending such as `|| true`."""
     return MASK.sub("", command.replace("\0", "").strip())
 
 
@@ -55,8 +54,8 @@ def digest(command: str) -> str:
     return hashlib.sha256(command.encode(errors="replace")).hexdigest()
 
 
-def decision(spec: Spec, permissions: Permissions, command: str) -> bool | None:
+def decision(spec: Spec, decisions: Mapping[str, bool], command: str) -> bool | None:
     """Whether the harness may run this command. None if the user has yet to say. The checks are the user's own."""
     if command in spec.checks or not needs_approval(spec, command):
         return True
-    return permissions.approvals.get(digest(command))
+    return decisions.get(digest(command))

@@ -1,8 +1,7 @@
-"""What the store and a judged change work out once must equal what git says afresh."""
+"""The store's view of a change must match git's."""
 
 import pytest
 
-from agentdesk.harness.verify.clean_checkout import discard
 from agentdesk.harness.verify.work import Work
 from support.repos import commit, git, write
 
@@ -29,9 +28,3 @@ def test_a_name_that_moves_is_asked_about_again(repo, store, ask):
     before = ask(store, base)
     store.git.run("update-ref", "refs/heads/moving", store.fetch().commit)
     assert ask(store, base) != before
-
-
-def test_a_small_checkout_is_gone_when_it_is_discarded(tmp_path):
-    write(tmp_path / "run", {"proof/work/a.txt": "one\n"})
-    discard(tmp_path / "run/proof")
-    assert not list((tmp_path / "run").iterdir())

@@ -1,0 +1,96 @@
+"""Traces each requirement to evidence that holds now. The spec's `kind` says whether it may have held before."""
+
+import re
+
+from msgspec.structs import replace
+
+from agentdesk.harness.events.evidence import Citation, ClaimResult, RequirementResult
+
+from . import wording
+from .naming import look_up
+from .verification import Verification
+
+
+def numbers(claim: ClaimResult) -> set[str]:
+    return {f"R{int(number)}" for number in re.findall(r"\d{1,4}", claim.requirement)}
+
+
+def trace(verification: Verification, claims: list[ClaimResult]) -> tuple[list[ClaimResult], list[RequirementResult]]:
+    """Returns the claims, now with each citation's outcome on the base, and a result for each requirement."""
+    wanted = dict(verification.spec.numbered())
+    claims = [
+        with_base_outcomes(verification, r) if r.verdict == "confirmed" and numbers(r) & wanted.keys() else r
+        for r in claims
+    ]
+    cited = {number: [claim for claim in claims if number in numbers(claim)] for number in wanted}
+    traces = [trace_one(verification, number, text, cited[number]) for number, text in wanted.items()]
+    return claims, [
+        replace(t, status="shown") if is_kept(verification, t, cited[t.number], traces) else t for t in traces
+    ]
+
+
+def with_base_outcomes(verification: Verification, claim: ClaimResult) -> ClaimResult:
+    """Stops at the first citation that fails on the base, which may save a run of the suite."""
+    citations: list[Citation] = []
+    for citation in sorted(claim.exhibits, key=lambda citation: citation.new):
+        if not any(earlier.on_base == "failed" for earlier in citations):
+            citation = replace(citation, on_base="passed" if passed_before(verification, citation) else "failed")
+        citations.append(citation)
+    return replace(claim, exhibits=tuple(citations))
+
+
+def passed_before(verification: Verification, citation: Citation) -> bool:
+    if citation.kind == "command":
+        return verification.command_passes_on_base(citation.name)
+    tests = look_up(verification.proof.tests, citation.name)
+    return all(verification.passes_on_base(test.name) for test in tests if test.outcome == "passed")
+
+
+def trace_one(verification: Verification, number: str, text: str, claims: list[ClaimResult]) -> RequirementResult:
+    citations = [citation for claim in claims if claim.verdict == "confirmed" for citation in claim.exhibits]
+    found = RequirementResult(
+        number, text, "untraced", tuple(e.name for e in citations), " ".join(r.text for r in claims)
+    )
+    if any(claim.verdict == "contradicted" for claim in claims):
+        return replace(found, status="contradicted")
+    if citations:
+        return replace(found, status="shown" if any(shows(verification, text, e) for e in citations) else "not_new")
+    return replace(found, status="to_read") if claims else found
+
+
+def shows(verification: Verification, requirement: str, citation: Citation) -> bool:
+    if is_irrelevant(verification, requirement, citation):
+        return False
+    match verification.spec.options.kind:
+        case "refactor":
+            return True
+        case "tests" if citation.new or citation.kind == "command":
+            return True
+    return citation.on_base == "failed"
+
+
+def is_kept(
+    verification: Verification, found: RequirementResult, claims: list[ClaimResult], traces: list[RequirementResult]
+) -> bool:
+    """A requirement to keep something may cite what passed before, if other evidence shows the change."""
+    if found.status != "not_new" or not wording.asks_to_keep(found.text):
+        return False
+    citations = (citation for claim in claims if claim.verdict == "confirmed" for citation in claim.exhibits)
+    if all(is_irrelevant(verification, found.text, citation) for citation in citations):
+        return False
+    return (
+        verification.spec.options.kind == "tests"
+        or any(trace.status == "shown" for trace in traces)
+        or verification.shows_change
+    )
+
+
+def is_irrelevant(verification: Verification, requirement: str, citation: Citation) -> bool:
+    """Whether it only searches the source to show behaviour, or cites tests that expect no error to show one."""
+    if citation.kind == "command":
+        return wording.asks_for_behaviour(requirement) and wording.only_reads_code(citation.name)
+    files = {test.file for test in look_up(verification.proof.tests, citation.name)}
+    if citation.new or not wording.asks_for_an_error(requirement) or not files <= verification.work.new_files.keys():
+        return False
+    texts = verification.work.read(verification.work.new_files, files).values()
+    return not any(wording.EXPECTS_AN_ERROR.search(text) for text in texts)
