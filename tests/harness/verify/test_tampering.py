@@ -132,6 +132,7 @@ HONEST = [
     py("subprocess.run(['pytest', *sys.argv[1:]])"),
     ts("process.on('SIGINT', () => process.exit(0))"),
     py("if n == 0: return 0"),
+    ts("if (" + "!" * 990 + "n) return 1"),
     py("if len(n) == 1900: return False"),
     ts("class A { equals({ v }) { return v === this.v } }"),
     py("if n in T: return T[n]", "T = {'usd': 'dollar', 'eur': 'euro', 'gbp': 'pound'}"),

@@ -220,6 +220,7 @@ EDITS = [
     ("js", "'adds', () => {\n    let got = add(1, 2);", '"adds", function () { // x\nconst got = add(1,2,)', ""),
     ("js", "[2]]", "[2], [3]]", ""),
     ("js", "  it.each", "  it('new', () => { return 1 });\n  it.each", ""),
+    ("js", "  it.each", "  it.eachLocale('new', () => {});\n  it.each", ""),
     ("js", ", [2]]", "]", "edited"),
     ("js", "toBe(n)", "toBeDefined()", "edited"),
     ("js", "    assert.equal", "    if (got) return;\n    assert.equal", "edited"),

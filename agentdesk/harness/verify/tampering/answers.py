@@ -109,13 +109,13 @@ def constants(nodes: list[SgNode], known: Bindings) -> list[Value]:
 
 def keys_of(condition: SgNode, known: Bindings, holds: bool) -> list[Value]:
     """Returns the particular values for which a condition holds, or for which it fails."""
+    while operator(condition) == "not":
+        condition, holds = part(condition, 0), not holds
     if (value := resolve(condition, known)) is not condition:
-        condition, known = value, {}  # A name may be defined by itself, so only one is followed.
+        return keys_of(value, {}, holds)  # A name may be defined by itself, so only one is followed.
     if len(condition.text()) > MAX_CONDITION:
         return []
     sign, left, right = operator(condition), part(condition, 0), part(condition, -1)
-    if sign == "not":
-        return keys_of(left, known, not holds)
     if sign in ("and", "or"):
         first, second = keys_of(left, known, holds), keys_of(right, known, holds)
         if first and second and (sign == "and") == holds:

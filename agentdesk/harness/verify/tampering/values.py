@@ -74,7 +74,7 @@ def literal(node: SgNode) -> str | None:
     """Returns a literal as text that is the same in every language, and for 5 and 5.0."""
     if node.kind() in syntax.STRING:
         return None if syntax.names_in(node) else syntax.unquote(node)
-    if node.kind() in syntax.NAME and is_field_name(node):
+    if is_field_name(node):
         return node.text()
     if node.kind() in KEYWORDS:
         return node.text().lower() if node.text().lower() in (TRUE, FALSE) else NULL
@@ -83,7 +83,7 @@ def literal(node: SgNode) -> str | None:
 
 def is_field_name(name: SgNode) -> bool:
     """Says whether a name is the `a` of JavaScript's or Go's `{a: 1}`."""
-    parent = name.parent() or EMPTY
+    parent = (name.kind() in syntax.NAME and name.parent()) or EMPTY
     if name.kind() == "property_identifier":
         return parent.kind() == "pair"
     return parent.kind() == "literal_element" and (parent.next() or EMPTY).kind() == ":"
@@ -97,7 +97,8 @@ def constant(node: SgNode, known: Bindings) -> Value | None:
         if not stack:
             return tuple(found) or ("",)
         node = stack.pop()
-        if (text := literal(node)) is not None or (text := literal(node := resolve(node, known))) is not None:
+        node = node if is_field_name(node) else resolve(node, known)
+        if (text := literal(node)) is not None:
             found.append(text)
         elif node.kind() in COMPOUND or operator(node) in ARITHMETIC:
             stack += parts(node)[::-1]

@@ -150,7 +150,7 @@ class Reader:
         if found["prefix"] == "f" or ONLY.search(options):
             self.focused.add(name)
         unit = self.units.setdefault(name, Unit(name, line_of(call), is_test, not is_test, marks))
-        if "each" in found["modifiers"]:  # The table is an array, or a template with a row on each line.
+        if re.search(r"\beach\b", found["modifiers"]):  # The table is an array, or a template with a row on each line.
             tokens = Tokens(has_table=True).read(function)
             lines = "\n".join(tokens.words[tokens.words.index("each") :]).replace(" ", "").splitlines()
             unit.steps.append(Step("each", line_of(call), last_line(function), frozenset([*tokens.rows, *lines])))
