@@ -9,11 +9,11 @@ class Run:
     """Feeds turns to a monitor, and records its signals as the agent loop does."""
 
     def __init__(self, keep=True, **options):
-        self.watch, self.keep = Monitor(**options), keep
+        self.monitor, self.keep = Monitor(**options), keep
         self.log, self.signals, self.turns, self.stopped = [], [], 0, None
 
     def add(self, event):
-        self.watch.apply(event)
+        self.monitor.apply(event)
         if self.keep:
             self.log.append(event)
 
@@ -28,7 +28,7 @@ class Run:
         for n, (name, arguments, result) in enumerate(calls):
             self.add(ev.ToolResult(str(n), name, str(next(iter(arguments.values()), "")), **result))
         self.add(ev.ToolCallsDone())
-        for signal in self.watch.signals():
+        for signal in self.monitor.signals():
             if self.keep:
                 self.signals.append((self.turns, signal))
             if signal.text:
@@ -37,7 +37,7 @@ class Run:
                 self.add(ev.Message(signal.nudge, topic=signal.key))
             if signal.stop:
                 self.stopped = self.stopped or self.turns
-        assert not self.watch.signals()
+        assert not self.monitor.signals()
 
     def play(self, calls):
         for call in calls:

@@ -1,1 +1,1 @@
-"""Knowing the code: the repo map, search by meaning, language servers."""
+"""Code navigation: the repo map, search by meaning and language servers."""

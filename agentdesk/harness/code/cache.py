@@ -1,4 +1,4 @@
-"""What was worked out from blobs, shared by all the runs of a project. It may be deleted at any time."""
+"""Caches what is computed from git blobs, for all the runs of a project. It may be deleted at any time."""
 
 import sqlite3
 from collections.abc import Iterable, Mapping
@@ -19,7 +19,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Cache:
-    """It holds no connection, so it can cross a fork."""
+    """It keeps no connection open, so it is safe to use after a fork."""
 
     def __init__(self, file: Path) -> None:
         self.file = file

@@ -1,4 +1,4 @@
-"""Parsers and models live in child processes, so that a run's own stays small and outlives their crashes.
+"""Runs parsers and models in child processes, so that the run's process stays small and survives their crashes.
 
 A child reads one question, writes one answer, and may go on filling the cache until it is stopped.
 """
@@ -28,7 +28,7 @@ class Question(msgspec.Struct, frozen=True):
     project_folder: str
     commit: str
     text: str = ""  # the task, or the query
-    size: int = 0  # of the answer: tokens, or matches
+    size: int = 0  # the size of the answer, in tokens or matches
 
     @property
     def store(self) -> Store:
@@ -56,7 +56,7 @@ class Child:
         )
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
-        with suppress(BrokenPipeError):  # `answer` tells of it
+        with suppress(BrokenPipeError):  # `answer` reports that the child died
             self.input.write(msgspec.json.encode(question) + b"\n")
             self.input.flush()
 
@@ -83,7 +83,7 @@ class Child:
 
 
 def listen() -> Question:
-    """In the child. Its input closes when the parent dies, and then it ends with all that it started."""
+    """Reads the question in the child. From then on, the child's process group ends when the parent dies."""
 
     def follow_parent() -> None:
         os.read(0, 1)
@@ -95,7 +95,7 @@ def listen() -> Question:
 
 
 def reply(answer: Answer) -> None:
-    """Nobody waits for what the child does after this, so it gives way to other work."""
+    """Sends the answer and lowers the child's priority, since nobody waits for what it does next."""
     sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
     sys.stdout.buffer.flush()
     os.nice(NICENESS)

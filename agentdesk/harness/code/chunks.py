@@ -1,4 +1,4 @@
-"""A file, cut at its definitions into pieces that a small model can take in."""
+"""Splits a file at its definitions into chunks that are small enough to embed."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -34,7 +34,7 @@ def chunks(text: str, suffix: str) -> list[Chunk]:
 
 
 def with_comments(lines: list[str], line: int) -> int:
-    """Most languages say what a function is for above it."""
+    """The first line of the comments and decorators above a definition, which often say what it is for."""
     while line > 1 and lines[line - 2].lstrip().startswith(("#", "//", "/*", "*", "@")):
         line -= 1
     return line

@@ -1,4 +1,4 @@
-"""The vectors of a commit's chunks, kept by blob."""
+"""Embeds a commit's chunks, caches their vectors by blob, and searches them."""
 
 import heapq
 import math
@@ -26,7 +26,7 @@ class Embedded(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Match(NamedTuple):
-    likeness: float
+    similarity: float
     path: str
     first: int
     last: int
@@ -66,5 +66,5 @@ class Index:
             for file in (file for file in files if file.key in found):
                 embedded = msgspec.msgpack.decode(found[file.key], type=Embedded)
                 vectors = np.frombuffer(embedded.vectors, np.float16).reshape(-1, DIMENSIONS)
-                for likeness, place in zip(vectors @ wanted, embedded.places, strict=True):
-                    yield Match(float(likeness), file.path, *place)
+                for similarity, place in zip(vectors @ wanted, embedded.places, strict=True):
+                    yield Match(float(similarity), file.path, *place)

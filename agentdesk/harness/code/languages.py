@@ -1,4 +1,4 @@
-"""Which files are source, and which nodes of each grammar define something."""
+"""The programming languages that are parsed, and the kinds of node that define a symbol in each."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ class Language:
     grammar: str  # as ast-grep calls it
     suffixes: str
     scopes: str  # kinds of node whose members are listed too
-    leaves: str  # kinds of node whose insides are nobody else's business
+    leaves: str  # kinds of node whose members are not listed
 
 
 JS_LEAVES = "function_declaration generator_function_declaration method_definition variable_declarator"

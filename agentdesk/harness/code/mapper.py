@@ -1,4 +1,4 @@
-"""The process that draws the repo map: it parses what time allows, answers, and then parses the rest."""
+"""The child process that builds the repo map. It parses what time allows, answers, and then parses the rest."""
 
 import fcntl
 import multiprocessing
@@ -12,7 +12,7 @@ import msgspec
 
 from .cache import Cache
 from .child import Answer, Question, listen, reply
-from .ranking import Task, draw
+from .ranking import Task, render
 from .sources import Source, sources, texts
 from .symbols import Outline, outline
 
@@ -28,11 +28,11 @@ def main(question: Question) -> None:
     store, task, cache = question.store, Task(question.text), Cache(question.cache_folder / CACHE)
     defining = cache.tagged(task.names)
 
-    def promise(file: Source) -> tuple[object, ...]:
-        unnamed, *rest = task.promise(file.path)
+    def priority(file: Source) -> tuple[object, ...]:
+        unnamed, *rest = task.priority(file.path)
         return unnamed, file.key not in defining, *rest
 
-    files = sorted(sources(store, question.commit), key=promise)
+    files = sorted(sources(store, question.commit), key=priority)
     ranked = files[:MAX_RANKED]
     if work := list(unparsed(cache, ranked)):
         parse_until(until, question, cache, work)
@@ -40,16 +40,16 @@ def main(question: Question) -> None:
     decode = msgspec.msgpack.Decoder(Outline).decode
     outlines = {file.path: decode(found[file.key]) for file in ranked if file.key in found}
     is_partial = len(outlines) < len(files)
-    reply(Answer(draw(outlines, task, question.size), partial=is_partial))
+    reply(Answer(render(outlines, task, question.size), partial=is_partial))
     del found, outlines
     with (question.cache_folder / "warming.flock").open("a") as lock, suppress(BlockingIOError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # one for the project, however many contexts are opened
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # only one process fills a project's cache
         for batch in unparsed(cache, files):
             parse(question, cache, batch)
 
 
 def unparsed(cache: Cache, files: Sequence[Source]) -> Iterator[list[Source]]:
-    """Looked up batch by batch, since another run may be at the same work."""
+    """Yields the files that are not cached, checking batch by batch since another run may be parsing them too."""
     for start in range(0, len(files), BATCH):
         batch = files[start : start + BATCH]
         known = cache.known(file.key for file in batch)

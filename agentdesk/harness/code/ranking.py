@@ -1,4 +1,4 @@
-"""Which symbols are worth their tokens: those that the task speaks of, and those that many files use."""
+"""Ranks symbols for the repo map, favouring those that the task mentions and those that many files use."""
 
 import math
 import re
@@ -7,18 +7,18 @@ from collections.abc import Iterator, Mapping
 
 from .sources import TEST
 from .symbols import Outline, Symbol
-from .words import NAME, is_coined, words
+from .words import NAME, is_compound, words
 
 BYTES_PER_TOKEN = 2.75  # signatures take more tokens than prose
 NAMED_SYMBOL = 30.0
 NAMED_FILE = 12.0
-WORD = 0.13  # times the square of its rarity, so that one telling word beats several common ones
-PATH_WORD = 0.6  # beside the same word in a symbol's name
+WORD = 0.13  # times the square of its rarity, so that one rare word beats several common ones
+PATH_WORD = 0.6  # relative to the same word in a symbol's name
 NEIGHBOUR = 5  # a use in a file that the task names counts this many times more
 BY_CHANCE = 0.05  # how often a plain word in another file means this symbol
 PUBLIC = 0.3
 IN_TESTS = 0.25
-CROWDING = 0.08  # each symbol of a file makes its next one worth less, so that no file takes the map
+CROWDING = 0.08  # each symbol of a file makes its next one worth less, so that no file fills the map
 FLOOR = 0.1
 
 
@@ -26,7 +26,7 @@ class Task:
     def __init__(self, text: str) -> None:
         self.words = {*words(text), *words(text.lower())}  # SQLite is also sqlite
         quoted = " ".join(re.findall(r"`[^`\n]+`|\b\w+\(|\.\w+", text))
-        self.names = {name for name in NAME.findall(text) if is_coined(name)} | set(NAME.findall(quoted))
+        self.names = {name for name in NAME.findall(text) if is_compound(name)} | set(NAME.findall(quoted))
         self.paths = {path.strip("./") for path in re.findall(r"[\w./-]+", text)}
 
     def names_file(self, path: str) -> bool:
@@ -38,7 +38,7 @@ class Task:
     def shared(self, text: str) -> list[str]:
         return sorted(self.words.intersection(words(text)))
 
-    def promise(self, path: str) -> tuple[bool, bool, int, int, str]:
+    def priority(self, path: str) -> tuple[bool, bool, int, int, str]:
         """A sort key, for when there is no time to read every file."""
         return not self.names_file(path), bool(TEST.search(path)), -len(self.shared(path)), path.count("/"), path
 
@@ -50,18 +50,18 @@ def scored(outlines: Mapping[str, Outline], task: Task) -> Iterator[tuple[float,
     for path, outline in outlines.items():
         users.update(outline.uses.split() * (1 + NEIGHBOUR * (path in named)))
     shared = {text: task.shared(text) for text in (*definers, *outlines)}
-    holders = Counter(word for found in shared.values() for word in found)
-    rarity = {word: WORD * math.log(1 + len(shared) / count) ** 2 for word, count in holders.items()}
+    frequency = Counter(word for found in shared.values() for word in found)
+    rarity = {word: WORD * math.log(1 + len(shared) / count) ** 2 for word, count in frequency.items()}
     fit = {text: sum(rarity[word] for word in found) for text, found in shared.items()}
 
     def worth(symbol: Symbol, is_test: bool, of_file: float) -> float:
-        name, rivals = symbol.name, definers[symbol.name]
-        asked = fit[name] / math.pow(rivals, 0.25) + NAMED_SYMBOL / rivals * (name in task.names)
+        name, namesakes = symbol.name, definers[symbol.name]
+        asked = fit[name] / math.pow(namesakes, 0.25) + NAMED_SYMBOL / namesakes * (name in task.names)
         if is_test:
             return IN_TESTS * asked
         is_top = symbol.parent < 0
-        sure = 1 if is_coined(name) or (is_top and name[0].isupper()) else BY_CHANCE
-        used = math.log1p(sure * max(0, users[name] - rivals) / rivals**2)
+        sure = 1 if is_compound(name) or (is_top and name[0].isupper()) else BY_CHANCE
+        used = math.log1p(sure * max(0, users[name] - namesakes) / namesakes**2)
         own = asked + used + PUBLIC * is_top
         return (own + of_file * min(1, PUBLIC + own / 3)) * (PUBLIC if name[0] == "_" and not asked else 1)
 
@@ -74,13 +74,13 @@ def scored(outlines: Mapping[str, Outline], task: Task) -> Iterator[tuple[float,
                 yield loss / (1 + CROWDING * rank), path, place
 
 
-def draw(outlines: Mapping[str, Outline], task: Task, tokens: int) -> str:
+def render(outlines: Mapping[str, Outline], task: Task, tokens: int) -> str:
     """The best files come first, each with its chosen symbols in order, under the classes that hold them."""
     room = tokens * BYTES_PER_TOKEN
     chosen: dict[str, dict[int, str]] = defaultdict(dict)
     for _, path, place in sorted(scored(outlines, task)):
         have = chosen.get(path, {})
-        lines = {at: line for at, line in lineage(outlines[path].symbols, place) if at not in have}
+        lines = {at: line for at, line in with_parents(outlines[path].symbols, place) if at not in have}
         cost = len("".join(lines.values()).encode()) + (0 if have else len(path.encode()) + 1)
         if cost > room:
             break
@@ -89,7 +89,7 @@ def draw(outlines: Mapping[str, Outline], task: Task, tokens: int) -> str:
     return "".join(f"{path}\n" + "".join(lines[at] for at in sorted(lines)) for path, lines in chosen.items()).rstrip()
 
 
-def lineage(symbols: list[Symbol], place: int) -> list[tuple[int, str]]:
+def with_parents(symbols: list[Symbol], place: int) -> list[tuple[int, str]]:
     places = [place]
     while (parent := symbols[places[0]].parent) >= 0:
         places.insert(0, parent)

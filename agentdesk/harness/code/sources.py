@@ -23,12 +23,12 @@ class Source(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same bytes mean something else in another language."""
+        """The cache key. It has the suffix, since the same bytes parse differently in another language."""
         return f"{self.blob}.{self.suffix}"
 
 
 def sources(store: Store, commit: str) -> Iterator[Source]:
-    """One at a time, so that a glance at a huge repo builds no table. Links and others' code are left out."""
+    """Yields the source files one at a time, leaving out symbolic links and vendored or generated code."""
     for found in SOURCE.finditer(store.git.run("ls-tree", "-rz", commit)):
         path = os.fsdecode(found[2])
         if path.isprintable() and not FOREIGN.search(path):
@@ -41,7 +41,7 @@ def sizes(store: Store, files: Sequence[Source]) -> list[int]:
 
 
 def texts(store: Store, files: Sequence[Source]) -> list[str]:
-    """Empty for a file that is huge, binary or minified."""
+    """Each file's text, which is empty if the file is huge, binary or minified."""
     small = [file.blob for file, size in zip(files, sizes(store, files), strict=True) if size <= MAX_BYTES]
     read = {
         blob: data.decode("utf-8-sig", errors="replace")

@@ -1,4 +1,4 @@
-"""What one file defines, and which names it uses."""
+"""Parses a file for the symbols that it defines and the names that it uses."""
 
 import re
 

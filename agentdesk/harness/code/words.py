@@ -1,4 +1,4 @@
-"""Names and prose, brought to the same words."""
+"""Splits identifiers and prose into stemmed words, so that they can be compared."""
 
 import re
 from functools import cache
@@ -25,6 +25,6 @@ def stem(part: str) -> str:
     return "" if len(word) < 2 or word in FILLER else ENDING.sub("", word)
 
 
-def is_coined(name: str) -> bool:
-    """It has several parts, so it is unlikely to be there by chance, as `get` or `Value` may be."""
+def is_compound(name: str) -> bool:
+    """A name of several words is unlikely to appear by chance, unlike `get` or `Value`."""
     return "_" in name.strip("_") or (not name[1:].islower() and not name.isupper())

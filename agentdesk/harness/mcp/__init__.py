@@ -1,1 +1,1 @@
-"""A project's MCP servers. The SDK is slow to import, so nothing here is imported until a run has a server."""
+"""A client for a project's MCP servers. The SDK is slow to import, so it loads only when a run has a server."""

@@ -1,4 +1,4 @@
-"""A stranger's tool, in words that the API takes and at a size that is worth paying for on every turn."""
+"""Reduces an MCP tool's name and schema to what the API accepts, and to a size that is cheap on every turn."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ def prefix(server: str) -> str:
 
 
 def legal_name(server: str, tool: str) -> str:
-    """The same in every job, whatever other tools there are."""
+    """A name that the API accepts. It does not depend on the other tools, so it stays the same after a restart."""
     wanted = prefix(server) + tool
     name = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:MAX_NAME]
     if name == wanted:
@@ -43,7 +43,7 @@ def can_be_shown(schema: Json) -> bool:
 
 
 class Simplifier:
-    """What it leaves out only lets more through, and the server checks the arguments itself."""
+    """Drops the parts of a schema that are not needed. That only loosens it, and the server checks the arguments."""
 
     def __init__(self, root: Json) -> None:
         self.root, self.parts = root, 0
@@ -52,7 +52,7 @@ class Simplifier:
         self.parts += 1
         if not isinstance(schema, dict) or depth > MAX_DEPTH or self.parts > MAX_PARTS:
             return {}
-        kept = self.borrowed(schema, depth + 1)
+        kept = self.inherited(schema, depth + 1)
         kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
         if len(kinds := [kind for kind in kinds if kind != "null"]) == 1 and kinds[0] in TYPES:
             kept["type"] = kinds[0]
@@ -68,8 +68,8 @@ class Simplifier:
                 kept["required"] = [name for name in properties if name in required]
         return kept
 
-    def borrowed(self, schema: Json, depth: int) -> Json:
-        """What it takes from a reference or from its alternatives."""
+    def inherited(self, schema: Json, depth: int) -> Json:
+        """The keywords that a schema takes from its reference or its alternatives."""
         if isinstance(reference := schema.get("$ref"), str):
             target: Any = self.root
             for key in reference.split("/")[1:]:

@@ -1,4 +1,4 @@
-"""One server behind a synchronous face. It starts when it is needed, and again after any failure."""
+"""A synchronous client for one MCP server, which starts when it is needed and again after any failure."""
 
 import json
 import threading
@@ -14,8 +14,8 @@ from mcp import Client, MCPError, types
 from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached
-from agentdesk.harness.session.cancellation import NAP_S
-from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.cancellation import NAP_S, Cancellation
+from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.text import cut
 
 from .transports import over_http, over_socket
@@ -25,41 +25,43 @@ START_S = 60  # `npx` and `uvx` download on their first start
 CALL_S = 120
 MAX_TOOLS = 1000
 MAX_REASON = 600  # characters
-REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)  # answers from a server that is well
+REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)  # errors from a server that is working
 
 
 class Server:
-    def __init__(self, ctx: RunContext, portal: BlockingPortal, settings: Json) -> None:
-        self.ctx, self.portal, self.settings = ctx, portal, settings
+    def __init__(
+        self, workspace: Workspace, cancellation: Cancellation, portal: BlockingPortal, settings: Json
+    ) -> None:
+        self.workspace, self.cancellation, self.portal, self.settings = workspace, cancellation, portal, settings
         self.name: str = settings["name"]
         self._lock = threading.Lock()
         self._program: Attached | None = None
-        self._holder: Future[None] | None = None  # the task that keeps the connection open
+        self._connection: Future[None] | None = None  # the task that keeps the connection open
         self._client: Future[Client] = Future()
         self._tools: list[types.Tool] | None = None
 
     def tools(self) -> list[types.Tool]:
         if self._tools is None:
-            self._tools = self._ask(every_tool, START_S)
+            self._tools = self._request(every_tool, START_S)
         return self._tools
 
     def call(self, tool: str, arguments: Json) -> tuple[str, bool]:
-        """Its text, and whether that is an error."""
-        result = self._ask(lambda client: client.call_tool(tool, arguments), CALL_S)
+        """Returns the tool's text, and whether that is an error."""
+        result = self._request(lambda client: client.call_tool(tool, arguments), CALL_S)
         text = "\n".join(map(text_of, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         return text, result.is_error
 
     def close(self) -> str:
-        """Gives what the program wrote to stderr."""
-        holder, program, self._holder, self._program = self._holder, self._program, None, None
-        said = program.stop().explained.strip() if program else ""
-        if holder:
-            holder.cancel()
-        return said
+        """Stops the server, and returns what it wrote to stderr."""
+        connection, program, self._connection, self._program = self._connection, self._program, None, None
+        stderr = program.stop().explained.strip() if program else ""
+        if connection:
+            connection.cancel()
+        return stderr
 
-    def _ask(self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
+    def _request(self, request: Callable[[Client], Awaitable[T]], seconds: float) -> T:
         if problem := self.settings.get("problem"):
             raise ToolError(f"The MCP server {self.name} cannot be used: {problem}")
         with self._lock:
@@ -67,47 +69,47 @@ class Server:
             try:
                 client = self._connect()
                 outcome = " The request may or may not have taken effect."
-                return self._await(self.portal.start_task_soon(question, client), seconds)
-            except Exception as error:  # whatever a stranger's server makes the SDK raise
+                return self._await(self.portal.start_task_soon(request, client), seconds)
+            except Exception as error:  # whatever a faulty server makes the SDK raise
                 if outcome and isinstance(error, MCPError) and error.code in REFUSALS:
                     raise ToolError(f"The MCP server {self.name} refused: {reason(error)}") from None
-                said = self.close()
+                stderr = self.close()
                 raise ToolError(
                     f"The MCP server {self.name} failed: {reason(error)}.{outcome} The next call tries it afresh."
-                    + f"\nIt said: {said}" * bool(said)
+                    + f"\nIt said: {stderr}" * bool(stderr)
                 ) from None
 
     def _connect(self) -> Client:
-        if not self._holder or self._holder.done():
+        if not self._connection or self._connection.done():
             self.close()
             if "url" in self.settings:
                 transport = over_http(self.settings["url"], self.settings["headers"])
             else:
-                self._program = self.ctx.workspace.sandbox.attach(self.settings["command"])
+                self._program = self.workspace.sandbox.attach(self.settings["command"])
                 transport = over_socket(self._program.socket)
             self._client = Future()
-            self._holder = self.portal.start_task_soon(hold, transport, self._client)
+            self._connection = self.portal.start_task_soon(keep_open, transport, self._client)
         return self._await(self._client, START_S)
 
     def _await(self, answer: Future[T], seconds: float) -> T:
-        assert self._holder
+        assert self._connection
         deadline = time.monotonic() + seconds
-        either: list[Future[Any]] = [answer, self._holder]
+        either: list[Future[Any]] = [answer, self._connection]
         try:
             while not wait(either, NAP_S, FIRST_COMPLETED).done:
-                if self.ctx.cancellation.interruption:
+                if self.cancellation.interruption:
                     raise InterruptedError("the run was interrupted")
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"no answer in {seconds:g} s")
             if not answer.done():
-                raise self._holder.exception() or ConnectionError("it ended")
+                raise self._connection.exception() or ConnectionError("it ended")
             return answer.result()
         finally:
             if answer is not self._client:
                 answer.cancel()
 
 
-async def hold(transport: Any, opened: Future[Client]) -> None:
+async def keep_open(transport: Any, opened: Future[Client]) -> None:
     """The SDK wants a connection opened and closed by one task."""
     async with Client(transport, cache=None, validate_tool_results=False) as client:
         opened.set_result(client)

@@ -1,4 +1,4 @@
-"""The two ways to a server, in the shape that the SDK's client takes."""
+"""The HTTP and stdio transports, in the form that the SDK's client takes."""
 
 import asyncio
 import socket
@@ -17,7 +17,7 @@ MAX_MESSAGE = 16_000_000  # bytes
 
 @asynccontextmanager
 async def over_http(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    """The caller keeps the time. No proxy or .netrc of the host's is used, and no redirect leaves the origin."""
+    """The caller applies the timeout. The host's proxy and .netrc are not used, and no redirect leaves the origin."""
     async with (
         httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http,
         streamable_http_client(url, http_client=http) as streams,
@@ -26,13 +26,13 @@ async def over_http(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def over_socket(conversation: socket.socket) -> AsyncIterator[Any]:
+async def over_socket(connection: socket.socket) -> AsyncIterator[Any]:
     """The SDK's own stdio transport would start the server on the host."""
-    reader, writer = await asyncio.open_unix_connection(sock=conversation, limit=MAX_MESSAGE)
-    heard, incoming = anyio.create_memory_object_stream[SessionMessage]()
-    outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
+    reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_MESSAGE)
+    received, incoming = anyio.create_memory_object_stream[SessionMessage]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
 
-    async def listen() -> None:
+    async def receive() -> None:
         while line := await reader.readline():
             if b'"jsonrpc"' not in line:  # a banner, or a stray print
                 continue
@@ -40,19 +40,19 @@ async def over_socket(conversation: socket.socket) -> AsyncIterator[Any]:
                 message = jsonrpc_message_adapter.validate_json(line, by_name=False)
             except ValueError:
                 raise ConnectionError("it sent a garbled message") from None
-            await heard.send(SessionMessage(message))
+            await received.send(SessionMessage(message))
         raise ConnectionError("it ended")
 
-    async def speak() -> None:
-        async for said in to_say:
-            writer.write(said.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+    async def send() -> None:
+        async for sent in to_send:
+            writer.write(sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             await writer.drain()
 
     try:
-        with heard, incoming, outgoing, to_say:
+        with received, incoming, outgoing, to_send:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(listen)
-                tasks.start_soon(speak)
+                tasks.start_soon(receive)
+                tasks.start_soon(send)
                 yield incoming, outgoing
                 tasks.cancel_scope.cancel()
     finally:

@@ -1,1 +1,1 @@
-"""The tools, one file each. roles.py says who gets which."""
+"""The tools that an agent can call. Each is a typed function whose docstring is shown to the model."""

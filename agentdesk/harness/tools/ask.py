@@ -1,3 +1,5 @@
+"""The `ask` tool, which puts a question to the user."""
+
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.questions import answer_to, pose

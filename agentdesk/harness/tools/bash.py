@@ -1,3 +1,5 @@
+"""The `bash` and `job` tools, which run commands in the sandbox."""
+
 import re
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -12,7 +14,7 @@ from agentdesk.harness.text import cut
 from .folding import fold
 
 TIMEOUT_S = 300
-LONGEST_S = 7200
+MAX_TIMEOUT_S = 7200
 Seconds = Annotated[float, Meta(gt=0), about("seconds")]
 WRITES_GIT = re.compile(r"\bgit (add|commit|stash|checkout|switch|restore|reset|rm|mv)\b")  # some fail without a word
 GIT_NOTE = "[The workspace's git is read-only. The harness commits; `git show HEAD:path` gives a file's original.]"
@@ -36,8 +38,8 @@ def bash(agent: Agent, command: str, timeout: Seconds = TIMEOUT_S, background: b
     sandbox = agent.workspace.sandbox
     if background:
         return Result(f"Started job {sandbox.start(command)}.")
-    result = observe(
-        agent, sandbox.run(command, timeout=agent.budget.timeout(min(timeout, LONGEST_S)), limit=agent.output_limit)
+    result = result_of(
+        agent, sandbox.run(command, timeout=agent.budget.timeout(min(timeout, MAX_TIMEOUT_S)), limit=agent.output_limit)
     )
     result = replace(result, text=fold(command, result.text))
     return replace(result, text=f"{result.text}\n{GIT_NOTE}") if WRITES_GIT.search(command) else result
@@ -48,15 +50,15 @@ def job(agent: Agent, id: int, action: Literal["read", "wait", "stop"], timeout:
     """Get a background job's new output: now, once it ends (waiting up to timeout), or after stopping it."""
     sandbox = agent.workspace.sandbox
     try:
-        wait = agent.budget.timeout(min(timeout, LONGEST_S)) if action == "wait" else 0
-        return observe(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
+        wait = agent.budget.timeout(min(timeout, MAX_TIMEOUT_S)) if action == "wait" else 0
+        return result_of(agent, sandbox.stop(id) if action == "stop" else sandbox.poll(id, wait), job=True)
     except KeyError:
         raise ToolError(
             f"There is no job {id}. Jobs end when the run is paused or restarted; start it again."
         ) from None
 
 
-def observe(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
+def result_of(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
     lines = [cut(outcome.output.rstrip(), agent.output_limit + 300)]
     if outcome.stopped:
         lines.append(f"[{STOPPED[outcome.stopped].format(outcome.seconds)}]")

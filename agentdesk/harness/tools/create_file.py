@@ -1,3 +1,5 @@
+"""The `create_file` tool, which writes a whole file."""
+
 from collections import Counter
 from dataclasses import replace
 

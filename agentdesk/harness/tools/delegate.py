@@ -1,3 +1,5 @@
+"""The `delegate` tool, which gives a task to a sub-agent."""
+
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent, subagents
 from agentdesk.harness.agent.tool import BadArguments, Result, ToolError, tool

@@ -1,3 +1,5 @@
+"""The `edit_file` tool, which replaces text in a file."""
+
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Result, tool
 

@@ -1,4 +1,4 @@
-"""What the file tools share: errors that name the nearest path, and a diff for the page."""
+"""What the file tools share: errors that suggest the nearest path, and diffs for the run's page."""
 
 import difflib
 import hashlib
@@ -38,6 +38,7 @@ def missing(agent: Agent, path: str) -> ToolError:
 
 
 def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
+    """Refuses text that would write a masked secret's placeholder into a file."""
     if mark := next(agent.ctx.config.secrets.mask.added(before.decode(errors="replace"), written), None):
         raise ToolError(
             f"{mark[0]} stands for a secret that you are not shown, and is not the file's text. Nothing was written. "
@@ -46,7 +47,7 @@ def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
 
 
 def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes | None, ignored: str = "") -> Result:
-    """None stands for no file. `ignored` is the difference that the match overlooked."""
+    """Describes an edit. None stands for no file, and `ignored` is the difference that the match overlooked."""
     name = relative(agent, path)
     if ignored:
         text += f" The match ignored {ignored}."

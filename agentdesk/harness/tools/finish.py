@@ -1,3 +1,5 @@
+"""The `finish` tool, with which the agent ends the run and makes its claims."""
+
 from typing import Annotated, Literal
 
 from agentdesk.harness import events as ev

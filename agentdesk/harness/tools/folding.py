@@ -1,4 +1,4 @@
-"""Long lists of passing tests, folded to a count. They are paid for on every later turn, and say one thing."""
+"""Replaces long lists of passing tests with a count, since tool output is paid for on every later turn."""
 
 import re
 

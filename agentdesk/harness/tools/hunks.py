@@ -9,7 +9,7 @@ from .unified import Hunk
 
 
 def apply(data: bytes, hunks: list[Hunk], tolerant: bool) -> tuple[bytes, str]:
-    """The new bytes, and the difference that a match overlooked, if one did."""
+    """Returns the new bytes, and the kind of difference that a match overlooked, if any."""
     lines = split_lines(data.removeprefix(BOM))
     require_encodable(data, "".join(line for hunk in hunks for line in hunk.side("+")))
     placed = [(*place(lines, hunk, f"Hunk {n}", tolerant), hunk) for n, hunk in enumerate(hunks, 1)]

@@ -1,22 +1,23 @@
-"""What a language server adds: one tool, and a few lines after an edit."""
+"""The `find_symbol` tool and the diagnostics after an edit, both of which come from a language server."""
 
 import threading
 from typing import Annotated
 
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Positive, Result, Tool, ToolError, about, tool
-from agentdesk.harness.code.language_diagnostics import new_diagnostics
-from agentdesk.harness.code.language_lookup import look_up
-from agentdesk.harness.code.language_names import ending
-from agentdesk.harness.code.language_server import LanguageServer
+from agentdesk.harness.code.lsp.diagnostics import new_diagnostics
+from agentdesk.harness.code.lsp.file_types import suffix
+from agentdesk.harness.code.lsp.lookup import look_up
+from agentdesk.harness.code.lsp.server import LanguageServer
 from agentdesk.harness.events import Edit
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.text import cut
 
 MAX_DIAGNOSTICS = 10
 MAX_FAILURES = 3  # in a row, after which edits stop waiting for it until a look-up works
 
-servers: dict[RunContext, LanguageServer] = {}
+servers: dict[Workspace, LanguageServer] = {}
 opening = threading.Lock()
 
 
@@ -26,10 +27,10 @@ def tools_for(ctx: RunContext) -> list[Tool]:
 
 def server_of(ctx: RunContext) -> LanguageServer:
     with opening:
-        if ctx not in servers:
-            servers[ctx] = LanguageServer(ctx)
-            ctx.workspace.resources.callback(lambda: servers.pop(ctx).close())
-        return servers[ctx]
+        if (workspace := ctx.workspace) not in servers:
+            servers[workspace] = LanguageServer(workspace.sandbox, ctx.options.language_server, ctx.cancellation)
+            workspace.resources.callback(lambda: servers.pop(workspace).close())
+        return servers[workspace]
 
 
 @tool(read_only=True)
@@ -45,16 +46,16 @@ def find_symbol(
 
 
 def after_edits(ctx: RunContext, edits: tuple[Edit, ...]) -> str:
-    """It never fails, since the edit has been made."""
+    """Describes the new diagnostics. It never raises, since the edit has already been made."""
     if not ctx.options.language_server:
         return ""
     server = server_of(ctx)
-    source = [edit for edit in edits if edit.after and ending(edit.path) in server.endings]
+    source = [edit for edit in edits if edit.after and suffix(edit.path) in server.suffixes]
     if not source or server.failures >= MAX_FAILURES:
         return ""
     try:
         lines = new_diagnostics(server, source)
-    except ToolError as mistake:
-        return f"The edit was made, but not checked. {mistake}"
+    except ToolError as error:
+        return f"The edit was made, but not checked. {error}"
     more = [f"[{len(lines) - MAX_DIAGNOSTICS} more]"] * (len(lines) > MAX_DIAGNOSTICS)
     return "\n".join(["New diagnostics:", *lines[:MAX_DIAGNOSTICS], *more]) if lines else ""

@@ -12,6 +12,8 @@ from agentdesk.harness.agent.tool import Result, Tool, ToolError, about, decoded
 from agentdesk.harness.events import MAIN, Json
 from agentdesk.harness.mcp.schemas import can_be_shown
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state.conversation import Conversation
 from agentdesk.harness.text import cut
 
 if TYPE_CHECKING:
@@ -19,55 +21,52 @@ if TYPE_CHECKING:
 
 MAX_SHOWN = 6
 
-catalogs: dict[RunContext, "Catalog"] = {}
+catalogs: dict[Workspace, "Catalog"] = {}
 
 
 @dataclass(frozen=True)
-class Remote(Tool):
-    """Its server checks the arguments."""
+class RemoteTool(Tool):
+    """A tool of an MCP server, which checks the arguments itself."""
 
     def parse(self, given: Json) -> Json:
         return {"arguments": decoded(given, self.schema["input_schema"])}
 
 
 def tools_for(ctx: RunContext) -> list[Tool]:
-    if not ctx.config.mcp and not promised(ctx):
+    shown = already_shown(ctx.state.agents.conversations.get(MAIN))
+    if not ctx.config.mcp and not shown:
         return []
-    finders = finders_for(", ".join(server["name"] for server in ctx.config.mcp))
-    if schemas := promised(ctx):  # they stay, whatever has become of their servers
-        known = {finder.schema["name"]: finder for finder in finders}
-        return [known.get(schema["name"]) or remote(schema) for schema in schemas]
+    search_tools = search_tools_for(", ".join(server["name"] for server in ctx.config.mcp))
+    if shown:  # the list of tools must not change, even if a server is gone
+        known = {one.schema["name"]: one for one in search_tools}
+        return [known.get(schema["name"]) or remote(schema) for schema in shown]
     catalog = catalog_of(ctx)
-    found, troubles = catalog.entries(catalog.servers)
+    found, errors = catalog.entries(catalog.servers)
     ctx.cancellation.safe_point()
     schemas = [entry.schema for entry in found.values()]
-    if troubles or len(schemas) > MAX_SHOWN or not all(map(can_be_shown, schemas)):
-        return finders  # a search also tries a dead server again
+    if errors or len(schemas) > MAX_SHOWN or not all(map(can_be_shown, schemas)):
+        return search_tools  # a search also tries a dead server again
     return list(map(remote, schemas))
 
 
-def promised(ctx: RunContext) -> list[Json]:
+def already_shown(conversation: Conversation | None) -> list[Json]:
     """The MCP tools that the model has been shown already."""
-    conversation = ctx.state.agents.conversations.get(MAIN)
-    return (
-        [schema for schema in conversation.opened.tools if schema["name"].startswith("mcp_")]
-        if conversation and conversation.opened
-        else []
-    )
+    tools = conversation.opened.tools if conversation and conversation.opened else ()
+    return [schema for schema in tools if schema["name"].startswith("mcp_")]
 
 
 def catalog_of(ctx: RunContext) -> "Catalog":
-    from agentdesk.harness.mcp.catalog import Catalog
+    from agentdesk.harness.mcp.catalog import Catalog  # the MCP SDK is slow to import
 
-    if ctx not in catalogs:
-        catalogs[ctx] = Catalog(ctx)
-        ctx.workspace.resources.callback(catalogs.pop, ctx)
-    return catalogs[ctx]
+    if (workspace := ctx.workspace) not in catalogs:
+        catalogs[workspace] = Catalog(workspace, ctx.cancellation)
+        workspace.resources.callback(catalogs.pop, workspace)
+    return catalogs[workspace]
 
 
 def remote(schema: Json) -> Tool:
     function: Callable[..., Result] = partial(call, name=schema["name"])
-    return Remote(function, msgspec.Struct, schema, repeatable=False, read_only=False)
+    return RemoteTool(function, msgspec.Struct, schema, repeatable=False, read_only=False)
 
 
 def call(agent: Agent, name: str, arguments: Json) -> Result:
@@ -79,7 +78,7 @@ def call(agent: Agent, name: str, arguments: Json) -> Result:
     return Result(text)
 
 
-def finders_for(servers: str) -> list[Tool]:
+def search_tools_for(servers: str) -> list[Tool]:
     @tool(repeatable=True, servers=servers)
     def mcp_search(agent: Agent, query: Annotated[str, about("A few keywords")]) -> Result:
         """Find tools on the project's MCP servers ({servers}). Gives each one's name and arguments, for mcp_call."""

@@ -1,4 +1,4 @@
-"""Search by meaning, for when names fail."""
+"""The `search_by_meaning` tool, for when the agent knows no name to search for."""
 
 import threading
 from contextlib import closing, suppress
@@ -11,18 +11,20 @@ from agentdesk.harness.code.child import POLL_S, Child
 from agentdesk.harness.code.repo_map import question
 from agentdesk.harness.session.cancellation import Cancelled
 from agentdesk.harness.session.run_context import RunContext
+from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.state.log import Log
 
 MATCHES = 8
 MAX_QUERY = 2000  # characters
-PATIENCE_S = 60
+TIMEOUT_S = 60
 TOPIC = "search by meaning"
 
 
 def tools_for(ctx: RunContext) -> list[Tool]:
-    """For a desk whose workspace is ready, since making one afresh stops the indexer."""
+    """Call this once the workspace is ready, since rebuilding the workspace stops the indexer."""
     if ctx.options.search_by_meaning == "off":
         return []
-    indexer = Indexer(ctx)
+    indexer = Indexer(ctx.workspace)
     indexer.start()
 
     @tool(read_only=True, matches=MATCHES)
@@ -31,10 +33,10 @@ def tools_for(ctx: RunContext) -> list[Tool]:
         It may lag behind your latest edits."""
         if not query.strip():
             raise BadArguments("The query is empty. Say what the code does.")
-        with closing(Child("seeker", question(ctx, query[:MAX_QUERY], MATCHES))) as child:
-            answer = child.answer(PATIENCE_S, ctx.cancellation.safe_point)
+        with closing(Child("searcher", question(ctx.workspace, query[:MAX_QUERY], MATCHES))) as child:
+            answer = child.answer(TIMEOUT_S, ctx.cancellation.safe_point)
         if answer.problem:
-            alert(ctx, answer.problem)
+            alert(ctx.log, answer.problem)
             raise ToolError("Search by meaning is not working on this machine, and the user is told. Use search.")
         if answer.partial:
             indexer.start()
@@ -44,18 +46,18 @@ def tools_for(ctx: RunContext) -> list[Tool]:
 
 
 class Indexer:
-    """Keeps at most one child at work on the index, until the desk is cleared."""
+    """Runs at most one child process to build the index, until the workspace is closed."""
 
-    def __init__(self, ctx: RunContext) -> None:
-        self.ctx, self.busy = ctx, threading.Lock()
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.busy = workspace, threading.Lock()
 
     def start(self) -> None:
         if self.busy.acquire(blocking=False):
             stop = threading.Event()
             thread = threading.Thread(target=self.work, args=(stop,), daemon=True)
             thread.start()
-            self.ctx.workspace.resources.callback(thread.join)
-            self.ctx.workspace.resources.callback(stop.set)
+            self.workspace.resources.callback(thread.join)
+            self.workspace.resources.callback(stop.set)
 
     def work(self, stop: threading.Event) -> None:
         def safe_point() -> None:
@@ -63,16 +65,16 @@ class Indexer:
                 raise Cancelled
 
         try:
-            with suppress(Cancelled), closing(Child("seeker", question(self.ctx))) as child:
-                if problem := child.answer(PATIENCE_S, safe_point).problem:
-                    alert(self.ctx, problem)
+            with suppress(Cancelled), closing(Child("searcher", question(self.workspace))) as child:
+                if problem := child.answer(TIMEOUT_S, safe_point).problem:
+                    alert(self.workspace.log, problem)
                 while child.process.poll() is None and not stop.wait(POLL_S):
                     pass
         finally:
             self.busy.release()
 
 
-def alert(ctx: RunContext, problem: str) -> None:
-    with ctx.log.lock:
-        if TOPIC not in ctx.state.dialogue.alerts:
-            ctx.log.add(ev.Alert(TOPIC, f"The run goes on without search by meaning. {problem}", key=TOPIC))
+def alert(log: Log, problem: str) -> None:
+    with log.lock:
+        if TOPIC not in log.state.dialogue.alerts:
+            log.add(ev.Alert(TOPIC, f"The run goes on without search by meaning. {problem}", key=TOPIC))

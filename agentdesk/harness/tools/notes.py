@@ -1,3 +1,5 @@
+"""The `notes` tool, whose text outlasts the agent's context."""
+
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.tool import Result, ToolError, tool
@@ -18,7 +20,7 @@ def notes(agent: Agent, append: str = "", replace: str | None = None) -> Result:
 
 
 def must_fit(agent: Agent, what: str, size: int) -> None:
-    """It is sent word for word with every fresh context."""
+    """Notes and the todo list are sent in full with every new context, so their size is limited."""
     limit = min(MAX_NOTES, agent.opened.window // 3)
     if size > limit:
         raise ToolError(f"{what} would be {size:,} characters, and the limit is {limit:,}. Replace it with less.")

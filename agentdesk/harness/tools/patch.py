@@ -1,4 +1,4 @@
-"""Every file's new bytes are worked out before any is written, and a write that fails undoes those before it."""
+"""The `patch` tool. It computes every file's new bytes before it writes any, and undoes all if a write fails."""
 
 import posixpath
 import secrets
@@ -16,7 +16,7 @@ from .files import MAX_DIFF, edited, missing, refuse_marks, relative
 COMMAND_S = 30
 MODES = {"": "", "100644": "-x", "100755": "+x"}
 
-PlanWritten = dict[str, bytes | None]
+PlannedFiles = dict[str, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Change:
 @tool()
 def patch(agent: Agent, diff: str) -> Result:
     """Apply a unified diff over any files, all or nothing. Line numbers may be left out."""
-    planned: PlanWritten = {}
+    planned: PlannedFiles = {}
     changes = []
     for section in unified.parse(diff):
         try:
             changes.append(plan(agent, section, planned))
-        except ToolError as mistake:
-            raise type(mistake)(f"No file was changed. {section.new or section.old}: {mistake}") from None
-    carry_out(agent.workspace.sandbox, changes)
+        except ToolError as error:
+            raise type(error)(f"No file was changed. {section.new or section.old}: {error}") from None
+    apply(agent.workspace.sandbox, changes)
     results = [result for change in changes for result in describe(agent, change)]
     return Result(
         "\n".join(result.text for result in results),
@@ -49,7 +49,7 @@ def patch(agent: Agent, diff: str) -> Result:
     )
 
 
-def plan(agent: Agent, section: unified.Section, planned: PlanWritten) -> Change:
+def plan(agent: Agent, section: unified.Section, planned: PlannedFiles) -> Change:
     old, new = (path and relative(agent, path) for path in (section.old, section.new))
     if section.mode not in MODES or not (old or new) or (old == new and not section.hunks and not section.mode):
         raise BadArguments(f"It changes no regular file. {unified.FORM}")
@@ -72,7 +72,7 @@ def plan(agent: Agent, section: unified.Section, planned: PlanWritten) -> Change
     return Change(old, new, before, after if new else None, MODES[section.mode], ignored)
 
 
-def read(agent: Agent, path: str, planned: PlanWritten) -> bytes | None:
+def read(agent: Agent, path: str, planned: PlannedFiles) -> bytes | None:
     if not path:
         return None
     try:
@@ -83,7 +83,7 @@ def read(agent: Agent, path: str, planned: PlanWritten) -> bytes | None:
         raise ToolError(f"{error.strerror}.") from error
 
 
-def carry_out(sandbox: Sandbox, changes: list[Change]) -> None:
+def apply(sandbox: Sandbox, changes: list[Change]) -> None:
     deleted = []
     with ExitStack() as undo:
         for change in changes:

@@ -1,3 +1,5 @@
+"""The `read_file` tool, which reads a part of a file or lists a folder."""
+
 import posixpath
 from itertools import groupby
 from typing import Annotated
@@ -11,7 +13,7 @@ from .files import existing
 LINES = 300
 MAX_LINES = 2000
 MAX_LINE = 2000  # characters
-SHORTEST_POINTER = 25  # lines
+MIN_OMITTED = 25  # lines
 
 
 @tool(read_only=True, lines=LINES)
@@ -36,18 +38,18 @@ def read_file(
     shown = numbered(lines, first, agent.output_limit)
     last = first + len(shown) - 1
     name = posixpath.normpath(path)
-    shown = pointed(shown, agent.conversation.lines_read.get(name, {}))
+    shown = without_known(shown, agent.conversation.lines_read.get(name, {}))
     if last < total:
         shown.append(f"[of {total} lines; next offset={last + 1}]")
     return Result("\n".join(shown), read=name)
 
 
-def pointed(lines: list[str], known: dict[str, str]) -> list[str]:
-    """Lines that the context already holds, as they are now, are not paid for twice."""
+def without_known(lines: list[str], known: dict[str, str]) -> list[str]:
+    """Replaces long runs of lines that the agent has already read, unchanged, with a note."""
     shown = []
     for is_known, group in groupby(lines, key=lambda line: known.get(number_of(line)) == line):
         run = list(group)
-        if is_known and len(run) >= SHORTEST_POINTER:
+        if is_known and len(run) >= MIN_OMITTED:
             run = [f"[lines {number_of(run[0])}-{number_of(run[-1])} are unchanged since you read them above]"]
         shown += run
     return shown

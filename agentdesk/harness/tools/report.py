@@ -1,3 +1,5 @@
+"""The `report` tool, with which a reviewer gives its findings."""
+
 from msgspec import Struct
 
 from agentdesk.harness import events as ev

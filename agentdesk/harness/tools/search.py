@@ -1,3 +1,5 @@
+"""The `search` tool, which finds lines by a regular expression."""
+
 import posixpath
 from typing import Annotated
 

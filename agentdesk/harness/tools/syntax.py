@@ -1,4 +1,4 @@
-"""Says when an edit breaks the syntax of a file that parsed before."""
+"""Detects when an edit breaks the syntax of a file that parsed before."""
 
 import json
 import posixpath
@@ -6,18 +6,18 @@ import re
 import sys
 import tomllib
 import warnings
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import yaml
+from ast_grep_py import SgRoot
 
+from agentdesk.harness.code.languages import BY_SUFFIX
 from agentdesk.harness.text import clip
 
 MAX_BYTES = 500_000
-DEFINITION = re.compile(rb"\n( {0,4}|\t)(?:def|async def|class) ")
 
 
 @dataclass(frozen=True)
@@ -31,26 +31,10 @@ def broken(path: str, before: bytes, after: bytes) -> Fault | None:
     if not parse or max(len(before), len(after)) > MAX_BYTES:
         return None
     try:
-        if parse is in_python and is_sound_nearby(before, after):
-            return None
         fault = parse(after)
         return fault if fault and not parse(before) else None
     except (RecursionError, MemoryError, ValueError):  # too deep for the parser, or not its kind of text
         return None
-
-
-def is_sound_nearby(before: bytes, after: bytes) -> bool:
-    """The definitions around the change parse alone, as they did before, so the rest need not be parsed."""
-    size = min(len(before), len(after))
-    head = bisect_left(range(size), True, key=lambda n: before[: n + 1] != after[: n + 1])
-    tail = bisect_left(range(size - head), True, key=lambda n: before[-n - 1 :] != after[-n - 1 :])
-    if not (earlier := deque(DEFINITION.finditer(after, 0, head), maxlen=1)):
-        return False
-    first, following = earlier[0], DEFINITION.search(after, len(after) - tail)
-    rest = len(after) - following.start() if following else 0
-    opening = b"class _:" if first[1] else b""
-    closing = b"\n" + following[1] + b"def _(): pass" if following else b""
-    return not any(in_python(opening + data[first.start() : len(data) - rest] + closing) for data in (after, before))
 
 
 def in_python(data: bytes) -> Fault | None:
@@ -90,8 +74,6 @@ def in_yaml(data: bytes) -> Fault | None:
 
 
 def in_grammar(language: str, data: bytes) -> Fault | None:
-    from ast_grep_py import SgRoot  # large, and many runs edit none of these languages
-
     root = SgRoot(data.decode("utf-8-sig", errors="replace"), language).root()
     # A token that the parser had to make up is a node with no text.
     for node in root.find_all(any=[{"kind": "ERROR"}, {"regex": r"\A\z"}]):
@@ -102,23 +84,11 @@ def in_grammar(language: str, data: bytes) -> Fault | None:
     return None
 
 
-GRAMMARS = {
-    "javascript": ".js .jsx .mjs .cjs",
-    "typescript": ".ts .mts .cts",
-    "tsx": ".tsx",
-    "go": ".go",
-    "rust": ".rs",
-    "java": ".java",
-    "ruby": ".rb",
-    "c": ".c",
-    "cpp": ".h .cc .cpp .cxx .hh .hpp",
-    "csharp": ".cs",
-    "php": ".php",
-    "css": ".css",
-    "bash": ".sh .bash",
-}
 PARSERS: dict[str, Callable[[bytes], Fault | None]] = {
-    **{suffix: partial(in_grammar, name) for name, suffixes in GRAMMARS.items() for suffix in suffixes.split()},
+    **{f".{suffix}": partial(in_grammar, language.grammar) for suffix, language in BY_SUFFIX.items()},
+    ".css": partial(in_grammar, "css"),
+    ".sh": partial(in_grammar, "bash"),
+    ".bash": partial(in_grammar, "bash"),
     ".py": in_python,
     ".pyi": in_python,
     ".json": in_json,

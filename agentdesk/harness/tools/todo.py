@@ -1,3 +1,5 @@
+"""The `todo` tool, which updates the todo list and runs the quick check."""
+
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.agent.budget import patience

@@ -1,4 +1,4 @@
-"""Reads unified diffs as models write them. Counts are never trusted, so a hunk ends where something else begins."""
+"""Parses unified diffs as models write them. Line counts are ignored, so a hunk ends where something else begins."""
 
 import os
 import re

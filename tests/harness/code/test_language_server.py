@@ -1,7 +1,7 @@
 import pytest
 
-from agentdesk.harness.code import language_lookup
-from agentdesk.harness.code.language_lookup import mentions
+from agentdesk.harness.code.lsp import lookup
+from agentdesk.harness.code.lsp.lookup import mentions
 from agentdesk.harness.tools.language import servers
 from support.referee import call
 from support.scenario import FILES, done, fix, spec
@@ -39,7 +39,7 @@ def test_a_real_server_finds_symbols_and_reports_only_what_an_edit_breaks(scenar
     [("echo oh no >&2", "oh no"), (r"printf 'what\r\n\r\n'; sleep 60", "garbled"), ("sleep 60", "no answer in time")],
 )
 def test_a_failing_server_is_an_observation_and_is_started_again(scenario, monkeypatch, command, said):
-    monkeypatch.setattr(language_lookup, "LOOKUP_S", 0.5)
+    monkeypatch.setattr(lookup, "LOOKUP_S", 0.5)
 
     def script():
         for _ in range(2):

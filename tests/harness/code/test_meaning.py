@@ -23,8 +23,8 @@ def model():
         pytest.skip("the embedding model is not downloaded")
 
 
-def seekers():
-    return [child for child in psutil.Process().children() if "agentdesk.harness.code.seeker" in child.cmdline()]
+def searchers():
+    return [child for child in psutil.Process().children() if "agentdesk.harness.code.searcher" in child.cmdline()]
 
 
 def test_code_is_indexed_unasked_and_found_by_words_that_it_does_not_hold(model, scenario):
@@ -39,7 +39,7 @@ def test_code_is_indexed_unasked_and_found_by_words_that_it_does_not_hold(model,
         yield give_up()
 
     assert scenario(script(), ON, CODE)["status"] == "blocked"
-    assert not scenario.events("alerted") and not seekers()
+    assert not scenario.events("alerted") and not searchers()
 
 
 def test_a_missing_model_is_an_observation_and_one_alert(scenario, monkeypatch, tmp_path):
@@ -58,7 +58,7 @@ def test_a_missing_model_is_an_observation_and_one_alert(scenario, monkeypatch, 
 def test_the_tool_is_not_offered_by_default(scenario):
     def script():
         seen = yield call("read_file", path="a.py")
-        assert "search_by_meaning" not in [tool["name"] for tool in seen.body["tools"]] and not seekers()
+        assert "search_by_meaning" not in [tool["name"] for tool in seen.body["tools"]] and not searchers()
         yield give_up()
 
     assert scenario(script(), files=CODE)["status"] == "blocked"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agentdesk.harness.code.child import Child, Question
 from agentdesk.harness.code.mapper import CACHE
-from agentdesk.harness.code.ranking import BYTES_PER_TOKEN, Task, draw
+from agentdesk.harness.code.ranking import BYTES_PER_TOKEN, Task, render
 from agentdesk.harness.code.symbols import outline
 from agentdesk.harness.workspace import Store
 from support.referee import call
@@ -75,20 +75,20 @@ def test_each_language_gives_its_definitions_without_bodies_or_locals(suffix):
     [("Tidy up", "money"), ("Labels are printed twice", "post"), ("See page3.py.", "page3"), ("`show_page4`", "page4")],
 )
 def test_the_task_comes_first_and_then_what_is_widely_used(task, first):
-    assert draw(OUTLINES, Task(task), 100).splitlines()[0] == f"shop/{first}.py"
+    assert render(OUTLINES, Task(task), 100).splitlines()[0] == f"shop/{first}.py"
 
 
 def test_spare_room_is_not_filled_with_private_names_or_unrelated_tests():
-    drawn = draw(OUTLINES, Task("Tidy up"), 5000)
+    drawn = render(OUTLINES, Task("Tidy up"), 5000)
     assert "print_label" in drawn and "_private" not in drawn and "test_other" not in drawn
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.integers(0, 150), st.text(), st.permutations(list(OUTLINES)))
 def test_a_map_fits_its_budget_and_does_not_depend_on_the_order_of_files(tokens, task, paths):
-    drawn = draw({path: OUTLINES[path] for path in paths}, Task(task), tokens)
+    drawn = render({path: OUTLINES[path] for path in paths}, Task(task), tokens)
     assert len(drawn.encode()) <= tokens * BYTES_PER_TOKEN
-    assert drawn == draw(OUTLINES, Task(task), tokens)
+    assert drawn == render(OUTLINES, Task(task), tokens)
 
 
 def test_the_cache_bears_odd_files_rivals_edits_and_damage(tmp_path):

@@ -98,11 +98,11 @@ def test_a_server_that_cannot_start_is_an_observation(scenario):
 def test_a_cancel_interrupts_a_call_and_the_tools_outlive_their_server(scenario):
     mcp.add(scenario.project(WITH_SHOP), "shop", "python shop.py 0")
 
-    def cancel(app):
+    def cancel(workspace):
         deadline = time.monotonic() + 30
-        while not (app.clone.work / "waiting").exists() and time.monotonic() < deadline:
+        while not (workspace.clone.work / "waiting").exists() and time.monotonic() < deadline:
             time.sleep(0.02)
-        app.interrupt("cancel")
+        workspace.sandboxes.cancellation.interrupt("cancel")
 
     def script():
         threading.Thread(target=cancel, args=list(catalogs)).start()

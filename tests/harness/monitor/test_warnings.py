@@ -1,4 +1,4 @@
-"""What the watch says of a run that is not in a loop."""
+"""What the monitor says of a run that is not in a loop."""
 
 import pytest
 
@@ -88,29 +88,29 @@ def started(exit_code):
     ],
 )
 def test_turns_are_late_once_the_whole_check_has_gone_green(command, late):
-    assert started(1).play([bash(command), read("a"), edit("a", 1), read("b")]).watch.late_turns == late
+    assert started(1).play([bash(command), read("a"), edit("a", 1), read("b")]).monitor.late_turns == late
 
 
 def test_checks_that_were_never_red_make_no_turn_late():
-    assert started(0).play([bash("pytest"), read("a")]).watch.late_turns == 0
-    assert started(0).play([red(), bash("pytest"), read("a")]).watch.late_turns == 1
+    assert started(0).play([bash("pytest"), read("a")]).monitor.late_turns == 0
+    assert started(0).play([red(), bash("pytest"), read("a")]).monitor.late_turns == 1
 
 
 def test_red_checks_or_an_open_item_take_late_turns_back_and_finish_is_not_late():
     run = started(1).play([bash("pytest"), read("a"), red()])
-    assert run.watch.late_turns == 0
+    assert run.monitor.late_turns == 0
     run.add(ev.ChecksRan(True, ""))
-    assert run.play([read("b")]).watch.late_turns == 1
+    assert run.play([read("b")]).monitor.late_turns == 1
     run.todo(more="pending")
     run.todo(more="done")
     run.play([read("c"), ("finish", {}, {"text": "ok"})]).add(ev.Stopped("verified", ""))
-    assert run.play([read("d")]).watch.late_turns == 1
+    assert run.play([read("d")]).monitor.late_turns == 1
 
 
 def test_a_green_quick_check_does_not_speak_for_other_checks():
     run = started(1)
     run.add(ev.ChecksRan(True, "", (results.Check("ruff check", 0, 1, ""),), quick=True))
-    assert run.play([read("a")]).watch.late_turns == 0
+    assert run.play([read("a")]).monitor.late_turns == 0
 
 
 def test_ten_late_turns_bring_one_nudge_and_no_alert():

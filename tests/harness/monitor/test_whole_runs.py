@@ -1,4 +1,4 @@
-"""The watch, in whole runs. test_watch.py has the detector's own cases."""
+"""The monitor, in whole runs. test_loops.py has the detector's own cases."""
 
 from support.referee import call
 from support.scenario import FILES, done, fix, replies, spec

@@ -1,4 +1,4 @@
-"""What an edit has newly broken, in the language server's opinion."""
+"""Finds the errors and warnings that a language server reports after an edit and did not report before it."""
 
 import base64
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from agentdesk.harness.events import Edit, Json
 
-from .language_server import GIT_S, MAX_FILE, LanguageServer
+from .server import GIT_S, MAX_FILE, LanguageServer
 
 WAIT_S = 8  # for all the files of one edit
 START_S = 20  # more, when the server must start first
@@ -18,7 +18,7 @@ SEVERITIES = {1: "error", 2: "warning"}  # hints are not worth their tokens
 
 def new_diagnostics(server: LanguageServer, edits: Sequence[Edit]) -> list[str]:
     lines: list[str] = []
-    with server.session(time.monotonic() + START_S) as wire:
+    with server.session(time.monotonic() + START_S) as connection:
         deadline = time.monotonic() + WAIT_S
         for edit in edits:
             if time.monotonic() > deadline:
@@ -30,22 +30,22 @@ def new_diagnostics(server: LanguageServer, edits: Sequence[Edit]) -> list[str]:
             before = server.reported.get(path) if edit.before else []
             if before is None:
                 old = at_base(server, path)
-                before = server.diagnose(wire, path, old, deadline) if old else []
-            if before is not None and (after := server.diagnose(wire, path, text, deadline)) is not None:
+                before = server.diagnose(connection, path, old, deadline) if old else []
+            if before is not None and (after := server.diagnose(connection, path, text, deadline)) is not None:
                 lines += [described(path, found) for found in added(before, after)]
                 server.reported[path] = after
     return lines
 
 
 def at_base(server: LanguageServer, path: str) -> str:
-    """The agent's HEAD stays at the base. It comes as base64, since a command's output is cleaned."""
+    """The file's text at the base commit. It is read as base64, since a command's output is cleaned."""
     argv = ["sh", "-c", f'git cat-file blob "HEAD:./$1" 2>/dev/null | head -c {MAX_FILE} | base64', "sh", path]
     found = server.sandbox.run(argv, timeout=GIT_S, limit=2 * MAX_FILE)
     return base64.b64decode(found.output).decode("utf-8-sig", errors="replace")
 
 
 def added(before: list[Json], after: list[Json]) -> Iterator[Json]:
-    """Errors come first. One that has only moved is not new."""
+    """The new diagnostics, with errors first. One that has only moved to another line is not new."""
     known = Counter(map(identity, before))
     for found in sorted(after, key=severity):
         known[identity(found)] -= 1

@@ -1,4 +1,4 @@
-"""JSON-RPC with a language server. It needs no thread: messages move only while somebody waits for one."""
+"""A JSON-RPC connection to a language server. It has no thread, so messages move only while a caller waits."""
 
 import json
 import selectors
@@ -10,7 +10,7 @@ from typing import Any
 from agentdesk.harness.agent.tool import ToolError
 from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox import Attached
-from agentdesk.harness.session.cancellation import NAP_S
+from agentdesk.harness.session.cancellation import NAP_S, Cancellation
 
 MAX_HEADER = 8000  # bytes
 MAX_MESSAGE = 32_000_000
@@ -18,21 +18,23 @@ CHUNK = 1 << 18
 MAX_REASON = 300
 
 
-class Wire:
+class Connection:
     """Raises OSError or ValueError when the server is dead, slow or garbled."""
 
-    def __init__(self, program: Attached, hear: Callable[[str, Any], None], interrupted: Callable[[], object]) -> None:
-        self.program, self.hear, self.interrupted = program, hear, interrupted
+    def __init__(
+        self, program: Attached, on_notification: Callable[[str, Any], None], cancellation: Cancellation
+    ) -> None:
+        self.program, self.on_notification, self.cancellation = program, on_notification, cancellation
         self.incoming, self.outgoing = bytearray(), bytearray()
-        self.asked = 0
+        self.request_id = 0
         self.answer: Json | None = None
 
     def notify(self, method: str, params: Json) -> None:
         self.send({"method": method, "params": params})
 
     def request(self, method: str, params: Json, deadline: float) -> Any:
-        self.asked, self.answer = self.asked + 1, None
-        self.send({"id": self.asked, "method": method, "params": params})
+        self.request_id, self.answer = self.request_id + 1, None
+        self.send({"id": self.request_id, "method": method, "params": params})
         self.wait(lambda: self.answer is not None, deadline)
         answer: Any = self.answer
         if answer is None:
@@ -47,27 +49,27 @@ class Wire:
 
     def wait(self, is_done: Callable[[], bool], deadline: float) -> bool:
         while not is_done() and (left := deadline - time.monotonic()) > 0:
-            if self.interrupted():
+            if self.cancellation.interruption:
                 raise InterruptedError("the run was interrupted")
             self.exchange(min(left, NAP_S))
         return is_done()
 
     def exchange(self, seconds: float) -> None:
-        """Both ways at once, since a server that cannot write may stop reading."""
-        conversation = self.program.socket
+        """Reads and writes together, since a server that cannot write may stop reading."""
+        socket = self.program.socket
         with selectors.DefaultSelector() as selector:
-            selector.register(conversation, selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self.outgoing))
+            selector.register(socket, selectors.EVENT_READ | selectors.EVENT_WRITE * bool(self.outgoing))
             selector.select(seconds)
         with suppress(BlockingIOError):
-            if not (data := conversation.recv(CHUNK)):
+            if not (data := socket.recv(CHUNK)):
                 raise ConnectionError("it ended")
             self.incoming += data
-        while (message := self.take()) is not None:
+        while (message := self.next_message()) is not None:
             self.handle(message)
         with suppress(BlockingIOError):
-            del self.outgoing[: conversation.send(self.outgoing[:CHUNK]) if self.outgoing else 0]
+            del self.outgoing[: socket.send(self.outgoing[:CHUNK]) if self.outgoing else 0]
 
-    def take(self) -> Json | None:
+    def next_message(self) -> Json | None:
         header, gap, _ = bytes(self.incoming[:MAX_HEADER]).partition(b"\r\n\r\n")
         if not gap and len(header) < MAX_HEADER:
             return None
@@ -83,9 +85,9 @@ class Wire:
 
     def handle(self, message: Json) -> None:
         if "method" not in message:
-            self.answer = message if message.get("id") == self.asked else self.answer
+            self.answer = message if message.get("id") == self.request_id else self.answer
         elif "id" not in message:
-            self.hear(message["method"], message.get("params"))
+            self.on_notification(message["method"], message.get("params"))
         elif message["method"] == "workspace/configuration":
             self.send({"id": message["id"], "result": [None] * len(message["params"]["items"])})
         else:  # some wait for an answer before they go on

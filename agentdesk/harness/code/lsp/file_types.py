@@ -1,12 +1,12 @@
-"""Which files a language server is for. Many will parse any file that they are shown, and complain of it."""
+"""Works out which files a language server handles. Many would parse any file, and report errors in it."""
 
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-# Each family: how its servers' commands go, and the protocol's name for each file ending.
-FAMILIES = {
+# A pattern for the commands of some servers, and the protocol's language id for each suffix that they handle.
+SERVERS = {
     r"jedi|pylsp|pyright|pyrefly|ruff|\bty\b": {".py": "python", ".pyi": "python"},
     r"typescript|vtsls|tsgo|deno": {
         **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
@@ -26,22 +26,24 @@ FAMILIES = {
     r"\blua-": {".lua": "lua"},
     r"\bzls\b": {".zig": "zig"},
 }
-LANGUAGES = {ending: language for family in FAMILIES.values() for ending, language in family.items()}
+LANGUAGES = {suffix: language for languages in SERVERS.values() for suffix, language in languages.items()}
 
 
-def ending(path: str) -> str:
+def suffix(path: str) -> str:
     return posixpath.splitext(path)[1].lower()
 
 
 def language_of(path: str) -> str:
-    return LANGUAGES.get(ending(path), ending(path)[1:])
+    return LANGUAGES.get(suffix(path), suffix(path)[1:])
 
 
-def endings_named_by(command: str) -> set[str]:
-    return {ending for pattern, family in FAMILIES.items() if re.search(pattern, command.lower()) for ending in family}
+def suffixes_named_by(command: str) -> set[str]:
+    return {
+        suffix for pattern, languages in SERVERS.items() if re.search(pattern, command.lower()) for suffix in languages
+    }
 
 
-def commonest_endings(paths: Iterable[str]) -> set[str]:
-    counts = Counter(map(ending, paths))
-    family = max(FAMILIES.values(), key=lambda family: sum(counts[ending] for ending in family))
-    return set(family) if counts.keys() & family.keys() else set()
+def commonest_suffixes(paths: Iterable[str]) -> set[str]:
+    counts = Counter(map(suffix, paths))
+    languages = max(SERVERS.values(), key=lambda languages: sum(counts[suffix] for suffix in languages))
+    return set(languages) if counts.keys() & languages.keys() else set()

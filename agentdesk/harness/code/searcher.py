@@ -1,4 +1,4 @@
-"""The process behind search by meaning. Given a query it answers; given none, it builds the index."""
+"""The child process for search by meaning. It answers a query, or builds the index if it is given none."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Where a name is defined and used."""
+"""Asks a language server where a name is defined and used."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from typing import Any
 
 from agentdesk.harness.agent.tool import ToolError
 
-from .language_server import LanguageServer
+from .server import LanguageServer
 
 LOOKUP_S = 60
 MAX_TRIES = 8  # the first mentions of a name may be in comments
@@ -23,14 +23,14 @@ def look_up(server: LanguageServer, path: str, text: str, symbol: str, line: int
     if not (positions := mentions(text, symbol, line)):
         raise ToolError(f"{symbol} is not in {path}. Name a file that mentions it; `search` finds one.")
     deadline = time.monotonic() + LOOKUP_S
-    with server.session(deadline) as wire:
-        server.show(wire, path, text)
+    with server.session(deadline) as connection:
+        server.update(connection, path, text)
         for row, before in positions[:MAX_TRIES]:
             position = {"line": row, "character": server.column(before)}
             at = {"textDocument": {"uri": server.uri(path)}, "position": position}
-            defined = places(server, wire.request("textDocument/definition", at, deadline))
+            defined = places(server, connection.request("textDocument/definition", at, deadline))
             asked = at | {"context": {"includeDeclaration": True}}
-            used = places(server, wire.request("textDocument/references", asked, deadline))
+            used = places(server, connection.request("textDocument/references", asked, deadline))
             if defined or used:
                 break
         else:
@@ -41,7 +41,7 @@ def look_up(server: LanguageServer, path: str, text: str, symbol: str, line: int
 
 
 def mentions(text: str, symbol: str, line: int | None) -> list[tuple[int, str]]:
-    """Each row, from 0, and its text before the name; nearest to `line` first. `Cart.total` stands for `total`."""
+    """Each row (from 0) with the name, and the text before it, nearest to `line` first. `A.b` is sought as `b`."""
     name = re.split(r"\.|::|->", symbol.strip().removesuffix("()"))[-1]
     pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
     found = [

@@ -1,0 +1,1 @@
+"""A client of the Language Server Protocol, for a server that runs in the sandbox."""
