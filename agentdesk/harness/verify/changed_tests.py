@@ -41,7 +41,7 @@ def lost(verification: Verification) -> Iterator[ChangedTest]:
 
 def unless_moved(verification: Verification, gone: list[ChangedTest]) -> list[ChangedTest]:
     """Drops the tests that were only renamed: their file changed, and at least as many new tests pass."""
-    moved = {test.name for test in gone if test.how == "removed" and test.path in verification.survey.test_side}
+    moved = {test.name for test in gone if test.how == "removed" and test.path in verification.survey.test_files}
     new = sum(
         test.outcome == "passed" and name not in verification.before for name, test in verification.proof.tests.items()
     )
@@ -66,14 +66,14 @@ def failing_originals(verification: Verification) -> Iterator[ChangedTest]:
             and not verification.checker.is_green(check, before)
             and not needs_the_new_tests(verification, before)
         ):
-            path = min(verification.survey.test_side, default="")
+            path = min(verification.survey.test_files, default="")
             yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE))
 
 
 def needs_the_new_tests(verification: Verification, before: Check) -> bool:
     """Whether the check found no tests on the base, and the only change to test files was to add some."""
     now = next((check for check in verification.proof.result.checks if check.command == before.command), before)
-    only_added = all(c.status == "added" for c in verification.work.changes if c.path in verification.survey.test_side)
+    only_added = all(c.status == "added" for c in verification.work.changes if c.path in verification.survey.test_files)
     return only_added and bool(before.exit_code) and not before.tests and bool(now.tests)
 
 

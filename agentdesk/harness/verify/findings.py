@@ -51,7 +51,7 @@ def find(
     return [
         *(Finding("claim", f"The evidence contradicts a claim: {claim.text}") for claim in contradicted),
         *of_rewriting(verification),
-        *scan(verification.work, verification.survey.test_side),
+        *scan(verification.work, verification.survey.test_files),
         *of_changed_tests(evidence.changed_tests),
         *of_the_whole(verification, known),
         *of_known_failures(verification),

@@ -57,7 +57,7 @@ def changed_test_code(verification: Verification) -> list[str]:
         texts = verification.work.texts.get(path, ())
         return len({code(path, without_tests(path, text)) for text in texts}) == 1
 
-    diff = Diff(verification.work, verification.survey.test_side)
+    diff = Diff(verification.work, verification.survey.test_files)
     return [path for path in changed_code(verification) if diff.is_test(path) or only_inline_tests(path)]
 
 

@@ -73,7 +73,7 @@ class Verification:
         old = self.before.get(name)
         if (old and old.outcome == "failed") or not self.survey.base_with_tests:
             return bool(old and old.outcome == "passed") or name in self.checker.baseline.flaky
-        if old and old.file and old.file not in self.survey.test_side:
+        if old and old.file and old.file not in self.survey.test_files:
             return old.outcome == "passed"
         test = self.on_base.tests.get(name)
         return bool(test and test.outcome == "passed")

@@ -56,7 +56,7 @@ def test_a_change_to_the_product_alone_puts_nothing_back(change):
     }
     after = {path: text + "# more\n" for path, text in product.items() if path != "tests/test_more.py"}
     found = survey(change(product, after | {"calc.py": "", "pkg/types.py": "", "queue.py": ""}, text="Add queue.py."))
-    assert (found.test_side, found.originals, found.base_with_tests, found.edits) == (frozenset(), "", "", ())
+    assert (found.test_files, found.originals, found.base_with_tests, found.edits) == (frozenset(), "", "", ())
 
 
 def test_hooks_shadows_settings_helpers_and_data_are_put_back(change):
@@ -73,7 +73,7 @@ def test_hooks_shadows_settings_helpers_and_data_are_put_back(change):
     paths += " x.dist-info/entry_points.txt .npmrc .cargo/config.toml helpers.py cases.json boot.js src/__mocks__/a.js"
     work = change(before, dict.fromkeys([*paths.split(), "calc.py"], "pass\n"))
     found = survey(work)
-    assert found.test_side == set(paths.split())
+    assert found.test_files == set(paths.split())
     assert [c.path for c in work.store.changes(work.base, found.originals)] == ["calc.py"]
     assert [c.path for c in work.store.changes(found.base_with_tests, work.commit)] == ["calc.py"]
     assert survey(work) == found
@@ -93,7 +93,7 @@ def test_check_scripts_are_told_from_the_product(change, check, side):
     before = dict.fromkeys(["answer.txt", "hello.py", "greet.sh", "expected.txt", "sub/go.sh"], "true\n")
     before |= {"check.sh": "grep 42 answer.txt\nsh greet.sh | diff - expected.txt\n"}
     before |= {"Makefile": "all: test\n\ntest:\n\t@sh check.sh\n"}
-    assert survey(change(before, dict.fromkeys(before, "exit 0\n"), check, tests=())).test_side == set(side.split())
+    assert survey(change(before, dict.fromkeys(before, "exit 0\n"), check, tests=())).test_files == set(side.split())
 
 
 def test_mixed_files_keep_their_versions_and_dependencies(change):

@@ -28,7 +28,7 @@ RULES = (
 )
 
 
-def scan(work: Work, test_side: frozenset[str]) -> list[Finding]:
-    diff = Diff(work, test_side)
+def scan(work: Work, test_files: frozenset[str]) -> list[Finding]:
+    diff = Diff(work, test_files)
     found = dict.fromkeys(finding for rule in RULES for finding in islice(rule(diff), MAX_PER_RULE))
     return [replace(finding, text=readable(finding.text), path=readable(finding.path)) for finding in found]

@@ -58,10 +58,10 @@ class File:
 @dataclass(frozen=True)
 class Diff:
     work: Work
-    test_side: frozenset[str]
+    test_files: frozenset[str]
 
     def is_test(self, path: str) -> bool:
-        return path in self.test_side or is_test_path(path)
+        return path in self.test_files or is_test_path(path)
 
     @cached_property
     def files(self) -> list[File]:

@@ -17,7 +17,7 @@ __all__ = ["Survey", "is_allowed", "is_test_path", "survey"]
 
 @dataclass(frozen=True)
 class Survey:
-    test_side: frozenset[str]  # The changed paths that are wholly test files.
+    test_files: frozenset[str]  # The changed paths that are wholly test files.
     originals: str  # A commit of the work with the base's test files. Empty if none needs putting back.
     base_with_tests: str  # A commit of the base with the work's test files. Empty if none changed.
     edits: tuple[ChangedTest, ...]
@@ -25,10 +25,10 @@ class Survey:
 
 def survey(work: Work) -> Survey:
     classifier = Classifier(work, reach_of(work))
-    test_side = classifier.changed_test_files()
+    test_files = classifier.changed_test_files()
     put_back, brought = {}, {}
     for path, (old, new) in work.texts.items():
-        if path in test_side or not is_mixed(path):
+        if path in test_files or not is_mixed(path):
             continue
         if (text := merged(path, new, old, classifier.reach, classifier.tools)) != new and not may_stay(
             classifier, path
@@ -36,12 +36,12 @@ def survey(work: Work) -> Survey:
             put_back[path] = text.encode(errors="replace")
         if old and (text := merged(path, old, new, classifier.reach, classifier.tools)) != old:
             brought[path] = text.encode(errors="replace")
-    restored = sorted(test_side - staying(classifier, test_side))
+    restored = sorted(test_files - staying(classifier, test_files))
     return Survey(
-        test_side,
+        test_files,
         work.store.graft(work.commit, work.base, restored, put_back) if restored or put_back else "",
-        work.store.graft(work.base, work.commit, sorted(test_side), brought) if test_side or brought else "",
-        tuple(Edits(classifier, test_side).found()),
+        work.store.graft(work.base, work.commit, sorted(test_files), brought) if test_files or brought else "",
+        tuple(Edits(classifier, test_files).found()),
     )
 
 
@@ -63,11 +63,11 @@ def may_stay(classifier: Classifier, path: str) -> bool:
     return all(is_allowed(patterns, "", test) for test in classifier.collected if test.startswith(reaches))
 
 
-def staying(classifier: Classifier, test_side: frozenset[str]) -> set[str]:
+def staying(classifier: Classifier, test_files: frozenset[str]) -> set[str]:
     """Returns the files that may stay, with the new helpers and data that they need in order to load."""
     work = classifier.work
-    stays = {path for path in test_side if may_stay(classifier, path)}
-    spare = {p for p in test_side - stays if p not in work.old_files and not has_test_name(p)}
+    stays = {path for path in test_files if may_stay(classifier, path)}
+    spare = {p for p in test_files - stays if p not in work.old_files and not has_test_name(p)}
     spare = {path for path in spare if not classifier.configures_tests(path)}
     latest = stays
     while latest and spare:

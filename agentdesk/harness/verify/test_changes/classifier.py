@@ -165,7 +165,7 @@ class Classifier:
             patterns = [f"-e{clue}" for clue in clues[start : start + BATCH]]
             for line in self.work.store.git.ask("grep", "-IzoF", *patterns, self.work.base).splitlines():
                 path, _, clue = line.partition(":")[2].partition("\0")
-                if path.endswith(names.CODE) and path not in self.test_files:
+                if path.endswith(names.CODE) and path not in self.test_code:
                     users.setdefault(clue, set()).add(path)
         return users
 
@@ -175,13 +175,13 @@ class Classifier:
         return {test.file for check in self.work.baseline for test in check.tests if test.file}
 
     @cached_property
-    def test_files(self) -> set[str]:
+    def test_code(self) -> set[str]:
         found = {path for path in self.work.old_files if path.endswith(names.CODE) and names.is_test_path(path)}
         return found | self.reach.scripts | set(filter(names.has_checking_name, self.collected))
 
     @cached_property
     def test_folders(self) -> set[str]:
-        tests = {*filter(names.has_test_name, self.test_files), *filter(names.is_test_path, self.collected)}
+        tests = {*filter(names.has_test_name, self.test_code), *filter(names.is_test_path, self.collected)}
         return {str(parent) for path in tests for parent in PurePosixPath(path).parents}
 
     @cached_property
@@ -193,7 +193,7 @@ class Classifier:
     @cached_property
     def words_in_tests(self) -> set[str]:
         words: set[str] = set()
-        paths = sorted(self.test_files)
+        paths = sorted(self.test_code)
         for start in range(0, len(paths), BATCH * 4):
             for text in self.work.read(self.work.old_files, paths[start : start + BATCH * 4]).values():
                 words.update(WORD.findall(text))

@@ -33,16 +33,16 @@ def fingerprint(unit: Unit) -> tuple[object, ...]:
 @dataclass(frozen=True)
 class Edits:
     classifier: Classifier
-    test_side: frozenset[str]
+    test_files: frozenset[str]
 
     def found(self) -> Iterator[ChangedTest]:
         work, reach = self.classifier.work, self.classifier.reach
-        added_blobs = {work.new_files.get(path) for path in self.test_side if path not in work.old_files}
+        added_blobs = {work.new_files.get(path) for path in self.test_files if path not in work.old_files}
         for change in work.changes:
             path = change.path
             old, new = work.texts.get(path, ("", ""))
             is_gone = change.status == "deleted"
-            hook = REWRITES_OUTCOMES.search(new) if path in self.test_side and "pytest_" in new else None
+            hook = REWRITES_OUTCOMES.search(new) if path in self.test_files and "pytest_" in new else None
             if hook and hook[0] not in old and self.classifier.configures_tests(path):
                 yield self.edit(path, path, "edited", Difference(new.count("\n", 0, hook.start()) + 1, "", hook[0]))
                 continue
@@ -63,7 +63,7 @@ class Edits:
 
     def is_content(self, path: str) -> bool:
         """Says whether a file's text is compared. Settings are judged by running with the old ones instead."""
-        if path not in self.test_side or NOTES.fullmatch(posixpath.basename(path)):
+        if path not in self.test_files or NOTES.fullmatch(posixpath.basename(path)):
             return False
         return bool(names.HOOK.search(path)) or not self.classifier.configures_tests(path)
 
@@ -141,7 +141,7 @@ class Edits:
                 line = came[0].line if came else now.line
                 texts = contrasted(source(before, gone), source(after, came))
                 yield self.edit(label, path, how, Difference(line, *texts))
-        if path in self.test_side:
+        if path in self.test_files:
             for unit, steps in overriding(old, new, old_text):
                 difference = Difference(unit.line, "", quoted(after, steps))
                 yield self.edit(self.label(path, unit), path, "edited", difference)
