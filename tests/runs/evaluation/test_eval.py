@@ -9,7 +9,7 @@ from runs.evaluation.names import command_for, unmet
 from runs.evaluation.repos import source_of
 from runs.evaluation.tasks import read_task
 from runs.models import Run
-from runs.views.evaluations import page
+from runs.views.overviews import evaluations
 from support.referee import call
 from support.repos import git, make_repo
 from support.scenario import CALC, PATH, done, fix_calc, give_up, replies
@@ -66,7 +66,7 @@ def test_settings_are_queued_once_worked_on_and_scored_by_tests_that_the_agent_n
     assert Run.objects.latest("pk").task.options.edits == "exact"
     prediction = json.loads((tasks.parent / "tasks.good.predictions.jsonl").read_text())
     assert prediction["instance_id"] == "calc-1" and "+    return a + b\n" in prediction["model_patch"]
-    assert b"1 of 1 solved" in page(rf.get("/evaluations")).content
+    assert b"1 of 1 solved" in evaluations(rf.get("/evaluations")).content
     with pytest.raises(SystemExit):
         evaluate(capsys, tasks, "--setting", "good=shape: plan")
     assert "other options" in capsys.readouterr().err
