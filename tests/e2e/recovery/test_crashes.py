@@ -28,7 +28,7 @@ class Crash(BaseException):
 
 
 def dying_at(moments, commits):
-    """A journal for one worker, which writes nothing once it has died."""
+    """An event store for one worker, which writes nothing once it has died."""
 
     class Dying(EventStore):
         dead = False
