@@ -13,10 +13,10 @@ from .delivery.ending import deliver
 from .errors import UserError
 from .loop import drive
 from .sandbox import kill_sandbox
-from .session import checkpoints, left_out
+from .session import left_out, transfer
 from .session.cancellation import Cancelled, Rewinding, Suspend
 from .session.run_context import RunContext
-from .session.setup import arrive, prepare
+from .session.setup import prepare
 from .session.workspace import Workspace
 from .shapes.merging import merge_unfinished
 from .state.event_store import LeaseLost
@@ -26,20 +26,20 @@ logger = logging.getLogger(__name__)
 
 def work(ctx: RunContext, fail: str = "") -> None:
     """Works on the run. If `fail` is given, it only ends the run as failed, with that reason."""
-    transfer = ctx.config.transfer
+    foreign = ctx.config.transfer.foreign_sandboxes if ctx.config.transfer else ()
     for sandbox in ctx.state.workspace.sandboxes:  # the sandbox of a frozen worker keeps writing
-        if not (transfer and sandbox in transfer.foreign_sandboxes):
+        if sandbox not in foreign:
             kill_sandbox(sandbox.pid, sandbox.started)
     for id, lost in list(ctx.state.usage.in_flight.items()):
         ctx.log.add(
             ev.RequestFailed("lost", "The worker died before the reply was stored.", usd=lost.if_lost, agent=id)
         )
     try:
-        with closing(ctx.workspace), checkpoints.pushed(ctx.workspace):
+        with closing(ctx.workspace), transfer.pushed(ctx.workspace):
             last = conclude(Agent(ctx, roles.MAIN, run_subagent), fail)
-            checkpoints.hand_over(ctx.workspace, last)
+            transfer.hand_over(ctx.workspace, last)
         ctx.log.save(last)  # this frees the lease, so the sandbox is gone first
-        checkpoints.withdraw(ctx.workspace, last)
+        transfer.withdraw(ctx.workspace, last)
     except LeaseLost:
         logger.warning("Run %s has another owner now.", ctx.config.name)
 
@@ -86,7 +86,7 @@ def gather_work(workspace: Workspace) -> tuple[ev.Finding, ...]:
 
 def take_over(agent: Agent) -> None:
     try:
-        arrive(agent.ctx)
+        transfer.arrive(agent.workspace, agent.ctx.inbox)
     except Suspend:
         reopen(agent)
         with suppress(Rewinding):
@@ -114,5 +114,5 @@ def go_on(ctx: RunContext) -> ev.Stopped:
     while True:
         with suppress(Rewinding):
             ctx.inbox.read()
-            prepare(ctx)
+            prepare(ctx.workspace)
             return drive(Agent(ctx, shapes.main_role(ctx), run_subagent))

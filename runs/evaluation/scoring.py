@@ -49,8 +49,8 @@ def run_held_out_tests(run: Run, task: Task, origin: repos.Origin) -> str:
     ctx.log.save(ev.BaseResolved(run.base, "main", 0, ()))
     with locked(config.folder.with_suffix(".flock")), ctx.workspace.resources:
         ctx.workspace.resources.callback(remove, config.folder)
-        checker = checking.checker(ctx)
-        checkout = CleanCheckout(checker, partial(checking.fresh_sandbox, ctx), "proof", run.commit)
+        checker = checking.checker(ctx.workspace)
+        checkout = CleanCheckout(checker, partial(checking.fresh_sandbox, ctx.workspace), "proof", run.commit)
         ctx.workspace.resources.callback(checkout.close)
         sandbox = checkout.open()
         if checkout.failed_setup:

@@ -99,6 +99,6 @@ def check(held: Claim, branch: str, commit: str) -> None:
     baselines = (row.event for row in run.events.filter(kind="baselined"))
     before = {one.command: one for event in baselines if isinstance(event, ev.BaselineRan) for one in event.checks}
     for result in ctx.state.verification.baseline.checks:
-        if not checking.checker(ctx).is_green(result, before.get(result.command, result)):
+        if not checking.checker(ctx.workspace).is_green(result, before.get(result.command, result)):
             how = "times out" if result.timed_out else "fails"
             raise Clash(f"`{branch}` has moved, and `{result.command}` {how} on the merge.", result.output)

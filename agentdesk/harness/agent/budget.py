@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.session.run_context import RunContext
 
 from . import Agent
 from .costs import HIGHEST_PRICE, known_rates
-from .run_budget import HANDOFF_TOKENS, RunBudget
+from .run_budget import HANDOFF_TOKENS
 from .subagents import AT_ONCE
 
 WINDOW_SHARE = 0.75  # of what is free: vLLM refuses a request whose prompt and output might not fit
@@ -84,10 +83,6 @@ def by_dollars(agent: Agent) -> Room:
     if not rates.output:
         return math.inf, math.inf if last >= 0 else 0
     return work / rates.output * 1e6, last / rates.output * 1e6
-
-
-def patience(ctx: RunContext, seconds: float) -> float:
-    return RunBudget(ctx.config, ctx.log).timeout(seconds)
 
 
 def describe(agent: Agent, limit: ev.Limit) -> str:

@@ -5,7 +5,6 @@ from agentdesk.harness.agent import Agent
 from agentdesk.harness.code.repo_map import repo_map
 from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.session import checking
-from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
 from agentdesk.harness.state.dialogue import Dialogue
 from agentdesk.harness.text import clean, cut
@@ -33,7 +32,7 @@ def for_main(agent: Agent, window: int) -> str:
     ctx = agent.ctx
     sections = [
         section("task", ctx.spec.text),
-        section("done_means", done_means(ctx)),
+        section("done_means", done_means(agent.workspace)),
         section("repo_instructions", instructions(agent.workspace)),
         section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
         section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
@@ -121,11 +120,13 @@ def transcript(dialogue: Dialogue) -> str:
     return "\n\n".join(map(line, dialogue.entries))
 
 
-def done_means(ctx: RunContext) -> str:
-    spec, options = ctx.spec, ctx.options
+def done_means(workspace: Workspace) -> str:
+    spec, options = workspace.config.spec, workspace.options
     lines = [f"{number}: {text}" for number, text in spec.numbered()]
     lines.append(
-        describe_baseline(checking.checker(ctx)) if spec.checks else "This task has no checks. Test your work yourself."
+        describe_baseline(checking.checker(workspace))
+        if spec.checks
+        else "This task has no checks. Test your work yourself."
     )
     if options.kind in KINDS:
         lines.append(KINDS[options.kind])

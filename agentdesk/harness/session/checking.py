@@ -10,33 +10,34 @@ from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.verify.checks import NO_BASELINE, Checker
 
-from .run_context import RunContext
+from .workspace import Workspace
 
 REMOVAL_S = 1  # how long to wait for a checkout to be removed
 
 
-def checker(ctx: RunContext) -> Checker:
+def checker(workspace: Workspace) -> Checker:
     """Returns a checker for the run as it stands now."""
+    state = workspace.log.state
     return Checker(
-        ctx.spec,
-        ctx.state.verification.baseline or NO_BASELINE,
-        mask=ctx.config.secrets.mask,
-        decisions=ctx.state.permissions.approvals,
-        timeouts=ctx.state.verification.gate_timeouts,
-        raise_if_interrupted=ctx.cancellation.safe_point,
+        workspace.config.spec,
+        state.verification.baseline or NO_BASELINE,
+        mask=workspace.config.secrets.mask,
+        decisions=state.permissions.approvals,
+        timeouts=state.verification.gate_timeouts,
+        raise_if_interrupted=workspace.sandboxes.cancellation.safe_point,
     )
 
 
 @contextmanager
-def fresh_sandbox(ctx: RunContext, name: str, commit: str) -> Iterator[Sandbox]:
+def fresh_sandbox(workspace: Workspace, name: str, commit: str) -> Iterator[Sandbox]:
     """Checks the commit out in a folder of the run, and removes it afterwards."""
-    folder = ctx.config.folder / name
+    folder = workspace.config.folder / name
     discard(folder)  # A crash may have left one.
     with ExitStack() as stack:
         stack.callback(discard, folder)
-        clone = stack.enter_context(ctx.workspace.make_clone(folder, commit))
-        ctx.workspace.downloads.lend(folder / "scratch")
-        yield stack.enter_context(ctx.sandboxes.open(clone.work, folder / "scratch"))
+        clone = stack.enter_context(workspace.make_clone(folder, commit))
+        workspace.downloads.lend(folder / "scratch")
+        yield stack.enter_context(workspace.sandboxes.open(clone.work, folder / "scratch"))
 
 
 def discard(folder: Path) -> None:

@@ -40,7 +40,7 @@ def dry_run_setup(ctx: RunContext) -> str:
     """Returns what would fail the run, if anything. It removes the config's folder, so that must be its own."""
     try:
         with closing(ctx.workspace):
-            restarting(lambda: prepare(ctx))
+            restarting(lambda: prepare(ctx.workspace))
     except UserError as problem:
         return ctx.config.secrets.mask.text(str(problem), printed=True)
     finally:

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cache
-from typing import Any
 
 from agentdesk.harness.model import Model
 from agentdesk.harness.state.event_store import EventStore
 from agentdesk.harness.state.log import Log
 
-from .cancellation import NAP_S, Cancellation, Cancelled, Interruption, Suspend  # noqa: F401
-from .config import HostTransfer, RunConfig  # noqa: F401
+from .cancellation import Cancellation
+from .config import RunConfig
 from .inbox import Inbox
 from .sandboxes import Sandboxes
 from .workspace import Workspace
@@ -40,13 +39,3 @@ class RunContext:
         other = copy(self)
         other.config, other.workspace = workspace.config, workspace
         return other
-
-    # Former names follow, until their last callers have moved.
-    def open_sandbox(self, work: Any, scratch: Any, stack: Any) -> Any:
-        return stack.enter_context(self.sandboxes.open(work, scratch))
-
-    def __getattr__(self, name: str) -> Any:
-        for part in ("workspace", "cancellation", "sandboxes", "inbox") * (not name.startswith("_")):
-            if name in dir(getattr(self, part)):
-                return getattr(getattr(self, part), name)
-        raise AttributeError(name)

@@ -19,7 +19,7 @@ class Workspace:
 
     def __init__(self, config: RunConfig, log: Log, sandboxes: Sandboxes) -> None:
         self.config, self.store, self.log, self.sandboxes = config, config.store, log, sandboxes
-        self.progress = log.state.workspace
+        self.options, self.progress = config.spec.options, log.state.workspace
         self.resources = ExitStack()  # whatever must be closed with the workspace
         self.touched = False  # files may have changed since the last checkpoint
         self.checkpointed_at = self.thought_for = 0.0
@@ -88,7 +88,7 @@ class Workspace:
         return self.progress.checkpoint
 
     def make_clone(self, folder: Path, commit: str) -> Clone:
-        config, sandboxed = self.config, self.config.spec.options.sandbox == "on"
+        config, sandboxed = self.config, self.options.sandbox == "on"
         return Clone(
             self.store, folder, self.base, commit=commit, path=config.path, hidden=config.hidden, sandboxed=sandboxed
         )

@@ -13,7 +13,7 @@ from agentdesk.harness.text import cut
 from agentdesk.harness.workspace import readable
 from agentdesk.harness.workspace.history import merge
 
-from .worker_context import WorkerWorkspace
+from .worker_workspace import WorkerWorkspace
 
 MAX_SUMMARY = 3000  # characters
 

@@ -17,7 +17,7 @@ from agentdesk.harness.tools.finish import finish
 from agentdesk.harness.tools.notes import notes
 
 from .merging import Outcome, merge_all
-from .worker_context import WorkerWorkspace, prepare_worker
+from .worker_workspace import WorkerWorkspace
 
 CHECKS = "checks"  # stands for the task itself, and for whatever a `finish` brings back
 MAX_WORKERS = 24  # in a run
@@ -46,7 +46,7 @@ def assign(agent: Agent, tasks: tuple[Task, ...]) -> Result:
             1 if ctx.sandboxes.services else AT_ONCE,
         )
         merge_all(agent.workspace, agent.call, done)
-        prepare(ctx)
+        prepare(agent.workspace)
     return Result(state.agents.merges[agent.call].text)
 
 
@@ -78,7 +78,8 @@ def start_workers(agent: Agent, tasks: tuple[Task, ...]) -> list[str]:
 
 def work(planner: Agent, id: str) -> Outcome:
     with closing(WorkerWorkspace(planner.workspace, id)) as workspace:
-        prepare_worker(ctx := planner.ctx.with_workspace(workspace))
+        workspace.prepare()
+        ctx = planner.ctx.with_workspace(workspace)
         return Outcome(id, subagents.run(replace(planner, ctx=ctx), id), *workspace.hand_in())
 
 

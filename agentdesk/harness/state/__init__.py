@@ -1,7 +1,5 @@
 """What is known about a run. Each part is a fold over the run's events, so replaying the log restores all of it."""
 
-from typing import Any
-
 from agentdesk.harness import events as ev
 from agentdesk.harness.spec.options import Options
 
@@ -37,11 +35,3 @@ class State:
             case ev.RunEnded():
                 self.ended = True
                 self.delivered = event if event.branch else self.delivered
-
-    def __getattr__(self, name: str) -> Any:
-        """Former names, until their last callers have moved."""
-        name = "clean_checks" if name == "trials" else name
-        for part in vars(self).values():
-            if hasattr(part, name):
-                return getattr(part, name)
-        raise AttributeError(name)

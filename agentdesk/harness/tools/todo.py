@@ -2,7 +2,6 @@
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
-from agentdesk.harness.agent.budget import patience
 from agentdesk.harness.agent.tool import Result, tool
 from agentdesk.harness.session import checking
 from agentdesk.harness.verify.gate import run_quick_check
@@ -23,6 +22,10 @@ def todo(agent: Agent, items: tuple[ev.Item, ...]) -> Result:
     text = f"{len(done)} of {len(items)} done."
     if newly_done and ctx.options.quick_check:
         ctx.log.save()
-        agent.add(gate := run_quick_check(checking.checker(ctx), ctx.workspace.sandbox, patience(ctx, QUICK_CHECK_S)))
+        agent.add(
+            gate := run_quick_check(
+                checking.checker(ctx.workspace), ctx.workspace.sandbox, agent.budget.timeout(QUICK_CHECK_S)
+            )
+        )
         text += " The quick check passes." if gate.green else f" The quick check fails:\n{gate.text}"
     return Result(text)

@@ -27,7 +27,7 @@ def fetch(port, env="no_proxy= NO_PROXY="):
     return call("bash", command=f"{env} python -c 'import urllib.request as u; u.urlopen(\"http://127.0.0.1:{port}\")'")
 
 
-def test_a_refused_host_is_an_observation_and_a_question_that_parks_nothing(scenario, port):
+def test_a_refused_host_is_an_observation_and_a_question_that_suspends_nothing(scenario, port):
     def script():
         assert f"refused to connect to 127.0.0.1:{port}" in (yield fetch(port)).result
         [asked] = scenario.events("asked")
@@ -40,7 +40,7 @@ def test_a_refused_host_is_an_observation_and_a_question_that_parks_nothing(scen
     assert [ruled.allowed for ruled in scenario.events("ruled")] == [False, True] and scenario.events("reached")
 
 
-def test_repeated_attempts_raise_an_alert_and_then_park_the_run(scenario):
+def test_repeated_attempts_raise_an_alert_and_then_suspend_the_run(scenario):
     attempts = [call("create_file", path=f"keep/{n}", content="x") for n in range(8)]
     result = scenario(replies(*attempts, fix(), done()), spec(protected="keep/"))
     assert result["status"] == "waiting" and "walls" in [alert["kind"] for alert in result["alerts"]]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from agentdesk.harness import events as ev
 from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.session import checking, left_out
-from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
 
 
@@ -28,21 +27,19 @@ class WorkerWorkspace(Workspace):
         """The worker's last checkpoint, and the edits that it does not hold."""
         return self.checkpoint() if self.is_ready else self.start(), left_out.in_workspace(self)
 
-
-def prepare_worker(ctx: RunContext) -> None:
-    """The worker starts even if setup fails, since fixing that may be its task."""
-    workspace = ctx.workspace
-    if workspace.is_ready:
-        if not workspace.progress.serves:
-            return
-        workspace.checkpoint()
-        left_out.record(workspace)
-        workspace.close()
-    remove(workspace.config.folder)
-    workspace.open_clone()
-    workspace.downloads.lend(workspace.scratch)
-    if ctx.options.setup:
-        checking.checker(ctx).run_setup(workspace.sandbox)
-        workspace.sandbox.spare_running()
-    workspace.clone.ignore_untracked()
-    workspace.ready_mark.touch()
+    def prepare(self) -> None:
+        """The worker starts even if setup fails, since fixing that may be its task."""
+        if self.is_ready:
+            if not self.progress.serves:
+                return
+            self.checkpoint()
+            left_out.record(self)
+            self.close()
+        remove(self.config.folder)
+        self.open_clone()
+        self.downloads.lend(self.scratch)
+        if self.options.setup:
+            checking.checker(self).run_setup(self.sandbox)
+            self.sandbox.spare_running()
+        self.clone.ignore_untracked()
+        self.ready_mark.touch()
