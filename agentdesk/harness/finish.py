@@ -42,6 +42,7 @@ def verify(agent: Agent, finish: ev.Finished) -> None:
         record=ctx.log.save,
         recorded=tuple(ctx.state.verification.clean_checks.values()),
     )
+    stopped: ev.Stopped | None
     with closing(verification):
         if finish.outcome == "blocked":
             stopped = end_unfinished(agent, finish, verification)
