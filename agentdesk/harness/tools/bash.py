@@ -1,6 +1,7 @@
 """The `bash` and `job` tools, which run commands in the sandbox."""
 
 import re
+import signal
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -18,6 +19,8 @@ MAX_TIMEOUT_S = 7200
 Seconds = Annotated[float, Meta(gt=0), about("seconds")]
 WRITES_GIT = re.compile(r"\bgit (add|commit|stash|checkout|switch|restore|reset|rm|mv)\b")  # some fail without a word
 GIT_NOTE = "[The workspace's git is read-only. The harness commits; `git show HEAD:path` gives a file's original.]"
+# Exit codes of a command that something else ended, as a system that shuts down or runs out of memory does.
+SIGNALLED = {128 + number: number.name for number in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)}
 STOPPED = {
     "timeout": "Timed out after {:.0f} s and was killed. Give it a longer timeout, or run it in the background.",
     "interrupt": "Interrupted after {:.0f} s because the run was stopped. It may have done part of its work.",
@@ -64,6 +67,8 @@ def result_of(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
         lines.append(f"[{STOPPED[outcome.stopped].format(outcome.seconds)}]")
     elif outcome.exit_code is None:
         lines.append("[still running]")
+    elif name := SIGNALLED.get(outcome.exit_code):
+        lines.append(f"[exit code {outcome.exit_code}: {name} ended it, so its outcome is unknown]")
     elif outcome.exit_code or job:
         lines.append(f"[exit code {outcome.exit_code}]")
     return Result("\n".join(filter(None, lines)), exit_code=outcome.exit_code or 0, running=outcome.exit_code is None)

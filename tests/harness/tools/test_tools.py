@@ -173,3 +173,14 @@ def test_overlapping_matches_are_ambiguous():
 @given(st.binary(max_size=40), st.binary(max_size=40), st.text("ab \t", max_size=8))
 def test_no_byte_outside_the_match_changes(head, tail, new):
     assert replace(head + b"NEEDLE" + tail, "NEEDLE", new).data == head + new.encode() + tail
+
+
+def test_a_command_that_a_signal_ended_has_an_unknown_outcome(scenario):
+    def script():
+        seen = yield call("bash", command="kill -TERM $$")
+        assert "SIGTERM ended it, so its outcome is unknown" in seen.result
+        seen = yield call("bash", command="exit 3")
+        assert seen.result == "[exit code 3]"
+        yield give_up()
+
+    assert scenario(script())["turns"] == 3
