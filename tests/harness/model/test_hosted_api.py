@@ -161,7 +161,8 @@ def test_a_context_that_was_stored_without_eager_tools_is_sent_as_stored(scenari
     opened = ev.ContextOpened
     with monkeypatch.context() as patch:
         patch.setattr(
-            "agentdesk.harness.context.opening.ev", type("Events", (), {**vars(ev), "Opened": before_eager_input})
+            "agentdesk.harness.context.opening.ev",
+            type("Events", (), {**vars(ev), "ContextOpened": before_eager_input}),
         )
         assert scenario(script())["status"] == "waiting"
     assert scenario.reply("Yes.")["status"] == "verified"
