@@ -11,7 +11,7 @@ CHECK = "python3 -m unittest"
 SPEC = f"""\
 # {TITLE}
 
-Three friends split 100.00 and each is asked for 33.33, so the restaurant is a cent short. Mend `split` in `bills.py`.
+Three friends split 100.00 and each is asked for 33.33, so the restaurant is a cent short. Fix `split` in `bills.py`.
 
 ## Done means
 
