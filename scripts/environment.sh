@@ -58,7 +58,7 @@ install_project() {
             "$venv/bin/python" -c 'import pip' 2>/dev/null || "$venv/bin/python" -m ensurepip
             "$venv/bin/python" -m pip install -q --disable-pip-version-check -e ".${1:+[$1]}"
         fi
-    ) >&2 </dev/null || fail "The install failed; the reason is above. Mend that, then try again."
+    ) >&2 </dev/null || fail "The install failed; the reason is above. Fix that, then try again."
     fingerprint | tee "$venv/installed" >"$stamp"
 }
 

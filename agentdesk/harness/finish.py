@@ -134,7 +134,7 @@ def ask_reviewer(agent: Agent, finish: ev.Finished, commit: str, evidence: ev.Ev
     claims = []
     for claim in evidence.claims:
         claims.append(f"- {claim.requirement} {claim.text} [{claim.verdict}]")
-        for cited in claim.exhibits:
+        for cited in claim.citations:
             claims.append(f"  {cited.kind} {cited.name}" + f" (before the work: {cited.on_base})" * bool(cited.on_base))
     parts = {
         f"The agent's summary of commit {commit[:12]}": finish.summary,

@@ -1,4 +1,8 @@
-"""The roles that an agent can have. Each is a system prompt, tools, a first message and a way to end."""
+"""The roles that an agent can have. Each is a system prompt, tools, a first message and a way to end.
+
+To give the agent a new tool, add it to a role below. Tools that depend on the run's options, such as those of language
+servers and MCP servers, are added in `shapes/__init__.py`.
+"""
 
 from dataclasses import replace
 

@@ -26,7 +26,9 @@ PROGRESS = (ev.ModelResponse, ev.BaselineRan, ev.CleanChecksRan)
 # What every turn does is plain SQL: building these through the ORM would take half of the harness's time.
 TOTALS = [field.name for field in fields(harness.RunTotals)]
 read_totals = attrgetter(*TOTALS)
-ADVANCE = f"UPDATE runs_run SET last_seq = %s, {', '.join(f'{n} = %s' for n in TOTALS)} WHERE id = %s AND fence = %s"
+COLUMNS = {field.name: field.column for field in Run._meta.fields}
+SET_TOTALS = ", ".join(f"{COLUMNS[name]} = %s" for name in TOTALS)
+ADVANCE = f"UPDATE runs_run SET last_seq = %s, {SET_TOTALS} WHERE id = %s AND fence = %s"
 APPEND = "INSERT INTO runs_event (run_id, seq, kind, agent, at, data) VALUES (%s, %s, %s, %s, %s, %s)"
 CHARGE = "INSERT INTO runs_charge (at, usd) VALUES (%s, %s)"
 ANY_MESSAGE = "SELECT 1 FROM runs_letter WHERE run_id = %s AND id > %s LIMIT 1"
@@ -101,7 +103,7 @@ class EventStore:
 
         A cancel is too late for a run that has ended.
         """
-        if unread := self.inbox(totals.last_letter):
+        if unread := self.inbox(totals.last_inbox_id):
             settled = {call for call, question in report(self.run).questions.items() if not question.wakes(status)}
             unread = [one for one in unread if one.usd or one.commit or one.question not in settled]
         return bool(unread) and not (status in ENDED and unread[-1].kind == "cancel")

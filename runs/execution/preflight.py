@@ -37,13 +37,13 @@ def pending_basics() -> QuerySet[Preflight]:
 
 
 def pending_dry_runs() -> QuerySet[Preflight]:
-    return Preflight.objects.filter(run__host=settings.HOST, stage=Stage.REHEARSAL)
+    return Preflight.objects.filter(run__host=settings.HOST, stage=Stage.DRY_RUN)
 
 
 def perform(claim: Claim[Preflight]) -> None:
     """Does the next stage. The claim is lost when the run starts or is cancelled, since that deletes the row."""
     found, stage, baselined = claim.item, Stage.DONE, ""
-    is_dry_run = found.stage == Stage.REHEARSAL
+    is_dry_run = found.stage == Stage.DRY_RUN
     with claim.renewed():
         if found.tries > MAX_TRIES + is_dry_run:  # the basics took one try
             text = f"It was interrupted {MAX_TRIES} times. The log of `serve` may say why."
@@ -53,7 +53,7 @@ def perform(claim: Claim[Preflight]) -> None:
         else:
             checks = [attempt(name, check, found.run) for name, check in BASICS.items()]
             if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
-                stage = Stage.REHEARSAL
+                stage = Stage.DRY_RUN
     with transaction.atomic():
         kept = claim.row.update(stage=stage, checks=found.checks + checks, baselined=baselined, free_at=timezone.now())
         if kept and (failed := [check["name"] for check in checks if not check["ok"]]):

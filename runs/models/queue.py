@@ -65,16 +65,15 @@ class Preflight(models.Model):
 
     class Stage(models.TextChoices):
         BASICS = "basics"
-        REHEARSAL = "rehearsal"
+        DRY_RUN = "rehearsal"
         DONE = "done"
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="preflight")
     stage = models.CharField(max_length=20, choices=Stage, default=Stage.BASICS)
     free_at = models.DateTimeField()  # when the current claim on it expires
-    host = models.CharField(max_length=300, default="")  # that has claimed it
-    tries = models.PositiveIntegerField(default=0)  # of this stage; also fences an earlier try out
+    tries = models.PositiveIntegerField(default=0)  # also the fencing token of the current claim
     checks = models.JSONField(default=list)  # [{name, ok, text}]
-    baselined = models.TextField(default="")  # the event
+    baselined = models.TextField(default="")  # the encoded BaselineRan event of the dry run
 
     def __str__(self) -> str:
         return self.label
@@ -91,7 +90,7 @@ class Preflight(models.Model):
     def label(self) -> str:
         if self.problems:
             return f"Not ready: {', '.join(check['name'] for check in self.problems)}"
-        if self.stage == self.Stage.REHEARSAL:
+        if self.stage == self.Stage.DRY_RUN:
             return "Trying setup and the checks"
         return "Ready for tonight" if self.stage == self.Stage.DONE else "Not checked yet"
 

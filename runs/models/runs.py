@@ -78,7 +78,7 @@ class Run(models.Model):
     commit = models.CharField(max_length=64, default="")
     ended = models.DateTimeField(null=True, db_index=True)
     last_seq = models.PositiveIntegerField(default=0)
-    last_letter = models.PositiveBigIntegerField(default=0)  # the id of the last inbox message that it has read
+    last_inbox_id = models.PositiveBigIntegerField(default=0, db_column="last_letter")  # the last message that it read
     usd = models.FloatField(default=0)
     saved = models.FloatField(default=0)
     turns = models.PositiveIntegerField(default=0)
@@ -134,7 +134,7 @@ class Run(models.Model):
     @property
     def unread(self) -> "models.QuerySet[InboxMessage]":
         """The inbox messages that the run has not read yet, oldest first."""
-        return self.inbox.filter(pk__gt=self.last_letter).order_by("pk")
+        return self.inbox.filter(pk__gt=self.last_inbox_id).order_by("pk")
 
     @cached_property
     def task(self) -> Task:

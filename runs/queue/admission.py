@@ -24,7 +24,7 @@ FOR_THE_NIGHT = "It starts when the night window opens."
 
 def candidates(runs: QuerySet[Run]) -> QuerySet[Run]:
     """Loads what the rules read of each run in the same query."""
-    unread = InboxMessage.objects.filter(run=OuterRef("pk"), pk__gt=OuterRef("last_letter")).order_by("-pk")
+    unread = InboxMessage.objects.filter(run=OuterRef("pk"), pk__gt=OuterRef("last_inbox_id")).order_by("-pk")
     runs = runs.select_related("project", "after").defer("after__frozen")
     return runs.annotate(last_unread_kind=Subquery(unread.values("kind")[:1]))  # type: ignore[no-redef]
 
@@ -56,8 +56,8 @@ class QueueState:
     def awaits_night(self, run: Run) -> bool:
         return run.at_night and run.status == Status.QUEUED and not run.has_begun and not self.is_night
 
-    def only_ends(self, run: Run) -> bool:
-        """Tells whether the run is cancelled or out of time, and so needs a worker for a moment and no money."""
+    def is_ending(self, run: Run) -> bool:
+        """Tells whether the run is cancelled or out of time. A worker then only records its end, which is free."""
         late = run.has_begun and run.finish_by is not None and run.finish_by <= self.now
         return late or run.last_unread_kind == "cancel"
 
@@ -140,7 +140,7 @@ def wait_reason(queue: QueueState, run: Run) -> str:
     """Returns every reason why the run may not start, or "" if it may."""
     if full_disk.is_full():  # Even ending a run needs to write.
         return full_disk.MESSAGE
-    if run.status == Status.RUNNING or queue.only_ends(run):  # A run whose worker died has been admitted already.
+    if run.status == Status.RUNNING or queue.is_ending(run):  # A run whose worker died has been admitted already.
         return ""
     return " ".join(filter(None, (rule(queue, run) for rule in RULES)))
 
@@ -153,7 +153,7 @@ def starting_values(queue: QueueState, run: Run) -> dict[str, Any]:
         others = [other for other in queue.running if other.pk != run.pk]
         rest = nightly_budget.tonight(queue.preferences, others, queue.now)
         return {"ceiling": rest and run.usd + min(rest.left, nightly_budget.wanted(run))}
-    if queue.only_ends(run):
+    if queue.is_ending(run):
         return {"ceiling": run.usd if queue.budget or earlier_run_unfinished(queue, run) else None}
     ceiling = queue.budget and run.usd + queue.budget.slice_for(nightly_budget.wanted(run))
     return {"ceiling": ceiling} | ({"start": run.after.commit} if run.after and not run.base else {})

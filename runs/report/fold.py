@@ -232,12 +232,12 @@ class Report:
 
 
 def in_full(value: object) -> object:
-    """Converts a struct to JSON with every key.
+    """Converts a struct to JSON with every key, under its stored name.
 
     The log leaves defaults out, but a script should not have to know them.
     """
     if isinstance(value, msgspec.Struct):
-        return {name: in_full(part) for name, part in msgspec.structs.asdict(value).items()}
+        return {part.encode_name: in_full(getattr(value, part.name)) for part in msgspec.structs.fields(value)}
     return [in_full(part) for part in value] if isinstance(value, list | tuple) else value
 
 
@@ -261,7 +261,7 @@ def fill(found: dict[int, Report], runs: QuerySet[Run]) -> None:
                 found[run].apply(ev.decode(kind, data))
     # The inbox is read before the log, so that an answer on its way from one to the other is not missed.
     unread = InboxMessage.objects.filter(
-        run__in=runs.values("pk"), pk__gt=F("run__last_letter"), fields__has_key="question"
+        run__in=runs.values("pk"), pk__gt=F("run__last_inbox_id"), fields__has_key="question"
     )
     answers = list(unread.order_by("pk").values_list("run", "fields"))
     rows = Event.objects.filter(run__in=runs.values("pk"), kind__in=EVERY).filter(WORTH_READING)

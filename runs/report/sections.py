@@ -190,7 +190,7 @@ def requirement(result: evidence.RequirementResult) -> Entry:
 
 
 def claim(result: evidence.ClaimResult) -> Entry:
-    cited = (*map(citation, result.exhibits), *(Entry("Not checked", name=path) for path in result.files))
+    cited = (*map(citation, result.citations), *(Entry("Not checked", name=path) for path in result.files))
     text = f"{result.text} ({result.requirement})" if result.requirement else result.text
     return Entry(result.verdict.capitalize(), text, tone=CLAIM_TONES[result.verdict], parts=cited)
 

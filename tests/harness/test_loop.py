@@ -112,7 +112,7 @@ def test_faults_and_broken_streams_are_retried_and_counted(scenario, monkeypatch
 def test_a_bad_key_fails_at_once_and_the_run_can_be_continued(scenario):
     result = scenario(replies(fix(), Fault(401, "authentication_error", "invalid x-api-key"), done()))
     assert (result["status"], scenario.delivered("answer.txt")) == ("failed", "42")
-    assert scenario.reply("I mended the key.")["status"] == "verified"
+    assert scenario.reply("I fixed the key.")["status"] == "verified"
 
 
 @pytest.mark.parametrize("stop_reason", ["pause_turn", "max_tokens", "stop_sequence", "something_new"])

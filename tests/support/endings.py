@@ -50,7 +50,7 @@ FINDINGS = (
 def write(run, *events):
     claimed = lease.claim(run.pk, lease.unowned())
     run.refresh_from_db()
-    EventStore(run, claimed).append(events, RunTotals(last_letter=run.inbox.count() and run.inbox.latest("pk").pk))
+    EventStore(run, claimed).append(events, RunTotals(last_inbox_id=run.inbox.count() and run.inbox.latest("pk").pk))
     run.refresh_from_db()
 
 

@@ -107,7 +107,7 @@ def note_hosts(agent: Agent, command: str = "") -> str:
 def limit_refused_attempts(agent: Agent) -> None:
     """Alerts the user when the agent keeps trying what is refused, and later suspends the run to ask them."""
     state = agent.state
-    attempts, since = state.permissions.attempts, state.usage.totals.last_letter
+    attempts, since = state.permissions.attempts, state.usage.totals.last_inbox_id
     if len(attempts) >= ALERT_AT and (key := f"walls {since}") not in state.dialogue.alerts:
         text = f"The sandbox or your rules have refused the agent {len(attempts)} times."
         agent.add(ev.Alert("walls", text, "\n".join(attempts), key))

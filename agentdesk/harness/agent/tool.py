@@ -54,7 +54,7 @@ class Tool:
     arguments: type[msgspec.Struct]
     schema: Json
     repeatable: bool  # after a crash, it is safe to start again
-    read_only: bool  # it may run beside others that are
+    read_only: bool  # it changes nothing, so it may run in parallel with other read-only tools
 
     def parse(self, given: Json) -> Json:
         given = decoded(given, self.schema["input_schema"])
@@ -99,9 +99,13 @@ def alternatives(schema: object, root: Json, seen: tuple[str, ...] = ()) -> Iter
 
 
 def tool(
-    *, repeatable: bool = False, read_only: bool = False, **quoted: object
+    *, repeatable: bool = False, read_only: bool = False, **placeholders: object
 ) -> Callable[[Callable[..., Any]], Tool]:
-    """The function's first parameter is the agent. `quoted` fills the braces of its docstring."""
+    """Makes a tool of a function whose first parameter is the agent. The model supplies the other arguments.
+
+    The docstring is the description that the model reads, and `placeholders` fill its braces. So `@tool(timeout=60)`
+    only replaces `{timeout}` in that text, and sets no limit.
+    """
 
     def wrap(function: Callable[..., Any]) -> Tool:
         _, *parameters = inspect.signature(function).parameters.values()
@@ -110,7 +114,7 @@ def tool(
         full = msgspec.json.schema(arguments)
         schema = {
             "name": function.__name__,
-            "description": " ".join((function.__doc__ or "").format(**quoted).split()),
+            "description": " ".join((function.__doc__ or "").format(**placeholders).split()),
             "input_schema": plain(full, full["$defs"]),
         }
         return Tool(function, arguments, schema, repeatable or read_only, read_only)

@@ -19,7 +19,7 @@ JUDGED = ("verified", "needs_review")
 
 def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
     cancel = ctx.inbox.read_until_cancel() if stopped.status == "cancelled" else 0
-    ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, letter=cancel)
+    ended = ev.RunEnded(stopped.status, stopped.reason, stopped.summary, stopped.findings, inbox_id=cancel)
     costs = {role: round(usd, 6) for role, usd in ctx.state.usage.costs.items()}
     ended = replace(ended, costs=costs, limit=stopped.limit)
     if not ctx.state.workspace.base:

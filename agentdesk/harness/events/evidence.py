@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -29,7 +29,7 @@ class ClaimResult(Struct, frozen=True, omit_defaults=True):
 
     text: str
     verdict: Literal["confirmed", "contradicted", "unchecked"]
-    exhibits: tuple[Citation, ...] = ()
+    citations: tuple[Citation, ...] = field(default=(), name="exhibits")
     files: tuple[str, ...] = ()
     requirement: str = ""
 

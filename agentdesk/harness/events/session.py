@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .base import Ending, Event, Limit
 from .evidence import Finding
@@ -52,7 +52,7 @@ class RunEnded(Event, frozen=True, tag="ended"):
     branch: str = ""
     commit: str = ""
     files: tuple[FileChange, ...] = ()
-    letter: int = 0  # the cancel that ended it
+    inbox_id: int = field(default=0, name="letter")  # of the cancel that ended it
     costs: dict[str, float] = {}  # USD, by role
     limit: Limit | None = None  # which ran out, if the status is `out_of_budget`
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .base import Event, Miss
 from .evidence import ChangedTest, ClaimResult, Finding, RequirementResult, SuiteComparison
@@ -14,7 +14,7 @@ class Message(Event, frozen=True, tag="told"):
     """A message for the agent, from the user or from the harness."""
 
     text: str
-    letter: int = 0  # the id of the user's message in the inbox; 0 if it is the harness's
+    inbox_id: int = field(default=0, name="letter")  # of the user's message; 0 if the harness wrote it
     topic: str = ""  # of a message from the harness, so that each is said once
     question: str = ""  # the call that asked what this answers
 

@@ -55,7 +55,7 @@ class Monitor:
                 self.late.checks_ran(event)
                 if event.green and not event.quick:
                     self.failures = RepeatedFailures()
-            case ev.Message() if event.letter:
+            case ev.Message() if event.inbox_id:
                 self.restart()
             case ev.Stopped():
                 self.restart()

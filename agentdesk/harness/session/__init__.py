@@ -1,1 +1,1 @@
-"""One worker's hold on a run: its configuration, its open resources, setup and checkpoints."""
+"""What a worker needs while it works on a run: the configuration, open resources, setup and checkpoints."""

@@ -16,7 +16,7 @@ class Inbox:
         self.log, self.state, self.workspace, self.network = log, log.state, workspace, network
 
     def unread(self) -> list[InboxMessage]:
-        return self.log.event_store.inbox(self.state.usage.totals.last_letter)
+        return self.log.event_store.inbox(self.state.usage.totals.last_inbox_id)
 
     def is_cancelled(self) -> bool:
         """A message that follows a cancel takes the cancel back."""

@@ -35,7 +35,7 @@ class Agents:
             case ev.WorkersMerged():
                 self.merges[event.call] = event
                 self.met.update(event.met)
-            case ev.Message() if event.letter:
+            case ev.Message() if event.inbox_id:
                 self.met = set()
             case ev.ToolResult(name="finish", error=True):
                 self.met = set()

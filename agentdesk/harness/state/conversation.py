@@ -105,7 +105,7 @@ class Conversation:
 
     def receive(self, message: ev.Message) -> None:
         self.topics[message.topic] = self.turns
-        if not message.letter:
+        if not message.inbox_id:
             self.add({"type": "text", "text": message.text})
         elif message.question in self.open_calls and message.question not in self.answered:  # it is that call's result
             self.answered.add(message.question)

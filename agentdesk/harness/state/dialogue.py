@@ -14,7 +14,7 @@ class Dialogue:
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.Message() if event.letter:
+            case ev.Message() if event.inbox_id:
                 self.entries.append(event)
                 self.answers.setdefault(event.question, event.text)
             case ev.QuestionAsked():

@@ -22,7 +22,7 @@ class RunTotals:
     edit_retries: int = 0
     tool_misses: int = 0
     late_stops: int = 0
-    last_letter: int = 0  # the id of the last inbox message that was read
+    last_inbox_id: int = 0  # the id of the last inbox message that was read
 
 
 @dataclass(frozen=True)

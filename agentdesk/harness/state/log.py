@@ -35,7 +35,7 @@ class Log:
         """Secrets go here, since all that is stored, shown or sent to the model is made from these events."""
         # What only looks like a key stays where someone wrote it on purpose, as in a test's sample.
         is_written = isinstance(event, ModelResponse | ContextOpened | Finished) or (
-            isinstance(event, Message) and event.letter
+            isinstance(event, Message) and event.inbox_id
         )
         event = self.secrets.mask.over(event, shapes=not is_written)
         with self.lock:

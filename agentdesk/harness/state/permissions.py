@@ -15,7 +15,7 @@ class Permissions:
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.Message() if event.letter:
+            case ev.Message() if event.inbox_id:
                 self.attempts = []
             case ev.HostsReached():
                 self.hosts_used.update(event.hosts)

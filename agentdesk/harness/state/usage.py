@@ -53,7 +53,7 @@ class RunUsage:
                 totals.edit_retries += event.miss == "edit"
                 totals.tool_misses += event.miss == "tool"
             case ev.Message() | ev.RunEnded():
-                totals.last_letter = max(totals.last_letter, event.letter)
+                totals.last_inbox_id = max(totals.last_inbox_id, event.inbox_id)
             case ev.ContextOpened():
                 self.windows[event.model] = event.window
             case ev.LimitsSet():

@@ -74,7 +74,7 @@ def advice(finding: Finding, evidence: ev.EvidenceChecked) -> str:
             )
         case "claim":
             wrong = (claim for claim in evidence.claims if finding.text.endswith(claim.text))
-            why = [f"\n  {e.name}: {e.detail}" for claim in wrong for e in claim.exhibits if not e.holds]
+            why = [f"\n  {e.name}: {e.detail}" for claim in wrong for e in claim.citations if not e.holds]
             return finding.text + "".join(why[:MAX_CITATIONS])
         case "test_change" if hidden := [t for t in evidence.changed_tests if not t.allowed and not t.why]:
             listed = names([f"{test.name} ({test.how})" for test in hidden])

@@ -32,11 +32,11 @@ def trace(verification: Verification, claims: list[ClaimResult]) -> tuple[list[C
 def with_base_outcomes(verification: Verification, claim: ClaimResult) -> ClaimResult:
     """Stops at the first citation that fails on the base, which may save a run of the suite."""
     citations: list[Citation] = []
-    for citation in sorted(claim.exhibits, key=lambda citation: citation.new):
+    for citation in sorted(claim.citations, key=lambda citation: citation.new):
         if not any(earlier.on_base == "failed" for earlier in citations):
             citation = replace(citation, on_base="passed" if passed_before(verification, citation) else "failed")
         citations.append(citation)
-    return replace(claim, exhibits=tuple(citations))
+    return replace(claim, citations=tuple(citations))
 
 
 def passed_before(verification: Verification, citation: Citation) -> bool:
@@ -47,7 +47,7 @@ def passed_before(verification: Verification, citation: Citation) -> bool:
 
 
 def trace_one(verification: Verification, number: str, text: str, claims: list[ClaimResult]) -> RequirementResult:
-    citations = [citation for claim in claims if claim.verdict == "confirmed" for citation in claim.exhibits]
+    citations = [citation for claim in claims if claim.verdict == "confirmed" for citation in claim.citations]
     found = RequirementResult(
         number, text, "untraced", tuple(e.name for e in citations), " ".join(r.text for r in claims)
     )
@@ -75,7 +75,7 @@ def is_kept(
     """A requirement to keep something may cite what passed before, if other evidence shows the change."""
     if found.status != "not_new" or not wording.asks_to_keep(found.text):
         return False
-    citations = (citation for claim in claims if claim.verdict == "confirmed" for citation in claim.exhibits)
+    citations = (citation for claim in claims if claim.verdict == "confirmed" for citation in claim.citations)
     if all(is_irrelevant(verification, found.text, citation) for citation in citations):
         return False
     return (

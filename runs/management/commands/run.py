@@ -51,7 +51,7 @@ def reason_to_wait(state: QueueState, run: Run) -> str:
     """A foreground run skips the queue, so only a full disk and the nightly budget can make it wait."""
     if full_disk.is_full() or (run.reason == full_disk.MESSAGE and state.shortage):
         return full_disk.MESSAGE
-    return "" if run.status == Status.RUNNING or state.only_ends(run) else over_nightly_budget(state, run)
+    return "" if run.status == Status.RUNNING or state.is_ending(run) else over_nightly_budget(state, run)
 
 
 def refuse_if_it_must_wait(state: QueueState, run: Run) -> str:

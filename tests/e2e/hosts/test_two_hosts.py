@@ -7,7 +7,7 @@ import urllib.request
 import psycopg
 import pytest
 
-from e2e.recovery.process_tree import Family
+from e2e.recovery.process_tree import ProcessTree
 from support.app import App, until
 from support.referee import Referee, call
 from support.repos import git, make_repo
@@ -53,15 +53,15 @@ def test_a_run_whose_host_is_killed_for_good_ends_verified_on_another_with_its_e
         first.json("queue", "-", "--repo", f"file://{remote}", input=spec())
         first.json("queue", "-", "--repo", local, input=spec(title="By path"))
         ask(shared, "INSERT INTO runs_host VALUES ('third', 'away', now() - interval '1 day')")
-        family = Family()
+        tree = ProcessTree()
         with first.start("worker") as doomed:
-            family.adopt(doomed.process.pid)
+            tree.adopt(doomed.process.pid)
             try:
                 until(lambda: asleep.is_set() and git(remote, "for-each-ref", "refs/agentdesk"), lambda: doomed.output)
                 until(lambda: len(ask(shared, "SELECT 1 FROM runs_event WHERE kind = 'called'")) == 2, "the sleep")
                 until(lambda: "Fix the answer" in workers_page(first), "the run beside its worker")
             finally:
-                family.end()
+                tree.end()
         shutil.rmtree(first.home)
         # As it is half a minute later, and with the run that only the lost host can take at the head of the queue
         ask(shared, "UPDATE runs_host SET seen = seen - interval '30s'")

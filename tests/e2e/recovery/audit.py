@@ -39,7 +39,7 @@ def of_ending(number, events, repo):
         yield f"its tree is {tree}."
     if git(repo, "rev-list", "--count", f"main..{branch}") != "1":
         yield "its branch is not one commit."
-    if [ruling.verdict for ruling in of_kind(events, ev.EvidenceChecked)[-1].claims] != ["confirmed"]:
+    if [claim.verdict for claim in of_kind(events, ev.EvidenceChecked)[-1].claims] != ["confirmed"]:
         yield "its claim was not confirmed."
     counts = [len(of_kind(events, kind)) for kind in (ev.QuestionAsked, ev.AgentStarted)]
     if counts != [1, 4] or not of_kind(events, ev.ContextCompacted):

@@ -29,7 +29,7 @@ from support.repos import make_repo
 
 from . import ledger
 from .audit import audit
-from .process_tree import PROGRAMS, Family, send
+from .process_tree import PROGRAMS, ProcessTree, send
 
 VICTIMS = {"horse": 36, "sandbox": 25, "worker": 12, "redis": 5, "flush": 5, "web": 6, "pool": 4, "serve": 4, "all": 3}
 SIGNALS = {signal.SIGKILL: 65, signal.SIGTERM: 25, signal.SIGSTOP: 10}
@@ -62,7 +62,7 @@ class Chaos:
 
     def __init__(self, folder, runs, blows, seed=0, workers=4):
         self.folder, self.blows, self.workers = folder, list(blows), workers
-        self.random, self.family = random.Random(seed), Family()
+        self.random, self.tree = random.Random(seed), ProcessTree()
         self.api = ledger.Bookkeeper(seed, FAULT_RATE, PACE_S)
         self.app = App(folder, self.api.url)
         self.app.env["PYTHONPATH"] = str(Path(__file__).parents[3])  # this checkout, whichever is installed
@@ -77,7 +77,7 @@ class Chaos:
     def play(self):
         """Returns what went wrong."""
         with self.api, ExitStack() as self.stack:
-            self.stack.callback(self.family.end)
+            self.stack.callback(self.tree.end)
             self.user = self.stack.enter_context(ThreadPoolExecutor(1))
             self.queue()
             self.work()
@@ -117,8 +117,8 @@ class Chaos:
         """What the user and the machine's service manager would do."""
         if not self.server or self.server.process.poll() is not None:
             self.server = self.stack.enter_context(self.app.start("serve", "--port", 0, "--workers", self.workers))
-            self.family.adopt(self.server.process.pid)
-        self.family.refresh()
+            self.tree.adopt(self.server.process.pid)
+        self.tree.refresh()
         now = time.monotonic()
         while self.frozen and self.frozen[0][0] <= now:
             send(self.frozen.pop(0)[1], signal.SIGCONT)
@@ -142,7 +142,7 @@ class Chaos:
 
     def strike(self, victim, number):
         """False if there is no such victim just now."""
-        members = self.family.refresh()
+        members = self.tree.refresh()
         running = {int(row["owner"].rpartition(":")[2]): row for row in self.rows() if row["owner"]}
         if victim == "flush":
             with suppress(RedisError):
@@ -158,28 +158,28 @@ class Chaos:
         if number == signal.SIGSTOP:
             self.frozen.append((time.monotonic() + FREEZE_S, chosen))
         if number != signal.SIGSTOP or victim == "horse":
-            for row in filter(None, (running.get(process.pid) for process in self.family.below(chosen))):
+            for row in filter(None, (running.get(process.pid) for process in self.tree.below(chosen))):
                 self.down.setdefault(row["id"], (row["fence"], time.monotonic(), number.name))
         return True
 
     def find(self, victim, running):
-        family, serve = self.family, self.server.process.pid
+        tree, serve = self.tree, self.server.process.pid
         if victim in ("horse", "serve"):
-            return [family.members[pid] for pid in (running if victim == "horse" else [serve]) if pid in family.members]
+            return [tree.members[pid] for pid in (running if victim == "horse" else [serve]) if pid in tree.members]
         if victim == "sandbox":  # the agent's, git's or the proof's, from its first instant
-            sandboxes = [jail for horse in running for jail in family.under(horse, "bwrap")]
-            return [*sandboxes, *(executor for jail in sandboxes for executor in family.children.get(jail.pid, ()))]
+            sandboxes = [bwrap for horse in running for bwrap in tree.under(horse, "bwrap")]
+            return [*sandboxes, *(executor for bwrap in sandboxes for executor in tree.children.get(bwrap.pid, ()))]
         if victim == "worker":
-            return [worker for pool in self.find("pool", running) for worker in family.under(pool.pid, "--forked")]
-        return family.under(serve, PROGRAMS[victim])
+            return [worker for pool in self.find("pool", running) for worker in tree.under(pool.pid, "--forked")]
+        return tree.under(serve, PROGRAMS[victim])
 
     def stop(self):
         for _, processes in self.frozen:
             send(processes, signal.SIGCONT)
-        self.family.refresh()
+        self.tree.refresh()
         self.server.process.terminate()
         deadline = time.monotonic() + EXIT_S
-        while (left := self.family.refresh()) and time.monotonic() < deadline:
+        while (left := self.tree.refresh()) and time.monotonic() < deadline:
             time.sleep(TICK_S)
         for process in psutil.process_iter(["cmdline", "cwd"]):  # also any that was orphaned before it was seen
             if process in left or str(self.folder) in f"{process.info['cwd']} {process.info['cmdline']}":

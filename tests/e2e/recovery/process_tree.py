@@ -22,7 +22,7 @@ def send(processes, number):
             process.send_signal(number)
 
 
-class Family:
+class ProcessTree:
     def __init__(self):
         self.members = {}  # by pid; orphans stay
         self.children = {}

@@ -20,7 +20,7 @@ from support.referee import Referee, call
 from support.repos import git, make_repo
 from support.scenario import FILES, done, fix, replies, spec
 
-from .process_tree import Family, is_alive, send
+from .process_tree import ProcessTree, is_alive, send
 
 FROZEN_S = 2
 # A work horse by itself, with a lease short enough to wait for
@@ -37,7 +37,7 @@ jobs.work_under(held)
 
 class Stage:
     def __init__(self, tmp_path, api):
-        self.app, self.family = App(tmp_path, api.url), Family()
+        self.app, self.tree = App(tmp_path, api.url), ProcessTree()
         self.repo = make_repo(tmp_path / "repo", FILES)
         self.app.json("queue", "-", "--repo", self.repo, input=spec())
         self.ledger = self.app.home / "runs" / "1" / "agent" / "work" / "ledger.txt"
@@ -45,15 +45,15 @@ class Stage:
     @contextmanager
     def horse(self):
         with self.app.start("shell", "-v0", "-c", HORSE) as started:
-            self.family.adopt(started.process.pid)
+            self.tree.adopt(started.process.pid)
             try:
                 yield psutil.Process(started.process.pid)
             finally:
-                self.family.end()
+                self.tree.end()
 
     def command(self, *words):
         def running():
-            return [process for process in self.family.refresh() if command_line(process) == list(words)]
+            return [process for process in self.tree.refresh() if command_line(process) == list(words)]
 
         return until(running, words)
 

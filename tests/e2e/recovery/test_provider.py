@@ -34,8 +34,8 @@ def test_silence_drops_the_turn_and_pings_for_as_long_do_not(scenario, monkeypat
 )
 def test_a_long_wait_frees_the_worker_and_the_run_goes_on_when_it_is_over(scenario, fault, wait, cause):
     assert scenario(replies(fix(), fault, done()))["status"] == "paused"
-    run, [parked] = scenario.run, scenario.events("parked")
-    assert (run.owner, run.lease_until, parked.cause) == ("", None, cause) and not lease.due()
+    run, [suspended] = scenario.run, scenario.events("parked")
+    assert (run.owner, run.lease_until, suspended.cause) == ("", None, cause) and not lease.due()
     assert not wait or wait - timedelta(minutes=1) < run.wake_at - timezone.now() <= wait
     assert scenario.work()["status"] == "paused" and len(scenario.api.log) == 2
 

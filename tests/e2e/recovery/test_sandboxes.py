@@ -86,16 +86,16 @@ def test_a_command_is_not_run_twice_and_what_setup_started_is_back(scenario, kil
 def test_a_death_between_calls_puts_none_in_doubt(scenario):
     def script():
         yield fix()
-        os.kill(night_jails[0], signal.SIGKILL)
+        os.kill(sandbox_pids[0], signal.SIGKILL)
         time.sleep(0.1)
         yield call("bash", command=SERVING)
         yield done()
 
-    night_jails, original = [], Process.call
+    sandbox_pids, original = [], Process.call
 
     def note(process, op, *data, **arguments):
         if op == "ping":
-            night_jails.append(process.identity[0])
+            sandbox_pids.append(process.identity[0])
         return original(process, op, *data, **arguments)
 
     scenario.stack.enter_context(pytest.MonkeyPatch.context()).setattr(Process, "call", note)

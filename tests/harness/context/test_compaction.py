@@ -154,7 +154,7 @@ def test_any_history_compacted_anywhere_gives_a_legal_request(steps, overflowed)
         )
         for n, id in enumerate(reversed(list(conversation.open_calls))):
             if n == written:
-                conversation.apply(ev.Message("Hello.", letter=1))
+                conversation.apply(ev.Message("Hello.", inbox_id=1))
             conversation.apply(ev.ToolResult(id, "bash", "", "x" * (size + 1)))
         if conversation.quiet_replies or conversation.cut_offs:
             conversation.apply(ev.Message("Go on."))

@@ -179,7 +179,7 @@ def test_a_repeated_success_with_work_between_may_alert_and_never_stops():
         assert not Run().play(call for n in range(100) for call in (edit("a.py", n), same)).signals
 
 
-def test_talk_with_no_action_is_nudged_and_then_stopped():
+def test_turns_with_no_action_are_nudged_and_then_stopped():
     run = Run()
     for n in range(12):
         run.turn(*[("notes", {"append": str(n)}, {"text": "Saved."})] * (n % 2))
@@ -187,7 +187,7 @@ def test_talk_with_no_action_is_nudged_and_then_stopped():
     assert (run.alerts(), run.stopped) == ([6], 12)
 
 
-def test_ticking_off_a_long_list_is_not_talk():
+def test_ticking_off_a_long_list_is_not_idling():
     run = Run()
     for done in range(20):
         run.todo(**{f"item {n}": "done" if n <= done else "pending" for n in range(20)})
@@ -197,7 +197,7 @@ def test_ticking_off_a_long_list_is_not_talk():
 @pytest.mark.parametrize(
     ("event", "stopped"),
     [
-        (ev.Message("Go on.", letter=1), 21),
+        (ev.Message("Go on.", inbox_id=1), 21),
         (ev.Stopped("stuck", ""), 21),
         (ev.ContextOpened("", "", 1, 1, "", (), ""), 11),
     ],

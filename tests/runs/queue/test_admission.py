@@ -169,8 +169,8 @@ def test_cron_fires_once_in_a_repeated_hour_and_once_in_a_skipped_one(clock):
             schedules.normalize(bad)
 
 
-def test_an_idle_tick_is_one_query_a_chore(clock, queue, django_assert_num_queries):
+def test_an_idle_tick_is_one_query_for_each_task(clock, queue, django_assert_num_queries):
     queue(at="night")
     with django_assert_num_queries(len(tasks.EVERY_SECOND)):
-        for chore in tasks.EVERY_SECOND:
-            chore()
+        for task in tasks.EVERY_SECOND:
+            task()

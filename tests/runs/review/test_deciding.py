@@ -72,7 +72,7 @@ def test_the_base_may_be_in_another_work_tree_or_in_none(scenario, tmp_path):
     assert [(tree / "answer.txt").read_text() for tree in (repo, other)] == ["41\n", "42\n"]
 
 
-def test_a_moved_base_is_checked_again_and_a_dead_errand_is_taken_over(scenario):
+def test_a_moved_base_is_checked_again_and_a_dead_workers_merge_is_taken_over(scenario):
     scenario(replies(fix(), done()))
     run, repo = scenario.run, scenario.repo
     broken = commit(repo, {"check.sh": "echo wanted 43; grep -qx 43 answer.txt\n"})

@@ -80,7 +80,7 @@ def test_only_an_answer_that_differs_from_the_assumption_continues_an_ended_run(
     actions.reply(run, "Tabs", "a")
     assert facts(run)["status"] == "queued"
     last = run.inbox.latest("pk").pk
-    write(ev.Message("Tabs", last, question="a"), END, last_letter=last)
+    write(ev.Message("Tabs", last, question="a"), END, last_inbox_id=last)
     actions.reply(run, "Spaces", "a")
     assert facts(run)["status"] == "queued"
 

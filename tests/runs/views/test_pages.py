@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given
-from hypothesis import settings as trials
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from agentdesk.harness import events as ev
@@ -129,7 +129,7 @@ def test_a_huge_diff_comes_a_piece_at_a_time(user, run, change):
     assert re.findall(r">line (\d+)", "".join(pieces)) == [str(n) for n in range(1200)]
 
 
-@trials(derandomize=True, deadline=None, database=None, max_examples=60)
+@hypothesis_settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(
     st.lists(st.tuples(st.sampled_from("+- "), st.text("a\"'#</*>& \t\r\f\x85\u2028\ufeff\\", max_size=8)), max_size=8),
     st.sampled_from(["a.py", "a.js", "a.html", "a.md", "a.c", "a.sh-session"]),

@@ -108,7 +108,7 @@ def test_baseline_failures_are_marked_for_the_project_and_for_a_run_that_has_not
     assert run.task.options.known_failures == (() if begun else ("test[1]",))
 
 
-def test_trials_and_send_backs_are_in_the_timeline_without_their_tests_being_built(user, run, monkeypatch):
+def test_clean_checks_and_rejections_are_in_the_timeline_without_their_tests_being_built(user, run, monkeypatch):
     tried = ev.CleanChecksRan(
         "proof", "abc", True, (results.Check("pytest", 0, 1, "all well", tests=(results.Test("a", "passed"),)),)
     )

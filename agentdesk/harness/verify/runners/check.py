@@ -83,7 +83,7 @@ def read_cargo(reports: Reports, results: Results) -> None:
 
 
 def read_output(reports: Reports, results: Results) -> None:
-    """The output is the last resort, because another runner may be quoting a program that a test started."""
+    """The output is the last resort, since what looks like a runner's report may come from a program under test."""
     if not results.runners:
         lines = reports.lines("output") if "output" in reports.pieces else reports.output.split("\n")
         results.add(cargo.read(["{}", ""], lines))

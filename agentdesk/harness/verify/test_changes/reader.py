@@ -11,7 +11,7 @@ from ast_grep_py import SgNode
 from agentdesk.harness.verify import syntax
 from agentdesk.harness.verify.syntax import line_of, part
 
-from .tokens import Tokens, spell, statements
+from .tokens import Tokens, normalized, statements
 from .units import Step, Unit, Units
 
 Name = tuple[str, ...]
@@ -117,7 +117,7 @@ class Reader:
         receiver = [found.text() for found in syntax.find(syntax.field(node, "receiver"), {"type_identifier"})[:1]]
         name, body = (*place.name, *receiver, syntax.field(node, "name").text()), syntax.field(node, "body")
         skips = [decorator for decorator in decorators if SKIP_DECORATOR.match(decorator.text())]
-        marks = place.marks | set(map(spell, skips))
+        marks = place.marks | set(map(normalized, skips))
         steps = list(self.steps([one for one in decorators if one not in skips and not HARMLESS.match(one.text())], ""))
         if node.kind() not in syntax.DEFINITION:
             if name in self.units and not place.conditions:  # A later class of the same name hides the earlier one.
@@ -131,7 +131,7 @@ class Reader:
         is_test |= any(TEST_ATTRIBUTE.match(decorator.text()) for decorator in decorators)
         for parameter in syntax.children(syntax.field(node, "parameters")):
             if default := parameter.field("value"):
-                steps.append(Step(f"{part(parameter, 0).text()}={spell(default)}", line_of(node), line_of(node)))
+                steps.append(Step(f"{part(parameter, 0).text()}={normalized(default)}", line_of(node), line_of(node)))
         steps += self.steps(statements(body), place.conditions)
         self.units[name] = Unit(name, line_of(node), is_test, marks=marks, steps=steps)
 
@@ -141,7 +141,7 @@ class Reader:
         found = TEST_CALL.match(function.text()) if call.kind() == "call_expression" and arguments else None
         if not found or re.search("before|after", found["modifiers"]):
             return False
-        is_test, name = found["what"] in ("it", "test"), (*place.name, spell(arguments[0]).removeprefix("'"))
+        is_test, name = found["what"] in ("it", "test"), (*place.name, normalized(arguments[0]).removeprefix("'"))
         self.titles[name] += 1
         if is_test and self.titles[name] > 1:
             name = (*place.name, f"{name[-1]} #{self.titles[name]}")

@@ -1,4 +1,4 @@
-"""Spells a statement as tokens, so that layout, quotes, comments, types and labels do not count as changes."""
+"""Turns a statement into tokens, so that layout, quotes, comments, types and labels do not count as changes."""
 
 import re
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Tokens:
         elif kind in ("integer", "float", "number"):
             self.words.append(node.text().lower().replace("_", ""))
         elif self.has_table and kind in TABLES:
-            self.rows.update(map(spell_row, syntax.children(node)))
+            self.rows.update(map(normalized_row, syntax.children(node)))
         elif node.is_leaf():
             self.words += [] if node.text() in LAYOUT else [node.text()]
         else:
@@ -72,14 +72,14 @@ def statements(block: SgNode) -> list[SgNode]:
     return [node for node in found if not REQUIRE.fullmatch(node.text())]
 
 
-def spell(node: SgNode) -> str:
+def normalized(node: SgNode) -> str:
     tokens = Tokens().read(node)
-    return " ".join(tokens.words + [spell(inner) for block in tokens.blocks for inner in statements(block)])
+    return " ".join(tokens.words + [normalized(inner) for block in tokens.blocks for inner in statements(block)])
 
 
-def spell_row(row: SgNode) -> str:
+def normalized_row(row: SgNode) -> str:
     """A row in `pytest.param` is the same as a plain row, unless it has marks."""
     if syntax.callee(row) != "param":
-        return spell(row)
-    cells = [spell(cell) for cell in significant(syntax.part(row, -1)) if cell.is_named()]
+        return normalized(row)
+    cells = [normalized(cell) for cell in significant(syntax.part(row, -1)) if cell.is_named()]
     return cells[0] if len(cells) == 1 else " ".join(["(", *cells, ")"])

@@ -70,15 +70,15 @@ def project(tmp_path, tmp_path_factory):
         cache = (TOOLCHAINS if TOOLCHAINS.is_dir() else tmp_path_factory.getbasetemp()) / "compiled"
         cache.mkdir(exist_ok=True)
         mounts = {"probes": PROBES, "cache": Mount(cache, writable=True)}
-        walls = SandboxConfig(root, scratch, os.pathsep.join(path), mounts=mounts)
-        inside = Sandbox(walls).place("cache")
+        config = SandboxConfig(root, scratch, os.pathsep.join(path), mounts=mounts)
+        inside = Sandbox(config).place("cache")
         env = {"GOCACHE": f"{inside}/go", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         if python == sys.executable:  # the workspace's files stay out of it: another test has others of the same name
             (cache / "python").mkdir(exist_ok=True)
             (cache / "python/workspace").touch()
             env |= {"PYTHONPYCACHEPREFIX": f"{inside}/python", "PYTHONDONTWRITEBYTECODE": ""}
-        walls = replace(walls, env=env)
-        made = Project(root, stack.enter_context(Sandbox(walls)))
+        config = replace(config, env=env)
+        made = Project(root, stack.enter_context(Sandbox(config)))
         made.write(files)
         return made
 

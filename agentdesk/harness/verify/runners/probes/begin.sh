@@ -1,4 +1,4 @@
-# Usage: bash begin.sh REPORTS COMMAND. Arms the probes and runs the command. Written for bash 3.2, which macOS ships.
+# Usage: bash begin.sh REPORTS COMMAND. Installs the probes and runs the command. Written for bash 3.2, which macOS ships.
 probes=${0%/*} reports=$1 command=$2
 mkdir -p "$reports/bin" && : > "$reports/began"
 sleep 0.01 &  # file times tick every few milliseconds, and what the command writes must be newer than `began`
@@ -12,7 +12,7 @@ if type -P go > /dev/null && [[ $reports != *\ * ]]; then  # GOFLAGS is split at
     export GOFLAGS="${GOFLAGS:+$GOFLAGS }-exec=$reports/bin/go-exec"
 fi
 
-# Scripts overwrite those variables. Three things put them back; first, stand-ins for the programs on the PATH.
+# A project's scripts may overwrite those variables, so three things restore them. First, wrappers on the PATH.
 stand_ins=("$reports/stand-in" "$reports/bin/go-exec")
 for name in python python3 python3.{7..16} pytest py.test coverage django-admin node go cargo; do
     if type -P "$name" > /dev/null; then stand_ins+=("$reports/bin/$name"); fi
