@@ -10,45 +10,44 @@ from .view import path_folders
 
 INHERITED = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
-UNATTENDED = {
-    "CI": "1",
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_OPTIONAL_LOCKS": "0",  # `git status` would try to refresh the read-only index
-    "EMAIL": "agent@localhost",  # lets tests commit in repos of their own
-    "DEBIAN_FRONTEND": "noninteractive",
-    "PIP_NO_INPUT": "1",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "UV_LINK_MODE": "copy",  # no hard link crosses from the home to the workspace
-    "npm_config_update_notifier": "false",
-    "npm_config_fund": "false",
-    "PYTHONUNBUFFERED": "1",
+# Tests read the environment, so it holds what a terminal or CI sets. Settings for tools belong in `base_files`.
+USUAL = {"CI": "true", "TERM": "xterm-256color", "USER": "agent", "LOGNAME": "agent", "SHELL": "/bin/bash"}
+# Checks run without these: begin.sh unsets them.
+WHILE_EDITING = {
+    "PYTHONUNBUFFERED": "1",  # shows the output of a command that still runs, or was killed
     "PYTHONDONTWRITEBYTECODE": "1",  # an edit of the same size within the same second would leave a stale .pyc
 }
+VIRTUAL_ENVIRONMENTS = (".venv", "venv")
 
 
 def base_environment(config: SandboxConfig, layout: Layout) -> dict[str, str]:
     return {
         "LANG": "en_US.UTF-8" if MACOS else "C.UTF-8",
         **{name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)},
-        **UNATTENDED,
+        **USUAL,
+        **WHILE_EDITING,
         "PATH": os.pathsep.join(path_folders(config.path)) or os.defpath,
         "HOME": layout.home.inside,
         "TMPDIR": layout.tmp.inside,
-        "USER": "agent",
-        "LOGNAME": "agent",
-        "SHELL": "/bin/bash",
     }
 
 
+def virtual_environments(*folders: str) -> str:
+    """Returns the PATH entries for the virtual environments in these folders, even if setup has yet to make them."""
+    return os.pathsep.join(f"{folder}/{name}/bin" for folder in dict.fromkeys(folders) for name in VIRTUAL_ENVIRONMENTS)
+
+
 def base_files(layout: Layout) -> dict[str, str]:
-    """Returns config files by their path in the home. Without them, pnpm moves its store into the workspace."""
-    store = f"{layout.home.inside}/.local/share/pnpm/store"
-    return {".config/pnpm/rc": f"store-dir={store}\n", ".config/pnpm/config.yaml": f"storeDir: {json.dumps(store)}\n"}
+    """Returns the settings that suit tools to the sandbox, as config files by their path in the home."""
+    store = f"{layout.home.inside}/.local/share/pnpm/store"  # or pnpm moves it into the workspace
+    return {
+        ".config/git/config": "[user]\nname = Agent\nemail = agent@localhost\n[core]\neditor = true\n",
+        ".pip/pip.conf": "[global]\nno-input = true\ndisable-pip-version-check = true\n",
+        ".config/uv/uv.toml": 'link-mode = "copy"\n',  # no hard link crosses from the home to the workspace
+        ".npmrc": "update-notifier=false\nfund=false\n",
+        ".config/pnpm/rc": f"store-dir={store}\n",
+        ".config/pnpm/config.yaml": f"storeDir: {json.dumps(store)}\n",
+    }
 
 
 def through_proxy(port: int) -> dict[str, str]:

@@ -55,7 +55,9 @@ def launch(config: SandboxConfig, layout: Layout, network: Network | None, clean
         limits = list(kernel_limits(config).items())
         process.call("begin", workspace=layout.workspace.inside, env=env | dict(config.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
-        for name, text in (base_files(layout) | mirrors.files).items():
+        files = base_files(layout)
+        for name in files | mirrors.files:
+            text = files.get(name, "") + mirrors.files.get(name, "")
             process.call("write", text.encode(), path=f"{layout.home.inside}/{name}", overwrite=True, token="launch")
     except ConnectionError:
         if not (message := process.close()):

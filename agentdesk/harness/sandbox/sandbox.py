@@ -16,6 +16,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.text import clean, cut, splice, well_formed
 
 from .config import SandboxConfig, lay_out
+from .environment import virtual_environments
 from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply
 from .launch import BASH, NotStarted, launch
@@ -101,6 +102,10 @@ class Sandbox:
         """The pid and start time that `kill_sandbox` takes. They change when a dead sandbox is replaced."""
         return self._live().identity
 
+    def activated(self, *arguments: str) -> list[str]:
+        """Returns the argument list that runs bash with the project's virtual environment on PATH."""
+        return ["/bin/sh", "-c", 'PATH=$0:$PATH exec "$@"', virtual_environments(self.workspace), BASH, *arguments]
+
     def run(
         self,
         command: str | Sequence[str],
@@ -109,8 +114,11 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         limit: int = OUTPUT_LIMIT,
     ) -> Outcome:
-        """Runs a bash command line, or an argument list, in the workspace with no input."""
-        if not (argv := _argv(command)):
+        """Runs a bash command line, or an argument list, in the workspace with no input.
+
+        A command line is `activated`. An argument list is not, so no file in the workspace can replace its program.
+        """
+        if not (argv := self.activated("-c", "--", command) if isinstance(command, str) else list(command)):
             raise ValueError("The argument list is empty")
         arguments = {"argv": argv, "env": dict(env or {}), "limit": limit}
         outcome = _outcome(self._for_command(), "run", limit, arguments, timeout)
@@ -122,14 +130,14 @@ class Sandbox:
         """Starts a background job and returns its number."""
         with self._lock:
             job, process = len(self._jobs) + 1, self._for_command()
-            _call(process, "start", job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+            _call(process, "start", job=job, argv=self.activated("-c", "--", command), limit=OUTPUT_LIMIT)
             self._jobs[job] = process
         return job
 
     def attach(self, command: str) -> Attached:
         """Starts a program connected to a socket, which the caller closes. `interrupt` leaves it running."""
         process, job = self._live(), next(self._attached)
-        stdio = process.attach(job=job, argv=_argv(command), limit=OUTPUT_LIMIT)
+        stdio = process.attach(job=job, argv=[BASH, "-c", "--", command], limit=OUTPUT_LIMIT)
         return Attached(stdio, lambda: _outcome(process, "stop", STDERR_LIMIT, {"job": job}, KILL_SECONDS))
 
     def poll(self, job: int, wait: float = 0) -> Outcome:
@@ -223,10 +231,6 @@ class Sandbox:
         if self.lost_services:
             raise SandboxDied
         return process
-
-
-def _argv(command: str | Sequence[str]) -> list[str]:
-    return [BASH, "-c", "--", command] if isinstance(command, str) else list(command)
 
 
 def _call(process: Process, op: str, data: bytes = b"", **arguments: Any) -> Reply:

@@ -55,7 +55,8 @@ class Checker:
 
     def run_setup(self, sandbox: Sandbox) -> Check:
         command = self.spec.options.setup
-        outcome = sandbox.run(["bash", "-eo", "pipefail", "-c", command], timeout=self.longest_step)
+        # With +h, bash looks each program up anew, and so finds a virtual environment that an earlier line made.
+        outcome = sandbox.run(sandbox.activated("+h", "-eo", "pipefail", "-c", command), timeout=self.longest_step)
         self.raise_if_interrupted()
         output = self.mask.text(outcome.explained, printed=True)  # A message may later quote only a part of it.
         return Check(command, outcome.exit_code or 0, outcome.seconds, output, outcome.stopped == "timeout")

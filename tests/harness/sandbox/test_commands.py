@@ -41,7 +41,7 @@ def test_a_command_that_cannot_run_is_an_outcome(box, command, code):
 
 
 def test_nothing_waits_for_input_or_for_a_child_left_behind(box):
-    for command in ("cat", f"{PYTHON} -Ic 'input()'", "seq 999 | $PAGER", "seq 999 | more", "sleep 999 &", "yes|head"):
+    for command in ("cat", f"{PYTHON} -Ic 'input()'", "git -p help -a", "seq 999 | more", "sleep 999 &", "yes|head"):
         assert box.run(command, timeout=20).stopped == ""
 
 

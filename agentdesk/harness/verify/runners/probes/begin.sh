@@ -3,6 +3,7 @@ probes=${0%/*} reports=$1 command=$2
 mkdir -p "$reports/bin" && : > "$reports/began"
 sleep 0.01 &  # file times tick every few milliseconds, and what the command writes must be newer than `began`
 export AGENTDESK_REPORTS=$reports
+unset PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE  # neither a terminal nor CI sets them
 # The variables that a rerun repeats. Those that only a script sets are left out, since they may hold secrets.
 { [[ $command == *=* ]] && grep -oE '[A-Z_][A-Z0-9_]*=' <<< "$command" | tr -d = | grep -vx PATH; echo TZ; } > "$reports/repeated"
 

@@ -8,6 +8,10 @@ find . \( -name .git -o -name node_modules -o -name site-packages -o -name __pyc
     -o -type f -name '*.xml' -newer "$reports/began" -cnewer "$reports/began" -exec grep -l '<testsuite' {} + |
     LC_ALL=C sort | while IFS= read -r file; do cp "$file" "$reports/$((count++)).xml"; done
 
+# An edit of the same size within the same second would leave the bytecode that the command wrote stale.
+find . \( -name .git -o -name node_modules -o -name site-packages \) -prune \
+    -o -type f -path '*/__pycache__/*.pyc' -newer "$reports/began" -exec rm -f {} +
+
 cd "$reports" || exit
 [ -f "$output" ] && grep -qaE '^running [0-9]+ tests?$' "$output" && cp "$output" output  # for cargo.py
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = os.path.dirname(os.path.dirname(__file__))  # noqa: PTH120
-PROBE_FOR = {"_pytest.config": "for_pytest", "unittest.suite": "for_unittest"}
+PROBE_FOR = {"_pytest.config": "for_pytest", "unittest.loader": "for_unittest"}
 
 
 class AfterImport:

@@ -5,15 +5,37 @@ from __future__ import annotations
 import os
 import re
 import sys
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from .report import Report, describe, frames, python
+from .report import Report, describe, frames, hide, python
 
 EVENTS = "startTest stopTest addSuccess addError addFailure addSubTest addSkip addExpectedFailure addUnexpectedSuccess"
 
 
-def attach(module: Any) -> None:
+def attach(loader: Any) -> None:
+    for name in ("discover", "loadTestsFromName"):
+        setattr(loader.TestLoader, name, unseen(getattr(loader.TestLoader, name)))
+    watch(loader.suite)
+
+
+def unseen(load: Any) -> Any:
+    """Hides the probes while test modules are imported, since one may copy the environment then."""
+
+    @wraps(load)
+    def hiding(*args: Any, **kwargs: Any) -> Any:
+        hidden = hide(os.environ) if Report.wanted() else {}
+        visible = {name: os.environ.get(name) for name in hidden}
+        try:
+            return load(*args, **kwargs)
+        finally:  # what the modules set stays
+            os.environ.update({name: hidden[name] for name in hidden if os.environ.get(name) == visible[name]})
+
+    return hiding
+
+
+def watch(module: Any) -> None:
     call = module.BaseTestSuite.__call__
 
     def watched_call(suite: Any, *args: Any, **kwargs: Any) -> Any:

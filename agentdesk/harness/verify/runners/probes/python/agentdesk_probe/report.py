@@ -34,19 +34,7 @@ class Report:
         return Report.owner is None and os.access(os.environ.get("AGENTDESK_REPORTS", ""), os.W_OK)
 
     def hide(self) -> None:
-        """Takes the probes out of the environment, so that tests and what they start see the user's own."""
-        reports, probes = self.environ["AGENTDESK_REPORTS"], str(Path(__file__).parents[2])
-        added = {
-            "PATH": (":", f"{reports}/bin"),
-            "PYTHONPATH": (":", f"{probes}/python"),
-            "NODE_OPTIONS": (" ", f'--require="{probes}/node/preload.cjs"'),
-            "GOFLAGS": (" ", f"-exec={reports}/bin/go-exec"),
-        }
-        self.hidden = {name: self.environ.pop(name) for name in (*added, *OURS) if name in self.environ}
-        for name, (separator, part) in added.items():
-            rest = self.hidden.get(name, "").replace(part + separator, "").replace(part, "").strip(separator)
-            if rest:
-                self.environ[name] = rest
+        self.hidden = hide(self.environ)
 
     def close(self) -> None:
         self.environ.update(self.hidden)
@@ -66,6 +54,23 @@ class Report:
         env = {name: self.environ.get(name, "") for name in self.repeated}
         env["PYTHONPATH"] = ":".join(filter(None, entries))
         return {name: value for name, value in env.items() if value}
+
+
+def hide(environ: Any) -> dict[str, str]:
+    """Takes the probes out of the environment, so that tests see the user's own. Returns what to put back."""
+    reports, probes = environ["AGENTDESK_REPORTS"], str(Path(__file__).parents[2])
+    added = {
+        "PATH": (":", f"{reports}/bin"),
+        "PYTHONPATH": (":", f"{probes}/python"),
+        "NODE_OPTIONS": (" ", f'--require="{probes}/node/preload.cjs"'),
+        "GOFLAGS": (" ", f"-exec={reports}/bin/go-exec"),
+    }
+    hidden = {name: environ.pop(name) for name in (*added, *OURS) if name in environ}
+    for name, (separator, part) in added.items():
+        rest = hidden.get(name, "").replace(part + separator, "").replace(part, "").strip(separator)
+        if rest:
+            environ[name] = rest
+    return hidden
 
 
 def frames(traceback: Any) -> list[str]:
