@@ -50,7 +50,12 @@ TASKS = {
     "dry_run": Task(preflight.pending_dry_runs, preflight.perform, settings.DRY_RUN_QUEUE),
 }
 # Every host has a scheduler, so each of these must be safe to run twice at once.
-EVERY_SECOND: tuple[Callable[[], None], ...] = (schedules.fire, dispatch.dispatch, sender.keep_hours)
+EVERY_SECOND: tuple[Callable[[], None], ...] = (
+    schedules.fire,
+    dispatch.dispatch,
+    preflight.repeat_outdated,
+    sender.keep_hours,
+)
 
 
 def periodic() -> list[tuple[Callable[[], None], float]]:

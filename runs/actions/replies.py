@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
 from runs.models import Run, Status, transitions
-from runs.projects import allowlist
+from runs.projects import allowlist, current
 from runs.queue import lease
 from runs.report import Report, checkpoints, limits, report
 from runs.report.questions import FOR_PROJECT, FOR_RUN, Question
@@ -45,6 +45,8 @@ def reply(
         refuse_stale(found, asked, seen, changes_run=bool(commit or more))
         if asked and asked.is_about_host:
             grant(run, asked, text)
+        if asked and asked.asked.setup:
+            decide_setup(run, asked, text)
         fields = {"text": text, "question": asked and asked.asked.call, "commit": commit, **more}
         run.inbox.create(kind="message", fields={name: value for name, value in fields.items() if value})
         if asked:
@@ -95,6 +97,16 @@ def grant(run: Run, asked: Question, answer: str) -> None:
         )
     if answer == FOR_PROJECT:
         allowlist.allow(run.project_id, asked.asked.host)
+
+
+def decide_setup(run: Run, asked: Question, answer: str) -> None:
+    """Applies the setup command that the agent proposed, if the answer is a plain yes."""
+    from agentdesk.harness.agent.questions import is_yes  # Imported late, so that commands start without the agent.
+
+    if asked.answers:
+        raise UserError(f"You answered “{asked.answer}” already. To change the setup now, edit the project.")
+    if is_yes(answer):
+        current.apply_setup(run, asked.asked.setup)
 
 
 def allow(run: Run, host: str, for_project: bool) -> str:

@@ -21,6 +21,7 @@ from agentdesk.harness.state.event_store import LeaseLost, RunTotals
 from runs import bus
 from runs.maintenance import full_disk
 from runs.models import Run, Status
+from runs.projects import current
 from runs.queue import crashes, lease
 
 from .event_store import EventStore
@@ -76,6 +77,7 @@ def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: ty
         return
     mask = Mask()
     try:
+        current.refresh(run)
         config = config_for(run)
         mask = config.secrets.mask
         ctx = RunContext(config, event_store(run, held), import_string(settings.MODEL_FACTORY))

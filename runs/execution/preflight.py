@@ -1,5 +1,6 @@
 """Checks what a queued run will need while the user is still awake. It costs no money, and never delays the run."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
@@ -13,23 +14,59 @@ from django.utils.module_loading import import_string
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.verify import startup
 from runs import bus, maintenance
 from runs.claims import Claim
-from runs.models import Preflight, Run
+from runs.models import Preferences, Preflight, Run
 from runs.models.notify import Channel
 from runs.notify import outbox
-from runs.projects import allowlist, provider
+from runs.projects import allowlist, current, provider, secrets
+from runs.queue import admission
 
 Stage = Preflight.Stage
 GRACE = timedelta(seconds=2)  # for an idle worker to take the run, which makes a preflight needless
 MAX_TRIES = 3
-CANNOT_RUN = (126, 127)  # the shell's exit codes for a command that it cannot execute, or cannot find
+MAX_NAMES = 5
 
 
-def request(run: Run) -> None:
+def request(run: Run, inputs: str = "") -> None:
     """Replaces the row, so that a preflight that is under way loses its claim."""
     Preflight.objects.filter(run=run).delete()
-    Preflight.objects.create(run=run, free_at=timezone.now() + (timedelta() if run.wake_at else GRACE))
+    free_at = timezone.now() + (timedelta() if run.wake_at else GRACE)
+    Preflight.objects.create(run=run, free_at=free_at, inputs=inputs)
+
+
+def repeat_outdated() -> None:
+    """Starts a preflight again when something that it depends on has changed. The scheduler calls this."""
+    rows = Preflight.objects.filter(run__host=settings.HOST).select_related("run__project", "run__after")
+    for found in rows.defer("baselined", "checks"):
+        if (inputs := inputs_of(found.run)) == found.inputs:
+            continue
+        row = Preflight.objects.filter(pk=found.pk)
+        with transaction.atomic():
+            if not row.filter(tries=0).update(inputs=inputs) and row.select_for_update().exists():
+                request(found.run, inputs)
+        bus.publish(found.run_id)
+
+
+def inputs_of(run: Run) -> str:
+    task, stored = current.task_of(run), secrets.file_of(run.project)
+    project = task.options.setup, task.checks, run.project.source, run.project.path
+    keys = provider.api_key(), settings.MODEL_BASE_URL, stored.exists() and stored.stat().st_mtime_ns
+    return hashlib.sha256(repr((project, keys, chain_problem(run), chain_start(run))).encode()).hexdigest()
+
+
+def chain_problem(run: Run) -> str:
+    """Says so if the run that this one starts after has ended in a way that does not let it start."""
+    if not run.after or run.after.is_open:
+        return ""
+    return admission.earlier_run_unfinished(admission.QueueState(Preferences.load(), timezone.now()), run)
+
+
+def chain_start(run: Run) -> str:
+    """Returns the commit that a chained run will start from, once that is known and on this host."""
+    first = run.after
+    return first.commit if first and not first.is_open and first.host == run.host and not chain_problem(run) else ""
 
 
 def pending_basics() -> QuerySet[Preflight]:
@@ -44,6 +81,7 @@ def perform(claim: Claim[Preflight]) -> None:
     """Does the next stage. The claim is lost when the run starts or is cancelled, since that deletes the row."""
     found, stage, baselined = claim.item, Stage.DONE, ""
     is_dry_run = found.stage == Stage.DRY_RUN
+    current.refresh(found.run)
     with claim.renewed():
         if found.tries > MAX_TRIES + is_dry_run:  # the basics took one try
             text = f"It was interrupted {MAX_TRIES} times. The log of `serve` may say why."
@@ -52,6 +90,8 @@ def perform(claim: Claim[Preflight]) -> None:
             checks, baselined = dry_run(claim)
         else:
             checks = [attempt(name, check, found.run) for name, check in BASICS.items()]
+            if problem := chain_problem(found.run):
+                checks.append(result("earlier run", False, problem))
             if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
                 stage = Stage.DRY_RUN
     with transaction.atomic():
@@ -115,6 +155,7 @@ def dry_run(claim: Claim[Preflight]) -> tuple[list[dict[str, Any]], str]:
     from .run_config import config_for
 
     run = claim.item.run
+    run.start = run.start or chain_start(run)  # This is not saved.
     config = replace(config_for(run), folder=settings.HOME / "rehearsals" / str(run.pk), deadline=None, transfer=None)
     ctx = RunContext(config, store := MemoryEventStore(), import_string(settings.MODEL_FACTORY))
     claim.on_loss = lambda: ctx.cancellation.interrupt("lease")
@@ -124,19 +165,29 @@ def dry_run(claim: Claim[Preflight]) -> tuple[list[dict[str, Any]], str]:
         return [], ""
     baseline = next((event for event in store.events if isinstance(event, ev.BaselineRan)), None)
     if problem or not baseline:
-        return [result("setup" if ctx.state.workspace.base else "base", False, problem)], ""
+        step = "checks" if problem.startswith(startup.CANNOT_START) else "setup"
+        return [result(step if ctx.state.workspace.base else "base", False, problem)], ""
     with transaction.atomic():
         allowlist.learn(run.project_id, baseline.hosts)
     setup = result("setup", True, "It ran." if run.task.options.setup else "There is none.")
-    return [setup, judge_baseline(baseline)], ev.encode(baseline)
+    return [setup, judge_baseline(baseline), *loading_problems(baseline)], ev.encode(baseline)
 
 
 def judge_baseline(baseline: ev.BaselineRan) -> dict[str, Any]:
     """A check that fails is not broken, since the task may be to fix it."""
+    if not baseline.checks:
+        return result("checks", False, "There are none, so it cannot be verified. Add one to the project or the task.")
     for check in baseline.checks:
-        if check.timed_out or check.exit_code in CANNOT_RUN:
-            how = "timed out" if check.timed_out else "names a program that cannot be run"
-            return result("checks", False, f"`{check.command}` {how}.")
+        if check.timed_out:
+            return result("checks", False, f"`{check.command}` timed out.")
     if failed := [f"`{check.command}`" for check in baseline.checks if check.exit_code]:
         return result("checks", True, f"They run. Before any work, this fails: {', '.join(failed)}.")
-    return result("checks", True, "They pass." if baseline.checks else "There are none, so it cannot be verified.")
+    return result("checks", True, "They pass.")
+
+
+def loading_problems(baseline: ev.BaselineRan) -> list[dict[str, Any]]:
+    if not (names := startup.unloadable(baseline.checks)):
+        return []
+    listed = ", ".join(f"`{name}`" for name in names[:MAX_NAMES]) + " and others" * (len(names) > MAX_NAMES)
+    text = f"These cannot load: {listed}. Unless the task is to make them load, fix the setup."
+    return [result("tests", True, text) | {"warning": True}]

@@ -73,6 +73,7 @@ class Preflight(models.Model):
     free_at = models.DateTimeField()  # when the current claim on it expires
     tries = models.PositiveIntegerField(default=0)  # also the fencing token of the current claim
     checks = models.JSONField(default=list)  # [{name, ok, text}]
+    inputs = models.CharField(max_length=64, default="")  # a digest of what its result depends on
     baselined = models.TextField(default="")  # the encoded BaselineRan event of the dry run
 
     def __str__(self) -> str:
@@ -92,6 +93,8 @@ class Preflight(models.Model):
             return f"Not ready: {', '.join(check['name'] for check in self.problems)}"
         if self.stage == self.Stage.DRY_RUN:
             return "Trying setup and the checks"
+        if any(check.get("warning") for check in self.checks):
+            return "Ready for tonight, but some tests cannot load"
         return "Ready for tonight" if self.stage == self.Stage.DONE else "Not checked yet"
 
     @cached_property

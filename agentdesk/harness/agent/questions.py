@@ -8,7 +8,7 @@ from agentdesk.harness.session.cancellation import Suspend
 from . import Agent
 from .tool import ToolError
 
-YES = re.compile(r"(?:allow|approve|yes|ok|okay|go ahead)(?:e?d| it)?[\s.!]*", re.IGNORECASE)
+YES = re.compile(r"(?:allow|apply|approve|yes|ok|okay|go ahead)(?:e?d| it)?[\s.!]*", re.IGNORECASE)
 
 
 def pose(agent: Agent, asked: ev.QuestionAsked) -> None:

@@ -7,7 +7,16 @@ import msgspec
 
 from .base import MAIN, Ending, Event, Json, Limit, Miss
 from .evidence import Finding
-from .session import BaselineRan, BaseResolved, FileChange, RunEnded, RunSuspended, SandboxStarted, SetupRan
+from .session import (
+    BaselineRan,
+    BaseResolved,
+    FileChange,
+    RunEnded,
+    RunSuspended,
+    SandboxStarted,
+    SetupChanged,
+    SetupRan,
+)
 from .steps import (
     AgentStarted,
     Alert,
@@ -97,6 +106,7 @@ __all__ = [
     "RunResumed",
     "RunSuspended",
     "SandboxStarted",
+    "SetupChanged",
     "SetupRan",
     "Stopped",
     "TestChange",

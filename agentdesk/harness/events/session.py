@@ -35,6 +35,11 @@ class BaselineRan(Event, frozen=True, tag="baselined"):
     hosts: tuple[str, ...] = ()  # that setup and the checks used, and that the project may use from now on
     cached: bool = False
     flaky: tuple[str, ...] = ()  # tests that failed and then passed
+    path: str = ""  # the PATH that the checks had
+
+
+class SetupChanged(Event, frozen=True, tag="setup_changed"):
+    """The run's setup, checks or PATH changed, so its baseline and the results of its checks no longer count."""
 
 
 class FileChange(Struct, frozen=True):

@@ -69,8 +69,9 @@ class QuestionAsked(Event, frozen=True, tag="asked"):
     question: str
     options: tuple[str, ...] = ()
     assumption: str = ""  # without one, the run waits
-    about: Literal["", "host", "command", "walls", "plan"] = ""  # what the harness asks about; empty if the agent asks
+    about: Literal["", "host", "command", "walls", "plan", "setup"] = ""  # empty for the agent's own questions
     host: str = ""
+    setup: str = ""  # the setup command that the agent proposes
 
 
 class PolicyDecision(Event, frozen=True, tag="ruled"):

@@ -11,9 +11,10 @@ import msgspec
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.folders import remove
+from agentdesk.harness.verify import startup
 from agentdesk.harness.workspace.git import locked
 
-from . import checking, left_out
+from . import checking, left_out, setup_changes
 from .workspace import Workspace
 
 REBUILT = (
@@ -23,6 +24,7 @@ REBUILT = (
 
 
 def prepare(workspace: Workspace) -> None:
+    setup_changes.apply(workspace)
     make_ready(workspace)
     if workspace.config.seed and not workspace.progress.rewinds:  # only now, since the baseline is of the base alone
         workspace.log.save(ev.CheckpointRestored(workspace.config.seed))
@@ -42,7 +44,7 @@ def make_ready(workspace: Workspace) -> None:
     clone_afresh(workspace)
     cache = cache_file(workspace)
     known = json.loads(cache.read_text()) if cache.exists() else {}
-    if state.verification.baseline:
+    if had_baseline := bool(state.verification.baseline):
         workspace.downloads.lend(workspace.scratch)
         set_up(workspace)
         if state.agents.conversations[ev.MAIN].opened:
@@ -51,9 +53,13 @@ def make_ready(workspace: Workspace) -> None:
         take_baseline(workspace, msgspec.convert(known.get("baseline"), ev.BaselineRan | None))
     leftovers = workspace.clone.ignore_untracked(known.get("leftovers"))
     workspace.log.save()
-    workspace.ready_mark.touch()
-    if not known and not workspace.progress.checkpoint:
+    holds_work = bool(workspace.progress.checkpoint)
+    if not known and not (had_baseline and holds_work):
         cache_baseline(cache, state.verification.baseline, leftovers)
+    if holds_work and not had_baseline:  # this clone has the base alone, so the work needs another
+        make_ready(workspace)
+    else:
+        workspace.ready_mark.touch()
 
 
 def clone_afresh(workspace: Workspace) -> None:
@@ -80,6 +86,8 @@ def set_up(workspace: Workspace) -> None:
 
 def take_baseline(workspace: Workspace, known: ev.BaselineRan | None) -> None:
     """On a base that holds no agent's work, the user's own commands may reach any public host."""
+    if known and any(map(startup.missing, known.checks)):  # the program may have been installed since
+        known = None
     if workspace.config.trusted_base:
         lent = workspace.downloads.lend_while_learning(workspace.scratch)
         with workspace.sandboxes.network.learning() as hosts:
@@ -94,7 +102,10 @@ def take_baseline(workspace: Workspace, known: ev.BaselineRan | None) -> None:
         set_up(workspace)
         found = known or checking.checker(workspace).run_baseline(workspace.sandbox)
     workspace.sandboxes.network.take_refused()
-    workspace.log.add(ev.BaselineRan(found.checks, tuple(sorted(hosts)), cached=bool(known), flaky=found.flaky))
+    if obstacle := startup.obstacle(workspace.config.spec, found.checks):
+        raise UserError(obstacle)
+    path = workspace.config.path
+    workspace.log.add(ev.BaselineRan(found.checks, tuple(sorted(hosts)), bool(known), found.flaky, path=path))
 
 
 def cache_baseline(cache: Path, baseline: ev.BaselineRan | None, leftovers: dict[str, Any]) -> None:

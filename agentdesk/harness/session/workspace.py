@@ -84,8 +84,8 @@ class Workspace:
             self._clone = self._sandbox = None
 
     def start(self) -> str:
-        """The checkpoint that a new clone gets its files from, if there is one."""
-        return self.progress.checkpoint
+        """The checkpoint that a new clone gets its files from, if there is one. The baseline needs the base alone."""
+        return self.progress.checkpoint if self.log.state.verification.baseline else ""
 
     def make_clone(self, folder: Path, commit: str) -> Clone:
         config, sandboxed = self.config, self.options.sandbox == "on"

@@ -25,6 +25,7 @@ class Spec(Struct, frozen=True):
     checks: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()
     says_when_done: bool = False  # it has a "Done means" of its own
+    inherited: tuple[str, ...] = ()  # which of "setup" and "checks" it leaves to its project
 
     def numbered(self) -> Iterator[tuple[str, str]]:
         return ((f"R{number}", text) for number, text in enumerate(self.requirements, 1))
@@ -48,6 +49,7 @@ def parse(source: str, defaults: Mapping[str, Any] | None = None, default_checks
         checks=tuple(dict.fromkeys(found.checks or default_checks)),
         requirements=tuple(found.requirements),
         says_when_done=bool(found.checks or found.requirements),
+        inherited=("setup",) * ("setup" not in options) + ("checks",) * (not found.checks),
     )
 
 

@@ -27,6 +27,8 @@ class Verification:
         match event:
             case ev.BaselineRan():
                 self.baseline = event
+            case ev.SetupChanged():
+                self.baseline, self.gate, self.gate_timeouts, self.failures, self.clean_checks = None, None, 0, [], {}
             case ev.CheckpointRestored():
                 self.gate = None
             case ev.ChecksRan(quick=False):

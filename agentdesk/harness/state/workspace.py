@@ -9,6 +9,7 @@ from agentdesk.harness.workspace.authorship import Writes
 @dataclass
 class WorkspaceProgress:
     base: ev.BaseResolved | None = None
+    setup: str | None = None  # the command that it was last set up with, or None before that
     setup_seconds: float = 0
     serves: bool = False  # setup left something running
     sandboxes: list[ev.SandboxStarted] = field(default_factory=list)  # those that may still be alive
@@ -24,6 +25,11 @@ class WorkspaceProgress:
                 self.base = event
             case ev.SetupRan():
                 self.setup_seconds, self.serves = event.result.seconds, event.serves
+                self.setup = event.result.command
+            case ev.BaselineRan():
+                self.setup = self.setup or ""
+            case ev.SetupChanged():
+                self.setup, self.setup_seconds, self.serves = None, 0, False
             case ev.SandboxStarted():
                 self.sandboxes.append(event)
             case ev.CheckpointSaved():
