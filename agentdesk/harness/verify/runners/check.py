@@ -2,13 +2,13 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
 from agentdesk.harness.events.results import Check
 from agentdesk.harness.sandbox import Mount, Sandbox
 from agentdesk.harness.text import clean
-from agentdesk.harness.verify.runners import cargo, go, junit
+from agentdesk.harness.verify.runners import cargo, go, junit, tap
 from agentdesk.harness.verify.runners.records import Results, from_probe
 
 PROBES = Mount(Path(__file__).with_name("probes"), writable=False)
@@ -65,9 +65,12 @@ class Reports:
     def lines(self, name: str) -> Iterator[str]:
         return (line for block in self.blocks(name) for line in clean(block).split("\n"))
 
+    def output_lines(self) -> Iterable[str]:
+        return self.lines("output") if "output" in self.pieces else self.output.split("\n")
+
 
 def read_probe_records(reports: Reports, results: Results) -> None:
-    """Reads what the probes for pytest, unittest, jest, vitest and node:test wrote."""
+    """Reads what the probes for pytest, unittest and the JavaScript runners wrote."""
     for name in reports.named(".jsonl"):
         results.add(from_probe(line for block in reports.blocks(name) for line in block.split(b"\n")))
 
@@ -82,11 +85,17 @@ def read_cargo(reports: Reports, results: Results) -> None:
         results.add(cargo.read(list(reports.lines(f"{name}-call")), reports.lines(name)))
 
 
+def read_prove(reports: Reports, results: Results) -> None:
+    for name in reports.named(".tap"):
+        lines = reports.lines(name)
+        results.add(tap.read(lines, file=next(lines, "")))
+
+
 def read_output(reports: Reports, results: Results) -> None:
     """The output is the last resort, since what looks like a runner's report may come from a program under test."""
     if not results.runners:
-        lines = reports.lines("output") if "output" in reports.pieces else reports.output.split("\n")
-        results.add(cargo.read(["{}", ""], lines))
+        results.add(cargo.read(["{}", ""], reports.output_lines()))
+        results.add(tap.read(reports.output_lines()))
     if results.runners <= {"go"}:
         results.add(go.unbuilt(reports.output))
 
@@ -99,4 +108,4 @@ def read_junit(reports: Reports, results: Results) -> None:
 
 
 # These run in order. The last two only add what the earlier ones have not found.
-READERS = (read_probe_records, read_go, read_cargo, read_output, read_junit)
+READERS = (read_probe_records, read_go, read_cargo, read_prove, read_output, read_junit)

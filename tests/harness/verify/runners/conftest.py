@@ -14,6 +14,7 @@ from agentdesk.harness.verify.runners import PROBES, run_check
 
 # scripts/install-toolchains fills this folder.
 TOOLCHAINS = Path(os.environ.get("TEST_TOOLCHAINS") or Path.home() / ".cache/agentdesk-tests")
+BINS = ("js/node_modules/.bin", "tap/node_modules/.bin", "tap/node_modules/bats/bin", "go/bin", "uv/bin")
 
 
 class Project:
@@ -48,7 +49,7 @@ class Project:
 
 def folder_of(tool):
     """Where a tool is, among the toolchains or else on the PATH. Skips the test if it is in neither."""
-    folders = [*(TOOLCHAINS / name for name in ("js/node_modules/.bin", "go/bin", "uv/bin")), os.environ["PATH"]]
+    folders = [*(TOOLCHAINS / name for name in BINS), os.environ["PATH"]]
     found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
     if not found:
         pytest.skip(f"{tool} is not installed: run scripts/install-toolchains")

@@ -7,6 +7,7 @@ unset PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE  # neither a terminal nor CI sets
 # The variables that a rerun repeats. Those that only a script sets are left out, since they may hold secrets.
 { [[ $command == *=* ]] && grep -oE '[A-Z_][A-Z0-9_]*=' <<< "$command" | tr -d = | grep -vx PATH; echo TZ; } > "$reports/repeated"
 
+export PERL_TEST_HARNESS_DUMP_TAP=$reports/prove  # prove prints only a summary, but copies each file's TAP here
 export PYTHONPATH=$probes/python${PYTHONPATH:+:$PYTHONPATH}
 export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require=\"$probes/node/preload.cjs\""
 if type -P go > /dev/null && [[ $reports != *\ * ]]; then  # GOFLAGS is split at spaces; the stand-in does without

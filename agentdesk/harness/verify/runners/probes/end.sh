@@ -13,7 +13,8 @@ find . \( -name .git -o -name node_modules -o -name site-packages \) -prune \
     -o -type f -path '*/__pycache__/*.pyc' -newer "$reports/began" -exec rm -f {} +
 
 cd "$reports" || exit
-[ -f "$output" ] && grep -qaE '^running [0-9]+ tests?$' "$output" && cp "$output" output  # for cargo.py
+[ -f "$output" ] && grep -qaE '^(running [0-9]+ tests?$|TAP version|1\.\.[0-9])' "$output" && cp "$output" output  # for cargo.py and tap.py
+[ -d prove ] && find prove -type f | while IFS= read -r file; do { echo "${file#prove/}"; cat "$file"; } > "$((count++)).tap"; done
 
 # The harness reads a file whole, so a large one is left in pieces.
 find . -type f -size +4096k | while IFS= read -r file; do split -a 4 -b 4m "$file" "$file~" && rm "$file"; done

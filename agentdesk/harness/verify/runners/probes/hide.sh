@@ -11,4 +11,4 @@ drop PYTHONPATH : "$probes/python"
 drop NODE_OPTIONS " " "--require=\"$probes/node/preload.cjs\""
 drop GOFLAGS " " "-exec=$reports/bin/go-exec"
 drop GOFLAGS " " -exec=go-exec
-unset AGENTDESK_REPORTS AGENTDESK_PYTHON AGENTDESK_STAND_IN
+unset PERL_TEST_HARNESS_DUMP_TAP AGENTDESK_REPORTS AGENTDESK_PYTHON AGENTDESK_STAND_IN

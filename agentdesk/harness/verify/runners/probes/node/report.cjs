@@ -23,7 +23,8 @@ function hide() {
     if (rest) process.env[name] = rest.replace(/:$/, "");
     else delete process.env[name];
   }
-  for (const name of ["AGENTDESK_REPORTS", "AGENTDESK_PYTHON", "AGENTDESK_STAND_IN"]) delete process.env[name];
+  const own = ["AGENTDESK_REPORTS", "AGENTDESK_PYTHON", "AGENTDESK_STAND_IN", "PERL_TEST_HARNESS_DUMP_TAP"];
+  for (const name of own) delete process.env[name];
 }
 
 // Gives a function that records a test from its file and its titles, outermost first.
