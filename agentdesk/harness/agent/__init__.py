@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Characters of tool results
 MAX_OUTPUT = 16_000
+MAX_READ = 100_000
 MAX_TURN_OUTPUT = 160_000
 LEAST_OUTPUT = 300
 FULLEST = 0.85  # of the window, which leaves room to ask for a summary
@@ -109,10 +110,15 @@ class Agent:
     @property
     def output_limit(self) -> int:
         """The most characters for one tool result: a tenth or so of a small window, or its share of the free room."""
+        return min(MAX_OUTPUT, max(LEAST_OUTPUT, self.opened.window // 3), self.read_limit)
+
+    @property
+    def read_limit(self) -> int:
+        """The most characters for one read of a file. It is higher, since reading a module in parts costs turns."""
         conversation, window = self.conversation, self.opened.window
         calls = sum(block["type"] == "tool_use" for block in conversation.reply.content) if conversation.reply else 0
         room = int((window * FULLEST - conversation.tokens) * BYTES_PER_TOKEN) // (len(conversation.open_calls) or 1)
-        return max(LEAST_OUTPUT, min(MAX_OUTPUT, window // 3, room, MAX_TURN_OUTPUT // (calls or 1)))
+        return max(LEAST_OUTPUT, min(MAX_READ, window // 2, room, MAX_TURN_OUTPUT // (calls or 1)))
 
     def add(self, event: ev.Event) -> None:
         self.log.add(replace(event, agent=self.id))

@@ -70,7 +70,8 @@ def answer(agent: Agent, call: Json, result: Result, seconds: float = 0) -> None
     with agent.log.lock:
         text = clean(result.text)
         if call["name"] != "ask":  # the user's words are never cut
-            text = cut(text, agent.output_limit + SLACK)  # tools cut with more care; this is the backstop
+            limit = agent.read_limit if result.read else agent.output_limit
+            text = cut(text, limit + SLACK)  # tools cut with more care; this is the backstop
         fields: Json = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
         fields |= {"text": text if text.strip() else "(no output)", "seconds": seconds}
         agent.add(ev.ToolResult(call["id"], call["name"], title(call), **fields))

@@ -16,15 +16,15 @@ MAX_LINE = 2000  # characters
 MIN_OMITTED = 25  # lines
 
 
-@tool(read_only=True, lines=LINES)
+@tool(read_only=True, lines=LINES, most=MAX_LINES)
 def read_file(
-    agent: Agent, path: str, offset: Annotated[int, about("first line, from 1")] = 1, limit: Positive = LINES
+    agent: Agent, path: str, offset: Annotated[int, about("first line, from 1")] = 1, limit: Positive | None = None
 ) -> Result:
-    """Read numbered lines of a file, {lines} by default, or list a folder."""
+    """Read a file's numbered lines, or list a folder. By default: all of a file of up to {most} lines, else {lines}."""
     first = max(offset, 1)
     try:
         with existing(agent, path):
-            lines, total = agent.workspace.sandbox.lines(path, first, min(limit, MAX_LINES))
+            lines, total = agent.workspace.sandbox.lines(path, first, min(limit or MAX_LINES, MAX_LINES))
     except IsADirectoryError:
         return Result(
             cut("\n".join(sorted(agent.workspace.sandbox.listdir(path))), agent.output_limit) or "(empty folder)"
@@ -35,7 +35,9 @@ def read_file(
         raise ToolError(f"{path} has only {total} lines.")
     if sum(line.count(0) for line in lines[:20]) > 8:
         raise ToolError(f"{path} is binary, or UTF-16. Look at it with a command, such as `file` or `xxd`.")
-    shown = numbered(lines, first, agent.output_limit)
+    shown = numbered(lines, first, agent.read_limit)
+    if not limit and len(shown) < total:
+        shown = numbered(lines[:LINES], first, agent.output_limit)
     last = first + len(shown) - 1
     name = posixpath.normpath(path)
     shown = without_known(shown, agent.conversation.lines_read.get(name, {}))

@@ -149,7 +149,7 @@ def test_mistakes_are_observations_that_say_what_to_try(scenario):
 
 def test_reads_are_windowed_and_search_sees_new_files(scenario):
     def script():
-        yield call("create_file", path="new/long.py", content="".join(f"value_{n}\n" for n in range(1, 1001)))
+        yield call("create_file", path="new/long.py", content="".join(f"value_{n}\n" for n in range(1, 2002)))
         seen = yield call("read_file", path="new/long.py")
         assert "300\tvalue_300" in seen.result and "offset=301" in seen.result and "value_301" not in seen.result
         assert (yield call("search", pattern=r"_9\d9$", glob="*.py")).result.startswith("new/long.py:909:value_909")
@@ -158,6 +158,17 @@ def test_reads_are_windowed_and_search_sees_new_files(scenario):
         yield give_up()
 
     scenario(script())
+
+
+def test_a_module_of_ordinary_length_is_one_read(scenario):
+    source = "".join(f"    value_{n} = compute(first_argument, second, {n})\n" for n in range(1, 1501))
+
+    def script():
+        seen = yield call("read_file", path="module.py")
+        assert [line.partition("\t")[2] for line in seen.result.splitlines()] == source.splitlines()
+        yield give_up()
+
+    assert scenario(script(), files=FILES | {"module.py": source})["status"] == "blocked"
 
 
 def test_new_lines_take_the_files_line_endings():
