@@ -12,15 +12,17 @@ import msgspec
 
 from .cache import Cache
 from .child import Answer, Question, listen, reply
-from .ranking import Task, render
-from .sources import Source, sources, texts
+from .ranking import BYTES_PER_TOKEN, Task, render
+from .sources import Source, handwritten, sources, texts
 from .symbols import Outline, outline
+from .templates import template_folders
 
-CACHE = "outlines-1.sqlite3"  # the number goes up when an outline changes
+CACHE = "outlines-2.sqlite3"  # the number goes up when an outline changes
 PARSING_S = 3.5
 MAX_RANKED = 3000  # files
 MAX_PARSERS = 4
 BATCH = 40
+TEMPLATES_SHARE = 5  # templates and styles take at most this part of the map
 
 
 def main(question: Question) -> None:
@@ -32,7 +34,8 @@ def main(question: Question) -> None:
         unnamed, *rest = task.priority(file.path)
         return unnamed, file.key not in defining, *rest
 
-    files = sorted(sources(store, question.commit), key=priority)
+    paths = handwritten(store, question.commit)
+    files = sorted((file for file in sources(store, question.commit) if file.path in paths), key=priority)
     ranked = files[:MAX_RANKED]
     if work := list(unparsed(cache, ranked)):
         parse_until(until, question, cache, work)
@@ -40,7 +43,9 @@ def main(question: Question) -> None:
     decode = msgspec.msgpack.Decoder(Outline).decode
     outlines = {file.path: decode(found[file.key]) for file in ranked if file.key in found}
     is_partial = len(outlines) < len(files)
-    reply(Answer(render(outlines, task, question.size), partial=is_partial))
+    templates = template_folders(paths, task, question.size // TEMPLATES_SHARE)
+    symbols = render(outlines, task, int(question.size - len(templates.encode()) / BYTES_PER_TOKEN))
+    reply(Answer(templates + symbols, partial=is_partial))
     del found, outlines
     with (question.cache_folder / "warming.flock").open("a") as lock, suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # only one process fills a project's cache
