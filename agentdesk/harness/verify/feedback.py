@@ -1,6 +1,8 @@
 """Describes check results and findings for whoever has to fix them."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.evidence import Finding
@@ -11,13 +13,19 @@ from .checks import Checker, by_name
 from .kinds import NOTHING_SHOWN
 from .naming import names
 
-MAX_SHOWN = 8  # failures, in full
+MAX_SHOWN = 8  # causes of failure, in full
+MAX_ALIKE = 5  # names of the other tests with one cause
 MAX_OUTPUT = 3000  # characters, of a check that names no test
 MAX_CITATIONS = 3
 TRACE_ADVICE = {
     "untraced": "has no claim",
     "not_new": "cites only what also passes without your change, or does not exercise it",
 }
+YOURS_TO_FIX = (
+    "These failures are yours to fix, even those from before your work: `done` needs every check to pass. If the cause "
+    "is outside the repo, such as a missing setup step, do the rest of the task and then `ask`."
+)
+INCIDENTAL = re.compile(r"\bat 0x[0-9a-f]+|/tmp/[^\s'\"]+")  # differs between tests that fail for one reason
 HISTORY = {"passed": " (it passed before your work)", "failed": " (it failed before your work too)", "skipped": ""}
 
 
@@ -27,18 +35,35 @@ def describe(checker: Checker, check: Check, before: Check | None = None) -> str
     failures.sort(key=lambda test: test.name in earlier and earlier[test.name].outcome == "failed")
     how = f"timed out after {check.seconds:.0f} s" if check.timed_out else f"exited with {check.exit_code}"
     lines = [f"`{check.command}` {how}."]
-    lines += [describe_failure(test, earlier.get(test.name)) for test in failures[:MAX_SHOWN]]
-    if rest := failures[MAX_SHOWN:]:
-        lines.append(f"Also failing: {names([test.name for test in rest])}")
+    lines += describe_failures(failures, earlier)
     if unreached := len(earlier.keys() - {test.name for test in check.tests}):
         lines.append(f"{unreached} of the tests that ran before your work were not reached.")
-    if check.timed_out or not failures:
+    if check.timed_out or not any(test.message for test in failures):
         lines.append(cut(check.output, MAX_OUTPUT))
     return "\n".join(lines).strip()
 
 
 def describe_red(checker: Checker, checks: Sequence[Check]) -> str:
-    return "\n\n".join(describe(checker, check, before) for check, before in checker.red(checks))
+    red = checker.red(checks)
+    parts = [describe(checker, check, before) for check, before in red]
+    was_red = any(not checker.is_green(before, before) for _, before in red)
+    return "\n\n".join(parts + [YOURS_TO_FIX] * was_red)
+
+
+def describe_failures(failures: Sequence[Test], earlier: Mapping[str, Test]) -> list[str]:
+    """Shows each cause once, with the tests that share it. Tests that the work broke are kept apart from the rest."""
+    causes = defaultdict(list)
+    for test in failures:
+        before = earlier.get(test.name)
+        causes[INCIDENTAL.sub("", test.message), before and before.outcome].append(test)
+    groups, lines = list(causes.values()), []
+    for first, *alike in groups[:MAX_SHOWN]:
+        lines.append(describe_failure(first, earlier.get(first.name)))
+        if alike:
+            lines.append(f"  {len(alike)} more with the same error: {names([t.name for t in alike], MAX_ALIKE)}")
+    if rest := [test.name for group in groups[MAX_SHOWN:] for test in group]:
+        lines.append(f"Also failing: {names(rest)}")
+    return lines
 
 
 def describe_failure(test: Test, before: Test | None = None) -> str:
@@ -57,6 +82,8 @@ def describe_baseline(checker: Checker) -> str:
             lines.append(describe(checker, check))
         if known := [test.name for test in check.failures if checker.is_known_failure(test)]:
             lines.append(f"Known failures, which you may leave: {names(known)}")
+    if checker.red(checker.baseline.checks):
+        lines.append(YOURS_TO_FIX)
     if flaky := checker.baseline.flaky:
         lines.append(f"These failed and then passed alone, so they may be flaky: {names(flaky)}")
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from agentdesk.harness.events.results import Check
 from agentdesk.harness.sandbox import Sandbox
 
 from .checks import Checker, by_name
-from .feedback import describe, describe_failure, describe_red
+from .feedback import describe, describe_failures, describe_red
 from .runners import run_check
 
 WORTH_A_RERUN_S = 3
@@ -37,7 +37,7 @@ def rerun_failures(checker: Checker, sandbox: Sandbox, last: ev.ChecksRan | None
         before = {(test.name, test.message) for test in check.failures}
         again = checker.rerun(sandbox, checker.unexcused(check), checker.timeout(check))
         if same := [test for test in again if test.outcome == "failed" and (test.name, test.message) in before]:
-            lines = ["These fail as they did last time, so the rest was not run.", *map(describe_failure, same)]
+            lines = ["These fail as they did last time, so the rest was not run.", *describe_failures(same, {})]
             return summarize("\n".join(lines), [replace(check, tests=tuple(same))])
     return None
 
