@@ -99,6 +99,12 @@ class Network:
         with self._lock:
             return set(self._used)
 
+    @property
+    def allowed(self) -> list[str]:
+        """The allowlist, written as a user would write it."""
+        with self._lock:
+            return sorted({"*." * r.wildcard + (authority(r.host, r.port) if r.port else r.host) for r in self._rules})
+
     def allow(self, entry: str) -> None:
         with self._lock:
             self._rules.add(Rule.parse(entry))
