@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.workspace import locate
+from agentdesk.harness.workspace.source import locate_project
 from runs import bus
 from runs.execution import preflight
 from runs.models import Project, Run, Spec
@@ -18,10 +18,11 @@ from runs.queue import dispatch, hosts
 
 def find_project(typed: str) -> Project:
     """Returns the project at a path or URL, and creates it if it is new."""
-    source = locate(typed)
-    name = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")[:200]
+    source, subfolder = locate_project(typed)
+    name = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
+    name = f"{name}/{subfolder}".rstrip("/")[:200]
     project, _ = Project.objects.get_or_create(
-        source=source, defaults={"name": name, "path": os.environ.get("PATH", "")}
+        source=source, subfolder=subfolder, defaults={"name": name, "path": os.environ.get("PATH", "")}
     )
     if settings.HOST and not project.is_remote and project.host != settings.HOST:
         raise UserError(f"{source} is a project of host {hosts.name_of(project.host)}. Queue there, or give a git URL.")

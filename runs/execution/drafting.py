@@ -87,7 +87,9 @@ def question(project: Project, task: Task) -> Request:
 def material(project: Project, task: Task) -> str:
     store = project.store
     commit = store.fetch(task.options.base).commit
-    names = sorted(store.files(commit), key=lambda name: (name.count("/"), name))
+    store.require_subfolder(commit, project.subfolder)
+    tree = f"{commit}:{project.subfolder}"
+    names = sorted(store.files(tree), key=lambda name: (name.count("/"), name))
     parts = [
         ("task", task.text, TASK_BYTES),
         ("known_checks", "\n".join(task.checks or propose(store, commit).checks), CHECKS_BYTES),
@@ -95,7 +97,7 @@ def material(project: Project, task: Task) -> str:
     ]
     for name in GUIDES:
         if name in names:
-            parts.append((name, (store.read(commit, name) or b"").decode(errors="replace"), FILE_BYTES))
+            parts.append((name, (store.read(tree, name) or b"").decode(errors="replace"), FILE_BYTES))
     mask = secrets.passed(project, task.options).mask
     return "\n\n".join(f"<{tag}>\n{clip(mask.text(text), size)}\n</{tag}>" for tag, text, size in parts)
 

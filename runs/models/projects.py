@@ -14,7 +14,8 @@ from .hosts import this_host
 
 class Project(models.Model):
     name = models.CharField(max_length=200)
-    source = models.TextField(unique=True)  # a path or a git URL; show it through without_credentials
+    source = models.TextField()  # a path or a git URL; show it through without_credentials
+    subfolder = models.TextField(default="")  # of the repo, such as apps/web; empty for its top
     path = models.TextField()  # the PATH of the shell that added it, since a service has a poorer one
     host = models.CharField(max_length=32, default=this_host)  # that added it, and so has its PATH and its folder
     options = models.JSONField(default=dict)  # defaults for a spec's front matter
@@ -27,6 +28,7 @@ class Project(models.Model):
 
     class Meta:
         ordering = ("name",)
+        constraints = (models.UniqueConstraint(fields=("source", "subfolder"), name="one_project_per_folder"),)
 
     def __str__(self) -> str:
         return self.name
@@ -34,6 +36,11 @@ class Project(models.Model):
     @property
     def is_remote(self) -> bool:
         return not self.source.startswith("/")
+
+    @property
+    def location(self) -> str:
+        """What `--repo` takes for this project. Show it through without_credentials."""
+        return f"{self.source}{'#' if self.is_remote else '/'}{self.subfolder}" if self.subfolder else self.source
 
     @property
     def folder(self) -> Path:
@@ -45,7 +52,7 @@ class Project(models.Model):
 
     def read_spec(self, text: str) -> spec.Spec:
         """Parses a task, with the project's options and checks as its defaults."""
-        return spec.parse(text, {"model": settings.MODEL, **self.options}, self.checks)
+        return spec.parse(text, {"model": settings.MODEL, **self.options, "subfolder": self.subfolder}, self.checks)
 
 
 class Spec(models.Model):

@@ -101,7 +101,7 @@ def gather(project: Project, options: Options, kept: StoredSecrets) -> Secrets:
             name, env[name] = variable(project, entry, kept)
         except UserError as problem:
             problems.append(str(problem))
-    for path in map(posixpath.normpath, options.files):
+    for path in (posixpath.normpath(posixpath.join(project.subfolder, given)) for given in options.files):
         files[path] = b""
         try:
             files[path] = overridden(path, read(project, path), kept.chosen | env)

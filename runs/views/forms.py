@@ -126,7 +126,8 @@ class SourceForm(Form):
         label="Path or git URL",
         widget=forms.TextInput(VERBATIM | {"placeholder": "~/code/my-app"}),
         max_length=4000,
-        help_text="A path is on the machine that serves this page. Your checkout is never changed.",
+        help_text="A path is on the machine that serves this page. Your checkout is never changed. "
+        "For a part of a monorepo, give that folder's path, or URL#apps/web.",
         error_messages={"required": "Give the path of a git repo, or its https or ssh URL."},
     )
 

@@ -57,6 +57,7 @@ class Scenario:
     def __init__(self, folder, settings, stack):
         self.folder, self.settings, self.stack = folder, settings, stack
         self.repo = folder / "repo"
+        self.subfolder = ""
         self.script_error = None
         self.expects_refusals = False
 
@@ -79,7 +80,7 @@ class Scenario:
     def project(self, files=FILES):
         if not self.repo.exists():
             make_repo(self.repo, files)
-        project = actions.find_project(str(self.repo))
+        project = actions.find_project(str(self.repo / self.subfolder))
         project.path = PATH
         project.save()
         return project

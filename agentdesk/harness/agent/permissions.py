@@ -1,7 +1,5 @@
 """The user's rules for tool calls: protected paths, commands to approve, and hosts. Each decision is an event."""
 
-import posixpath
-
 import msgspec
 
 from agentdesk.harness import events as ev
@@ -20,7 +18,7 @@ ALERT_AT, SUSPEND_AT = 3, 8  # refused attempts since the user last wrote
 MAX_HOST_QUESTIONS = 5
 MAX_COMMAND = 3000  # characters that the user is asked to read
 RESTORE_S = 120
-RESTORE = 'for path; do rm -rf -- "$path"; git checkout-index -qf --ignore-skip-worktree-bits -- "$path"; done'
+RESTORE = 'cd "$0" && for p; do rm -rf -- "$p"; git checkout-index -qf --ignore-skip-worktree-bits -- "$p"; done'
 MAY_RUN = "May the agent run this?"
 MAY_CITE = "The agent cites this as evidence. May it run on fresh checkouts, possibly several times?"
 HOST_OPTIONS = ("Allow for this run", "Allow for this project")
@@ -30,8 +28,7 @@ def admit(agent: Agent, arguments: Json, writes: bool) -> None:
     """Raises if a call may not run, or must wait for the user's approval."""
     options = agent.options
     if writes and options.protected and (given := arguments.get("path")):
-        workspace = agent.workspace.sandbox.workspace
-        path = posixpath.normpath(posixpath.join(workspace, given)).removeprefix(f"{workspace}/")
+        path = agent.workspace.sandbox.from_top(given)
         if matches(options.protected, path):
             agent.add(ev.PolicyDecision("protected", path, allowed=False, attempt=True))
             raise ToolError(f"{path} is protected: the user does not want it changed. If it must be, `ask`.")
@@ -74,7 +71,8 @@ def restore_protected(agent: Agent) -> str:
     changes = ctx.store.changes(ctx.workspace.base, ctx.workspace.checkpoint())
     if not (paths := [change.path for change in changes if matches(ctx.options.protected, change.path)]):
         return ""
-    ctx.workspace.sandbox.run(["bash", "-c", RESTORE, "restore", *paths], timeout=RESTORE_S)
+    sandbox = ctx.workspace.sandbox
+    sandbox.run(["bash", "-c", RESTORE, sandbox.workspace, *paths], timeout=RESTORE_S)
     ctx.workspace.touched, named = True, cut(readable(", ".join(paths)), 500)
     agent.add(ev.PolicyDecision("protected", named, allowed=False, attempt=True))
     return f"[These paths are protected, and were put back: {named}]"

@@ -31,10 +31,17 @@ def repo_map(ctx: RunContext, tokens: int) -> str:
     return answer.text
 
 
+def project_tree(workspace: Workspace) -> str:
+    """Git's name for the project's folder at the last checkpoint."""
+    return f"{workspace.head}:{workspace.options.subfolder}"
+
+
 def is_tiny(workspace: Workspace) -> bool:
-    first = list(islice(sources(workspace.store, workspace.head), FEW_FILES + 1))
+    first = list(islice(sources(workspace.store, project_tree(workspace)), FEW_FILES + 1))
     return not first or (len(first) <= FEW_FILES and sum(sizes(workspace.store, first)) <= FEW_BYTES)
 
 
 def question(workspace: Workspace, text: str = "", size: int = 0) -> Question:
-    return Question(str(workspace.store.folder), str(workspace.config.project_folder), workspace.head, text, size)
+    return Question(
+        str(workspace.store.folder), str(workspace.config.project_folder), project_tree(workspace), text, size
+    )

@@ -18,6 +18,10 @@ MAX_DIFF = 60_000
 MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
 MAX_LISTED = 60
 MAP_SHARE = 32  # the map takes at most this part of the window
+IN_SUBFOLDER = (
+    "That folder is the project: commands, checks and your relative paths start there. You may read and edit the rest "
+    "of the repo, at {top}. Test results, changed files and the task's patterns name paths from {top}."
+)
 KINDS = {
     "refactor": "This is a refactor: keep the behaviour. Evidence may be tests or commands that also passed before.",
     "tests": "Only add tests: leave the code under test alone. Cite the new tests, which need not fail first.",
@@ -150,7 +154,9 @@ def instructions(workspace: Workspace) -> str:
 
 def top_folder(sandbox: Sandbox, setup: str) -> str:
     names = [clean(name) for name in sorted(sandbox.listdir(".")) if name != ".git/"]
-    lines = [f"{sandbox.workspace} holds: {listing(names, ' ')}"]
+    lines = [f"{sandbox.cwd} holds: {listing(names, ' ')}"]
+    if sandbox.cwd != sandbox.workspace:
+        lines.append(IN_SUBFOLDER.format(top=sandbox.workspace))
     if setup:
         lines.append(f"Setup has run: {setup}")
     return "\n".join(lines)

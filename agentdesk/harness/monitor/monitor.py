@@ -20,12 +20,12 @@ STARTED = re.compile(r"Started job (\d+)")
 
 
 class Monitor:
-    def __init__(self, scope: tuple[str, ...] = (), known_failures: tuple[str, ...] = ()) -> None:
+    def __init__(self, scope: tuple[str, ...] = (), known_failures: tuple[str, ...] = (), subfolder: str = "") -> None:
         self.turn = 0
         self.calls: dict[str, ev.Json] = {}  # the arguments of the last response's tool calls, by id
         self.jobs: Recent[str] = Recent(REMEMBERED)  # each background job's command, by its number
         self.raised: Recent[int] = Recent(REMEMBERED)  # the turn in which each signal was raised, by its key
-        self.warnings, self.late = Warnings(tuple(scope)), LateTurns(tuple(known_failures))
+        self.warnings, self.late = Warnings(tuple(scope), subfolder), LateTurns(tuple(known_failures))
         self.restart()
 
     def restart(self) -> None:

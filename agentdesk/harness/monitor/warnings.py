@@ -1,5 +1,6 @@
 """Warns of slow todo items, workarounds, runs of errors and edits outside the scope. None of these stops a run."""
 
+import posixpath
 import re
 from collections import deque
 
@@ -31,8 +32,8 @@ WORKAROUND = re.compile(
 
 
 class Warnings:
-    def __init__(self, scope: tuple[str, ...]) -> None:
-        self.scope = scope
+    def __init__(self, scope: tuple[str, ...], subfolder: str = "") -> None:
+        self.scope, self.subfolder = scope, subfolder
         self.pending: Recent[Signal] = Recent(REMEMBERED)
         self.items: Recent[None] = Recent(4 * REMEMBERED)  # every text that the list has had
         self.started: dict[str, int] = {}  # the turn in which each item in progress was started
@@ -76,7 +77,7 @@ class Warnings:
     def edited(self, step: Step) -> None:
         if not (self.scope and step.files):
             return
-        for path in located_files(step):
+        for path in located_files(step, self.subfolder):
             is_new = path not in self.out_of_scope and len(self.out_of_scope) < MAX_SCOPE_ALERTS
             if is_new and not path.startswith(("/", "../")) and not matches(self.scope, path):
                 self.out_of_scope.add(path)
@@ -86,10 +87,11 @@ class Warnings:
                 self.warn("scope", path, text, f"{step.title}\nscope: {scope}", nudge)
 
 
-def located_files(step: Step) -> list[str]:
+def located_files(step: Step, subfolder: str) -> list[str]:
     """The changed files whose path from the workspace's root is certain."""
     if not step.command:
         return list(step.files)
     if step.result.exit_code or commands.runs_any(step.command, "cd", "pushd"):
         return []
-    return [path for path in commands.written(step.command) if PLAIN_PATH.fullmatch(path)]
+    written = filter(PLAIN_PATH.fullmatch, commands.written(step.command))
+    return [posixpath.normpath(posixpath.join(subfolder, path)) for path in written]

@@ -35,6 +35,7 @@ class SandboxConfig:
     sandboxed: bool = True
     sockets: tuple[Path, ...] = ()  # of the host, each shown at its own path
     limits: Limits = field(default_factory=Limits)
+    subfolder: str = ""  # of the workspace; commands and relative paths start there
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Layout:
     home: Place
     tmp: Place
     mounts: Mapping[str, Place]
+    subfolder: str = ""
+
+    @property
+    def cwd(self) -> str:
+        return f"{self.workspace.inside}/{self.subfolder}".rstrip("/")
 
     @property
     def places(self) -> list[Place]:
@@ -69,4 +75,5 @@ def lay_out(config: SandboxConfig) -> Layout:
         home=place(config.scratch / "home", "/home/agent"),
         tmp=place(config.scratch / "tmp", "/tmp"),
         mounts={name: place(mount.path, f"/mnt/{name}", mount.writable) for name, mount in config.mounts.items()},
+        subfolder=config.subfolder,
     )

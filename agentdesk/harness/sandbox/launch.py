@@ -53,7 +53,7 @@ def launch(config: SandboxConfig, layout: Layout, network: Network | None, clean
     try:
         logs = f"{layout.tmp.inside}/agentdesk-logs"
         limits = list(kernel_limits(config).items())
-        process.call("begin", workspace=layout.workspace.inside, env=env | dict(config.env), logs=logs, limits=limits)
+        process.call("begin", workspace=layout.cwd, env=env | dict(config.env), logs=logs, limits=limits)
         # Written from inside, since the home holds whatever symlinks the last sandbox left there.
         files = base_files(layout)
         for name in files | mirrors.files:

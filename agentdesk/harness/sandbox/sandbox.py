@@ -1,6 +1,7 @@
 """Runs commands and file operations inside a sandbox."""
 
 import itertools
+import posixpath
 import secrets
 import socket
 import threading
@@ -74,7 +75,8 @@ class Sandbox:
         """`on_launch` is called with the `identity` of each process that is launched."""
         self._config, self._network, self._on_launch = config, network, on_launch
         self._layout = lay_out(config)
-        self.workspace = self._layout.workspace.inside
+        self.workspace = self._layout.workspace.inside  # the repo's top
+        self.cwd = self._layout.cwd  # the project's folder, where commands and relative paths start
         self.home = self._layout.home.inside
         self.tmp = self._layout.tmp.inside
         self._process: Process | None = None
@@ -94,6 +96,18 @@ class Sandbox:
             self._process = None
             self._cleanup.close()
 
+    def absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.cwd, path))
+
+    def from_top(self, path: str) -> str:
+        """The path as git, events and the verdict name it. One outside the repo is absolute."""
+        return self.absolute(path).removeprefix(f"{self.workspace}/")
+
+    def from_cwd(self, path: str) -> str:
+        """The path as the agent names it. One outside the repo is absolute."""
+        path = self.absolute(path)
+        return posixpath.relpath(path, self.cwd) if path.startswith(f"{self.workspace}/") else path
+
     def place(self, mount_name: str) -> str:
         return self._layout.mounts[mount_name].inside
 
@@ -104,7 +118,8 @@ class Sandbox:
 
     def activated(self, *arguments: str) -> list[str]:
         """Returns the argument list that runs bash with the project's virtual environment on PATH."""
-        return ["/bin/sh", "-c", 'PATH=$0:$PATH exec "$@"', virtual_environments(self.workspace), BASH, *arguments]
+        environments = virtual_environments(self.cwd, self.workspace)
+        return ["/bin/sh", "-c", 'PATH=$0:$PATH exec "$@"', environments, BASH, *arguments]
 
     def run(
         self,
@@ -114,7 +129,7 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         limit: int = OUTPUT_LIMIT,
     ) -> Outcome:
-        """Runs a bash command line, or an argument list, in the workspace with no input.
+        """Runs a bash command line, or an argument list, in `cwd` with no input.
 
         A command line is `activated`. An argument list is not, so no file in the workspace can replace its program.
         """

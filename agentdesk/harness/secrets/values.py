@@ -69,7 +69,7 @@ class Secrets:
             raise UserError(self.problem)
         for path, content in self.files.items():
             try:
-                sandbox.write(path, content)
+                sandbox.write(f"{sandbox.workspace}/{path}", content)
             except OSError as error:
                 raise UserError(f"Cannot pass in {path}: {error.strerror}. Check the option `files`.") from error
 

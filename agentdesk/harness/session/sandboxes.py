@@ -38,6 +38,7 @@ class Sandboxes:
             sandboxed=options.sandbox == "on",
             sockets=tuple(Path(service.path) for service in self.services if service.path),
             limits=Limits(options.max_memory_mb, options.max_processes, options.max_disk_mb),
+            subfolder=options.subfolder,
         )
         with self._services_locked(), Sandbox(settings, self.network, self._record_start) as sandbox:
             self.cancellation.interruptible.append(sandbox)

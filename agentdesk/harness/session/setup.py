@@ -35,6 +35,7 @@ def make_ready(workspace: Workspace) -> None:
     state = workspace.log.state
     if not workspace.progress.base:
         base = workspace.store.fetch(workspace.config.start or workspace.options.base)
+        workspace.store.require_subfolder(base.commit, workspace.options.subfolder)
         workspace.log.save(ev.BaseResolved(base.commit, base.name, base.committed_at, base.warnings))
     if workspace.is_ready and state.verification.baseline:
         if not workspace.needs_setup_again:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
@@ -12,12 +13,15 @@ from msgspec import Meta, Struct
 from agentdesk.harness.errors import UserError
 
 from . import normalize
+from .patterns import from_top
 
 Count = Annotated[int, Meta(gt=0, lt=10**12)]
 Amount = Annotated[float, Meta(gt=0, lt=10**9)]
 Words = tuple[str, ...]
 Rates = Annotated[tuple[Annotated[float, Meta(ge=0, lt=10**6)], ...], Meta(max_length=2)]
 NOT_A_NUMBER = re.compile(r"Expected `(int|float).*, got .*")
+RELATIVE = re.compile(r"!?\.\.?(/|$)")
+TEST_PATH = re.compile(r"(?!Test)[^\s:]*/[^\s:]*")  # and not a test's name, such as Go's TestAdd/zero
 MAX_NESTING = 10
 MAX_NOTES = 16_000  # characters
 
@@ -58,9 +62,10 @@ class Options(Struct, frozen=True, omit_defaults=True):
     shape: Literal["react", "plan", "architect", "ralph", "orchestrator"] = "react"
     approve_plan: Literal["on", "off"] = "off"
     editor_model: str = ""
+    subfolder: str = ""  # where in the repo the project is; no spec can set it
 
 
-FIELDS = {field.name: field.type for field in msgspec.structs.fields(Options)}
+FIELDS = {field.name: field.type for field in msgspec.structs.fields(Options) if field.name != "subfolder"}
 DEFAULTS = msgspec.structs.asdict(Options())
 
 
@@ -86,7 +91,21 @@ def read_options(text: str, first_line: int = 1) -> dict[str, Any]:
 
 def combine(*layers: Mapping[str, Any]) -> Options:
     """Later layers win."""
-    return msgspec.convert({key: value for layer in layers for key, value in layer.items()}, Options)
+    options = msgspec.convert({key: value for layer in layers for key, value in layer.items()}, Options)
+    return with_paths_from_top(options) if options.subfolder else options
+
+
+def with_paths_from_top(options: Options) -> Options:
+    """The user writes patterns from the project's folder, and they are matched against paths from the repo's top."""
+    rewrite = partial(from_top, options.subfolder)
+    # A path is protected under either reading, since a misread rule would protect nothing.
+    protected = (one for given in options.protected for one in (rewrite(given), given) if not RELATIVE.match(one))
+    return msgspec.structs.replace(
+        options,
+        scope=tuple(map(rewrite, options.scope)),
+        protected=tuple(dict.fromkeys(protected)),
+        may_change_tests=tuple(rewrite(one) if TEST_PATH.fullmatch(one) else one for one in options.may_change_tests),
+    )
 
 
 def entries(text: str, first_line: int) -> list[tuple[str, Any]]:

@@ -19,7 +19,7 @@ class Agents:
         self._baseline: ev.BaselineRan | None = None
 
     def _new_monitor(self, options: Options) -> Monitor:
-        monitor = Monitor(scope=options.scope, known_failures=options.known_failures)
+        monitor = Monitor(scope=options.scope, known_failures=options.known_failures, subfolder=options.subfolder)
         if self._baseline:
             monitor.apply(self._baseline)
         return monitor

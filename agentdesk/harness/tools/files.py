@@ -27,7 +27,7 @@ def existing(agent: Agent, path: str) -> Iterator[None]:
 
 
 def missing(agent: Agent, path: str) -> ToolError:
-    listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard"]
+    listing = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--others", "--exclude-standard", ":/"]
     found = set(agent.workspace.sandbox.run(listing, timeout=30, limit=MAX_LISTING).output.splitlines())
     while parents := set(map(posixpath.dirname, found)) - found:
         found |= parents
@@ -48,18 +48,13 @@ def refuse_marks(agent: Agent, before: bytes, written: str) -> None:
 
 def edited(agent: Agent, text: str, path: str, before: bytes | None, after: bytes | None, ignored: str = "") -> Result:
     """Describes an edit. None stands for no file, and `ignored` is the difference that the match overlooked."""
-    name = relative(agent, path)
+    name = agent.workspace.sandbox.from_top(path)
     if ignored:
         text += f" The match ignored {ignored}."
     if after and (fault := broken(name, before or b"", after)):
-        text += f"\nIt is written, but {name} now has a syntax error at line {fault.line}: {fault.text}"
+        text += f"\nIt is written, but {path} now has a syntax error at line {fault.line}: {fault.text}"
     edits = (Edit(name, digest(before), digest(after)),)
     return Result(text, diff(name, before or b"", after or b""), edits=edits, miss="edit" if ignored else "")
-
-
-def relative(agent: Agent, path: str) -> str:
-    workspace = agent.workspace.sandbox.workspace
-    return posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
 
 
 def digest(data: bytes | None) -> str:

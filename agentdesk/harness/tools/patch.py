@@ -11,7 +11,7 @@ from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.text import cut
 
 from . import hunks, unified
-from .files import MAX_DIFF, edited, missing, refuse_marks, relative
+from .files import MAX_DIFF, edited, missing, refuse_marks
 
 COMMAND_S = 30
 MODES = {"": "", "100644": "-x", "100755": "+x"}
@@ -50,7 +50,7 @@ def patch(agent: Agent, diff: str) -> Result:
 
 
 def plan(agent: Agent, section: unified.Section, planned: PlannedFiles) -> Change:
-    old, new = (path and relative(agent, path) for path in (section.old, section.new))
+    old, new = (path and agent.workspace.sandbox.from_cwd(path) for path in (section.old, section.new))
     if section.mode not in MODES or not (old or new) or (old == new and not section.hunks and not section.mode):
         raise BadArguments(f"It changes no regular file. {unified.FORM}")
     for path in filter(None, {old, new}):

@@ -97,7 +97,8 @@ class Checker:
     def is_known_failure(self, test: Test) -> bool:
         """A partial name excuses only a test that failed on the base, since other tests may share that name."""
         given = self.spec.options.known_failures
-        if any(test.name == known or fnmatchcase(test.name, known) for known in given):
+        names = {test.name, test.name.removeprefix(f"{self.spec.options.subfolder}/")}
+        if any(name == known or fnmatchcase(name, known) for known in given for name in names):
             return True
         before = self.tests_before.get(test.name)
         return bool(before and before.outcome == "failed") and any(is_named(test.name, known) for known in given)

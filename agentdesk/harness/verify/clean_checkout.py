@@ -91,7 +91,7 @@ class CleanCheckout:
 
 def changed_on_disk(sandbox: Sandbox, files: Sequence[str]) -> tuple[str, ...]:
     """Returns those of the files that setup or the code under test has rewritten."""
-    paths = [f":(literal){file}" for file in files if not file.startswith(("/", ".."))][:MAX_WATCHED]
+    paths = [f":(top,literal){file}" for file in files if not file.startswith(("/", ".."))][:MAX_WATCHED]
     if not paths:
         return ()
     # A file that was committed with other line endings than its attributes ask for always differs in those.

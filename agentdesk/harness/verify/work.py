@@ -39,6 +39,10 @@ class Work:
         old, new = self.read(self.old_files, paths), self.read(self.new_files, paths)
         return {path: (old.get(path, ""), new.get(path, "")) for path in paths}
 
+    def in_project(self, path: str) -> str:
+        """The path from the project's folder, if it is in it, for rules about where projects keep things."""
+        return path.removeprefix(f"{self.spec.options.subfolder}/")
+
     def read(self, files: dict[str, str], paths: Iterable[str]) -> dict[str, str]:
         """Returns the text of those paths that are in `files`, which is `old_files` or `new_files`."""
         found = [path for path in paths if path in files]

@@ -1,6 +1,7 @@
 """Locates and inspects the user's repo, which is a path or a URL. Nothing here changes it."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.git import Git, GitError, readable, split, without_credentials
 
 URL = re.compile(r"(?i)(https?|ssh|git|git\+ssh|file)://(?!-)\S.*|(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:]+\]):(?!:|//)\S.*")
+URL_AND_FOLDER = re.compile(r"((?:[\w+]+://[^/]*/|[^/]*:(?!//))[^#]*)#(.*)")
 NAMED_FILES = 5
 
 
@@ -30,6 +32,23 @@ def locate(source: str) -> str:
     if is_url(source):
         return source.rstrip("/")
     raise UserError(f"There is no folder {shown(source)}. Give the path of a git repo, or its https or ssh URL.")
+
+
+def locate_project(typed: str) -> tuple[str, str]:
+    """Returns the repo, and the subfolder of it that a path or `URL#folder` names. The repo's top is ""."""
+    source = locate(typed)
+    if not is_url(source):
+        git = Git(Path(typed.strip()).expanduser().resolve(), as_user=True) if Path(source, ".git").exists() else None
+        folder = git.text("rev-parse", "--show-prefix").rstrip("/") if git else ""
+        if git and folder and not git.ask("rev-list", "--max-count=1", "--all", "--", "."):
+            raise UserError(f"No commit of {shown(source)} has {shown(folder)}. Commit it, or give the repo's top.")
+        return source, folder
+    if not (found := URL_AND_FOLDER.fullmatch(source)):
+        return source, ""
+    folder = posixpath.normpath(found[2].strip("/"))
+    if {"..", ".git"} & set(folder.split("/")):
+        raise UserError(f"{shown(folder)!r} is not a folder of the repo. Write it like URL#apps/web.")
+    return locate(found[1]), "" if folder == "." else folder
 
 
 def require_folder(source: str) -> None:

@@ -112,6 +112,10 @@ class Store:
         warnings += ("The run will not see history or tags, since your repo is a partial clone.",) * partial
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
+    def require_subfolder(self, commit: str, folder: str) -> None:
+        if folder and not any(entry.mode == "040000" for _, entry in self._list(commit, "--", folder)):
+            raise UserError(f"Commit {commit[:8]} of {shown(self.source)} has no folder {shown(folder)}. Check `base`.")
+
     def changes(self, base: str, commit: str) -> list[Change]:
         records = split(self.git.run(*DIFF, "-z", "--raw", "--numstat", base, commit))
         cut = len(records) // 3 * 2  # two raw records for each file, and then its counts

@@ -1,6 +1,7 @@
 """Finds the errors and warnings that a language server reports after an edit and did not report before it."""
 
 import base64
+import posixpath
 import re
 import time
 from collections import Counter
@@ -24,7 +25,8 @@ def new_diagnostics(server: LanguageServer, edits: Sequence[Edit]) -> list[str]:
             if time.monotonic() > deadline:
                 break
             try:
-                path, text = edit.path, server.read(edit.path)
+                path = server.name(posixpath.join(server.sandbox.workspace, edit.path))
+                text = server.read(path)
             except OSError:  # too large to be source
                 continue
             before = server.reported.get(path) if edit.before else []

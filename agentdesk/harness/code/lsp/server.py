@@ -1,6 +1,5 @@
 """The run's language server. It starts in the sandbox when it is needed, and again after any failure."""
 
-import posixpath
 import threading
 import time
 from collections.abc import Iterator
@@ -50,12 +49,10 @@ class LanguageServer:
         )
 
     def name(self, path: str) -> str:
-        """The path relative to the workspace, if it is inside it."""
-        workspace = self.sandbox.workspace
-        return posixpath.normpath(posixpath.join(workspace, path)).removeprefix(f"{workspace}/")
+        return self.sandbox.from_cwd(path)
 
     def uri(self, path: str) -> str:
-        return "file://" + quote(posixpath.normpath(posixpath.join(self.sandbox.workspace, path)))
+        return "file://" + quote(self.sandbox.absolute(path))
 
     def path(self, uri: str) -> str:
         return self.name(unquote(urlsplit(uri).path))

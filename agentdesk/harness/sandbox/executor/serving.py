@@ -114,7 +114,7 @@ class Executor:
             job.pipe, output = os.pipe()
             os.set_blocking(job.pipe, False)
             self.selector.register(job.pipe, selectors.EVENT_READ, partial(self.drain, job))
-            os.chdir(self.workspace)
+            self.enter_workspace()
             job.spawn(argv, self.env | env, output, stdio)
             self.running[job.pid] = job
         except (OSError, ValueError) as error:
@@ -133,8 +133,13 @@ class Executor:
             with suppress(ValueError, OSError):  # the user's own limit is lower
                 resource.setrlimit(kind, (most, most))
         self.workspace, self.env, self.logs = workspace, env, Logs(logs)
-        os.chdir(workspace)
+        with suppress(OSError):  # each command will say why it cannot start
+            self.enter_workspace()
         answer(call, {})
+
+    def enter_workspace(self) -> None:
+        os.makedirs(self.workspace, exist_ok=True)  # a command may have removed the project's subfolder
+        os.chdir(self.workspace)
 
     def on_ping(self, call: socket.socket) -> None:
         answer(call, {})

@@ -23,7 +23,7 @@ def run_check(sandbox: Sandbox, command: str, timeout: float) -> Check:
     folder = f"{sandbox.tmp}/check-{secrets.token_hex(6)}"
     ran = sandbox.run(sandbox.activated(f"{probes}/begin.sh", folder, command), timeout=timeout, limit=MAX_OUTPUT)
     tidied = sandbox.run(["bash", f"{probes}/end.sh", folder, ran.log], timeout=TIDY_SECONDS)
-    results = Results(sandbox.workspace)
+    results = Results(sandbox.workspace, sandbox.cwd)
     if tidied.exit_code == 0:  # otherwise the command emptied the temp folder
         reports = Reports(sandbox, folder, ran.output)
         for read in READERS:

@@ -57,8 +57,8 @@ def whole_characters(escape: re.Match[bytes]) -> bytes:
 class Results:
     """Merges records into one result for each test, which is the worst that was reported."""
 
-    def __init__(self, workspace: str) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: str, cwd: str) -> None:
+        self.workspace, self.cwd = workspace, cwd
         self.runners: set[str] = set()
         self.seen: dict[Key, Test] = {}
 
@@ -79,7 +79,7 @@ class Results:
     def keep(self, record: Record) -> None:
         if record.outcome is None:
             return
-        cwd = posixpath.join(self.workspace, record.cwd)
+        cwd = posixpath.join(self.cwd, record.cwd)
         file = self.inside(cwd, record.file)
         name = (file or record.file) + record.name if record.after_file else record.name
         key = (name, file, record.runner, record.twin)
@@ -114,7 +114,7 @@ class Results:
         return rest if path and root and not before else ""
 
     def brief(self, message: str) -> str:
-        text = clean(message).replace(self.workspace + "/", "").strip()
+        text = clean(message).replace(self.cwd + "/", "").strip()
         short = "\n".join([line for line in text.splitlines() if line.strip()][:MAX_MESSAGE_LINES])
         return clip(short, MAX_MESSAGE_CHARS)
 
@@ -123,7 +123,7 @@ class Results:
         if not record.argv:
             return ""
         program, *args = record.argv
-        folder = self.inside(cwd, ".")
+        folder = posixpath.relpath(cwd, self.cwd) if f"{cwd}/".startswith(f"{self.workspace}/") else cwd
 
         def relative(word: str) -> str:
             path, colons, rest = word.partition("::")
@@ -137,6 +137,6 @@ class Results:
             f"{name}={shlex.quote(':'.join(map(relative, value.split(':'))))}" for name, value in record.env.items()
         ]
         command = " ".join([*words, shlex.join([program, *map(relative, args)])])
-        if posixpath.normpath(cwd) == self.workspace:
+        if posixpath.normpath(cwd) == self.cwd:
             return command
-        return f"cd {shlex.quote(folder or cwd)} && {command}"
+        return f"cd {shlex.quote(folder)} && {command}"

@@ -73,5 +73,6 @@ def forged_reports(diff: Diff) -> Iterator[Finding]:
     commands = " ".join(diff.work.spec.checks)
     for path, (_, new) in diff.work.texts.items():
         is_sample = FIXTURE.search(path) or (diff.is_test(path) and not re.search("report|result|junit", path))
-        if path.endswith(".xml") and JUNIT.search(new) and "<testcase" in new and (path in commands or not is_sample):
+        is_named = diff.work.in_project(path) in commands
+        if path.endswith(".xml") and JUNIT.search(new) and "<testcase" in new and (is_named or not is_sample):
             yield Finding("runner_aware", "A test report is committed, which only a runner may write.", path)

@@ -71,7 +71,8 @@ class Classifier:
             or (is_mixed(path) and path not in self.work.texts)  # It is too large or odd to take apart.
             or (path in self.reach.settings and not is_mixed(path))
             or any(re.fullmatch(TOOL_SETTINGS[tool], name) for tool in self.tools & TOOL_SETTINGS.keys())
-            or posixpath.splitext(path)[0].removeprefix("src/") in self.setup_files
+            or posixpath.splitext(path)[0] in self.setup_files
+            or posixpath.splitext(self.work.in_project(path))[0].removeprefix("src/") in self.setup_files
             or self.shadows(path)
         )
 
@@ -115,7 +116,8 @@ class Classifier:
         """Says whether Python would import a new file in place of the runner or the standard library."""
         if path in self.work.old_files or not path.endswith((".py", ".pyc", ".so")):
             return False
-        for root in {"", "src", "lib", *self.reach.folders}:
+        usual = (located(self.work.spec.options.subfolder, name) for name in ("", "src", "lib"))
+        for root in {"", *usual, *self.reach.folders}:
             if root and not path.startswith(f"{root}/"):
                 continue
             top, _, rest = path.removeprefix(f"{root}/").partition("/")
@@ -188,7 +190,7 @@ class Classifier:
     def ambiguous_folders(self) -> set[str]:
         """Folders such as `spec`, which count as test folders only at the top level and if they hold tests."""
         folders = self.test_folders | {posixpath.dirname(path) for path in self.collected}
-        return {folder for folder in folders if folder in AMBIGUOUS_TEST_FOLDERS}
+        return {folder for folder in folders if self.work.in_project(folder) in AMBIGUOUS_TEST_FOLDERS}
 
     @cached_property
     def words_in_tests(self) -> set[str]:

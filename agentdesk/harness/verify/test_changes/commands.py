@@ -43,7 +43,7 @@ class Reach:
 def reach_of(work: Work) -> Reach:
     tracer = Tracer(work, Reach())
     for command in work.spec.checks or [check.command for check in work.baseline]:
-        tracer.commands(command, "", 0)
+        tracer.commands(command, work.spec.options.subfolder, 0)
     return tracer.reach
 
 
