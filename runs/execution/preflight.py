@@ -29,11 +29,11 @@ MAX_TRIES = 3
 MAX_NAMES = 5
 
 
-def request(run: Run, inputs: str = "") -> None:
+def request(run: Run) -> None:
     """Replaces the row, so that a preflight that is under way loses its claim."""
     Preflight.objects.filter(run=run).delete()
     free_at = timezone.now() + (timedelta() if run.wake_at else GRACE)
-    Preflight.objects.create(run=run, free_at=free_at, inputs=inputs)
+    Preflight.objects.create(run=run, free_at=free_at, inputs=inputs_of(run))
 
 
 def repeat_outdated() -> None:
@@ -45,7 +45,7 @@ def repeat_outdated() -> None:
         row = Preflight.objects.filter(pk=found.pk)
         with transaction.atomic():
             if not row.filter(tries=0).update(inputs=inputs) and row.select_for_update().exists():
-                request(found.run, inputs)
+                request(found.run)
         bus.publish(found.run_id)
 
 

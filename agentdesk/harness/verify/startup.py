@@ -58,11 +58,11 @@ def is_to_be_made(spec: Spec, program: str) -> bool:
 
 
 def unloadable(checks: Iterable[Check]) -> list[str]:
-    """Names the test files that could not load, and each check whose runner failed before it reached a test."""
+    """Names the test files that could not load, and each check that failed before it reached a test."""
     names = []
     for check in checks:
         names += [test.name for test in check.failures if is_whole_file(test)]
-        if check.exit_code and check.runners and not check.tests:
+        if missing(check) or (check.exit_code and check.runners and not check.tests):
             names.append(check.command)
     return list(dict.fromkeys(names))
 
