@@ -60,7 +60,8 @@ def failing_originals(verification: Verification) -> Iterator[ChangedTest]:
     for check in result.checks:
         before = verification.checker.check_before(check.command) or check
         failures = verification.checker.unexcused(check)
-        yield from (ChangedTest(test.name, "fails", test.file, before=test.message) for test in failures)
+        for test in failures:  # TAP may not name a test's file, but a failure says where it happened.
+            yield ChangedTest(test.name, "fails", test.file or test.place.rpartition(":")[0], before=test.message)
         if (
             not failures
             and not verification.checker.is_green(check, before)
