@@ -3,6 +3,7 @@
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
 from agentdesk.harness.code.repo_map import repo_map
+from agentdesk.harness.context.environment import describe_environment
 from agentdesk.harness.sandbox import Sandbox
 from agentdesk.harness.session import checking
 from agentdesk.harness.session.workspace import Workspace
@@ -39,6 +40,7 @@ def for_main(agent: Agent, window: int) -> str:
         section("done_means", done_means(agent.workspace)),
         section("repo_instructions", instructions(agent.workspace)),
         section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
+        section("environment", describe_environment(agent)),
         section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
         section("plan", "".join(ctx.state.memory.plans[-1:])),
         section("user_messages", transcript(agent.state.dialogue)),
