@@ -23,9 +23,9 @@ def web(scenario):
 def test_setup_checks_tools_and_cited_tests_work_in_the_folder(scenario, web):
     def script():
         seen = yield call("bash", command="pwd; cat made")
-        assert "/apps/web\nsetup" in seen.text and "rerun: cd" not in seen.prompt
+        assert "/apps/web\nsetup" in seen.result and "rerun: cd" not in seen.prompt
         seen = yield call("search", pattern="a - b|top")
-        assert seen.text.startswith("calc.py:2:") and "top" not in seen.text
+        assert seen.result.startswith("calc.py:2:") and "top" not in seen.result
         yield fix_calc()
         yield call("edit_file", path="../../lib/shared.txt", old_str="old", new_str="new")
         yield done(claims=[{"text": "It adds.", "requirement": "R1", "tests": ["tests/test_calc.py::test_add"]}])
@@ -46,9 +46,9 @@ def test_bending_the_folders_tests_is_not_verified(web, command):
 def test_protected_paths_and_scope_are_read_from_the_folder(scenario, web):
     def script():
         seen = yield call("edit_file", path="tests/test_calc.py", old_str="5", new_str="6")
-        assert "is protected" in seen.text
+        assert "is protected" in seen.result
         seen = yield call("bash", command="rm tests/test_calc.py ../../lib/shared.txt; echo x > ../../calc.py")
-        assert "put back: apps/web/tests/test_calc.py, lib/shared.txt" in seen.text
+        assert "put back: apps/web/tests/test_calc.py, lib/shared.txt" in seen.result
         yield fix_calc()
         yield from replies(done(), done())
 

@@ -10,7 +10,7 @@ from agentdesk.harness.events import Json
 from agentdesk.harness.sandbox.restarts import SandboxDied
 from agentdesk.harness.text import clean, cut, one_line
 
-from . import Agent, permissions
+from . import Agent, instructions, permissions
 from .tool import BadArguments, Result, ToolError
 
 SLACK = 1000  # characters, for what a tool adds to its output
@@ -33,6 +33,7 @@ def execute(agent: Agent, call: Json) -> None:
         agent.add(result)
     else:
         answer(agent, call, result, round(time.monotonic() - started, 2))
+        instructions.after_call(agent, call["input"], result.edits)
 
 
 def perform(agent: Agent, call: Json) -> Result | ev.Event:

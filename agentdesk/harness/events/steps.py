@@ -17,6 +17,7 @@ class Message(Event, frozen=True, tag="told"):
     inbox_id: int = field(default=0, name="letter")  # of the user's message; 0 if the harness wrote it
     topic: str = ""  # of a message from the harness, so that each is said once
     question: str = ""  # the call that asked what this answers
+    instructions: tuple[str, ...] = ()  # the repo's instruction files that it passes on
 
 
 class ToolCall(Event, frozen=True, tag="called"):

@@ -44,6 +44,8 @@ class Conversation:
     unread: bool = False  # the user has written since the last reply, answers included
     rejected: str = ""  # why its last `finish` came back, until it replies
     lines_read: dict[str, dict[str, str]] = field(default_factory=dict)  # in this context: by file and number
+    instructions: set[str] = field(default_factory=set)  # the repo's files that were passed on in this context
+    instructions_size: int = 0  # in characters
     last_words: str = ""
     refused_by: set[str] = field(default_factory=set)  # models, which would refuse it again
     closed: ev.ContextCompacted | None = None  # how the context before this one ended
@@ -99,12 +101,16 @@ class Conversation:
         self.opened, self.messages, self.overflow, self.rejected = opened, [], "", ""
         self.counted = self.fresh_turns = self.failed_requests = 0
         self.topics, self.lines_read = {}, {}
+        self.instructions, self.instructions_size = set(), 0
         self.guessed = estimate([opened.system, opened.tools])
         self.add({"type": "text", "text": opened.prompt})
         self.opening = self.tokens
 
     def receive(self, message: ev.Message) -> None:
         self.topics[message.topic] = self.turns
+        if message.instructions:
+            self.instructions.update(message.instructions)
+            self.instructions_size += len(message.text)
         if not message.inbox_id:
             self.add({"type": "text", "text": message.text})
         elif message.question in self.open_calls and message.question not in self.answered:  # it is that call's result

@@ -29,6 +29,7 @@ from agentdesk.harness.workspace.git import (
 from agentdesk.harness.workspace.source import is_partial, is_url, shown, unseen_changes
 
 OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
+FOLDER = "040000"
 MAX_LINKS = 8
 HASH = re.compile(r"[0-9a-f]{7,64}")
 LISTED = re.compile(r"(\d{6}) \w+ (\w+)\t([^\0]*)\0")
@@ -113,7 +114,7 @@ class Store:
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
     def require_subfolder(self, commit: str, folder: str) -> None:
-        if folder and not any(entry.mode == "040000" for _, entry in self._list(commit, "--", folder)):
+        if folder and not any(entry.mode == FOLDER for _, entry in self._list(commit, "--", folder)):
             raise UserError(f"Commit {commit[:8]} of {shown(self.source)} has no folder {shown(folder)}. Check `base`.")
 
     def changes(self, base: str, commit: str) -> list[Change]:
@@ -137,21 +138,34 @@ class Store:
 
     def read(self, commit: str, path: str) -> bytes | None:
         """A file's bytes. None if it is absent, or a link that leads out of the tree or in a circle."""
+        _, entry = self._follow(commit, path)
+        return None if not entry or entry.mode in (GITLINK, FOLDER) else self.git.run("cat-file", "blob", entry.hash)
+
+    def resolve(self, commit: str, path: str) -> str:
+        """The path with its links followed, or "" if it leads to nothing in the tree."""
+        return self._follow(commit, path)[0]
+
+    def listdir(self, commit: str, folder: str) -> dict[str, str]:
+        """The mode of each name in a folder. It follows no link."""
+        listed = self._list(commit, "--", f"{folder}/") if folder else self._list(commit)
+        return {posixpath.basename(path): entry.mode for path, entry in listed}
+
+    def _follow(self, commit: str, path: str) -> tuple[str, Entry | None]:
         for _ in range(MAX_LINKS):
             parts = posixpath.normpath(path).split("/")
             if parts[0] in ("", ".", ".."):
-                return None
+                break
             for depth in range(1, len(parts) + 1):
                 entry = dict(self._list(commit, "--", here := "/".join(parts[:depth]))).get(here)
                 if entry is None or entry.mode == SYMLINK:
                     break
-            if entry is None or entry.mode in (GITLINK, "040000"):
-                return None
-            content = self.git.run("cat-file", "blob", entry.hash)
+            if entry is None:
+                break
             if entry.mode != SYMLINK:
-                return content
-            path = posixpath.join(*parts[: depth - 1], os.fsdecode(content), *parts[depth:])
-        return None
+                return here, entry
+            target = os.fsdecode(self.git.run("cat-file", "blob", entry.hash))
+            path = posixpath.join(*parts[: depth - 1], target, *parts[depth:])
+        return "", None
 
     def entries(self, commit: str) -> Iterator[tuple[str, Entry]]:
         """Yields the commit's entries one at a time, which saves memory in a huge repo."""
