@@ -13,6 +13,7 @@ from .agent.tool import Result
 from .events.evidence import Finding
 from .session import checking, left_out
 from .session.run_context import RunContext
+from .session.saved_setups import SavedSetups
 from .text import cut
 from .verify import feedback, gate
 from .verify.findings import of_failing_checks
@@ -41,6 +42,7 @@ def verify(agent: Agent, finish: ev.Finished) -> None:
         declared_test_changes=finish.test_changes,
         record=ctx.log.save,
         recorded=tuple(ctx.state.verification.clean_checks.values()),
+        setups=SavedSetups(ctx.workspace),
     )
     stopped: ev.Stopped | None
     with closing(verification):
@@ -87,11 +89,11 @@ def decide(agent: Agent, finish: ev.Finished, verification: Verification) -> ev.
 
 
 def run_checks(ctx: RunContext, verification: Verification, shortcuts: bool) -> ev.ChecksRan:
-    """Runs the checks in the agent's workspace, where a failure is quickest to find, and then on a fresh checkout."""
-    checker, ran = verification.checker, None
-    if not verification.proof.known:
+    """Runs the checks on a fresh checkout. After a failure they first run in the workspace, which needs no setup."""
+    checker, last, ran = verification.checker, ctx.state.verification.gate, None
+    if last and not last.green and not verification.proof.known:
         if shortcuts:
-            ran = gate.rerun_failures(checker, ctx.workspace.sandbox, ctx.state.verification.gate)
+            ran = gate.rerun_failures(checker, ctx.workspace.sandbox, last)
         if not ran and not (shortcuts and gate.is_slow(checker, ctx.state.workspace.setup_seconds)):
             ran = gate.run_checks(checker, ctx.workspace.sandbox)
     if ran and not ran.green:

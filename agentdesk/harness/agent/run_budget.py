@@ -15,7 +15,7 @@ HANDOFF_TOKENS = 1500  # of output, for an agent's closing summary
 HANDOFF_SHARE = 0.1
 REVIEW_USD, REVIEW_SHARE = 0.75, 0.15
 HANDOFF_S, VERIFYING_SHARE = 60, 0.5
-VERIFYING_RUNS = 3  # of setup and the checks: in the workspace, on a fresh checkout, and with the original tests
+VERIFYING_RUNS = 3  # of setup and the checks: on a fresh checkout, with the original tests, and on the base
 WARN_SHARE = 0.2  # the agent is warned when only this share of a limit is left
 
 

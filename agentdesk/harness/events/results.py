@@ -11,7 +11,7 @@ class Test(Struct, frozen=True, omit_defaults=True):
     file: str = ""  # relative to the workspace, where the runner tells
     message: str = ""  # of a failure: the assertion, in a few lines
     place: str = ""  # of a failure: path:line
-    rerun: str = ""  # of a failure: the shell command that runs this test alone
+    rerun: str = ""  # of a failure or a new test: the shell command that runs this test alone
     description: str = ""  # the first line of its docstring, where the runner prints that beside its name
 
 

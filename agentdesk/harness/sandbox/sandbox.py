@@ -73,7 +73,7 @@ class Sandbox:
         on_launch: Callable[[int, float], None] | None = None,
     ) -> None:
         """`on_launch` is called with the `identity` of each process that is launched."""
-        self._config, self._network, self._on_launch = config, network, on_launch
+        self.config, self._network, self._on_launch = config, network, on_launch
         self._layout = lay_out(config)
         self.workspace = self._layout.workspace.inside  # the repo's top
         self.cwd = self._layout.cwd  # the project's folder, where commands and relative paths start
@@ -227,8 +227,8 @@ class Sandbox:
     def _launch_once(self) -> Process:
         self._cleanup.close()
         with ExitStack() as cleanup:
-            self._process = launch(self._config, self._layout, self._network, cleanup)
-            self._watchdog = Watchdog(self._config, self._layout, self._process)
+            self._process = launch(self.config, self._layout, self._network, cleanup)
+            self._watchdog = Watchdog(self.config, self._layout, self._process)
             cleanup.callback(self._watchdog.close)
             if self._on_launch:
                 self._on_launch(*self._process.identity)

@@ -15,6 +15,7 @@ from agentdesk.harness.verify import startup
 from agentdesk.harness.workspace.git import locked
 
 from . import checking, left_out, setup_changes
+from .saved_setups import SavedSetups
 from .workspace import Workspace
 
 REBUILT = (
@@ -83,6 +84,8 @@ def set_up(workspace: Workspace) -> None:
         last_line = result.output.strip().rpartition("\n")[2][:300]
         how = "timed out" if result.timed_out else f"exited with {result.exit_code}"
         raise UserError(f"Setup (`{' '.join(command.split())}`) {how}: {last_line or 'it printed nothing'}")
+    if not workspace.progress.serves and not workspace.progress.checkpoint:
+        SavedSetups(workspace).save(workspace.base, workspace.sandbox)
 
 
 def take_baseline(workspace: Workspace, known: ev.BaselineRan | None) -> None:

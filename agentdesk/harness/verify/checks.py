@@ -65,7 +65,7 @@ class Checker:
         """Every check and cited command runs here, so none that needs the user's approval can run without it."""
         if not self.may_run(command):
             raise UserError(f"This command needs your approval, so it did not run: {command}")
-        check = run_check(sandbox, command, seconds)
+        check = run_check(sandbox, command, seconds, self.tests_before if self.baseline.checks else None)
         self.raise_if_interrupted()
         return self.mask.over(check)  # The stored baseline is masked too, and test names must match it.
 

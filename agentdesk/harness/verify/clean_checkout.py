@@ -1,9 +1,9 @@
 """A commit checked out in a sandbox of its own, where no file that its author left behind can affect the checks."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
@@ -20,6 +20,14 @@ COMMAND_S = 300  # for a claim's command, on top of what the checks may take
 MAX_WATCHED = 1000  # test files
 
 
+class SavedSetups(Protocol):
+    """Copies of checkouts as setup left them. `session/saved_setups.py` describes the methods."""
+
+    def save(self, commit: str, sandbox: Sandbox) -> None: ...
+    def can_swap(self, commit: str, paths: Sequence[str]) -> bool: ...
+    def open(self, name: str, source: str, commit: str) -> AbstractContextManager[Sandbox | None]: ...
+
+
 @dataclass
 class CleanCheckout:
     """Checks out, sets up and runs things only when they are first asked for, and remembers their results."""
@@ -31,6 +39,8 @@ class CleanCheckout:
     record: Callable[[ev.CleanChecksRan], object] = lambda result: None
     watched: Callable[[str], Sequence[str]] = lambda commit: ()  # the files that must not change as the checks run
     known: ev.CleanChecksRan | None = None  # the result of the checks, once there is one
+    open_saved: Callable[[], AbstractContextManager[Sandbox | None]] = nullcontext  # one that is already set up, if any
+    save: Callable[[Sandbox], None] = lambda sandbox: None  # is called if all that setup did is in the files
     failed_setup: Check | None = field(default=None, init=False)
     _sandbox: Sandbox | None = field(default=None, init=False)
     _stack: ExitStack = field(default_factory=ExitStack, init=False)
@@ -38,12 +48,14 @@ class CleanCheckout:
     _tests: dict[str, Test] = field(default_factory=dict, init=False)
 
     def open(self) -> Sandbox:
-        """Checks the commit out and runs setup, unless the sandbox is already open."""
+        """Checks the commit out and runs setup, unless the sandbox is already open or a saved setup serves."""
+        self._sandbox = self._sandbox or self._stack.enter_context(self.open_saved())
         if not self._sandbox:
             self._sandbox = self._stack.enter_context(self.open_sandbox(self.purpose, self.commit))
             if self.checker.spec.options.setup and (setup := self.checker.run_setup(self._sandbox)).exit_code:
                 self.failed_setup = setup
-            self._sandbox.spare_running()
+            if not self._sandbox.spare_running() and self.checker.spec.options.setup and not self.failed_setup:
+                self.save(self._sandbox)
         return self._sandbox
 
     def close(self) -> None:
@@ -61,15 +73,19 @@ class CleanCheckout:
         self._tests = self._tests or by_name(self.result.checks)
         return self._tests
 
+    @property
+    def command_seconds(self) -> float:
+        checker = self.checker
+        return min(COMMAND_S + sum(map(checker.timeout, checker.baseline.checks)), checker.longest_step)
+
     def run(self, command: str) -> Check:
         """Returns the result of any command, or that of setup if it failed."""
         checker = self.checker
         if command in checker.spec.checks:
             return next((check for check in self.result.checks if check.command == command), self.result.checks[0])
         if command not in self._commands:
-            seconds = min(COMMAND_S + sum(map(checker.timeout, checker.baseline.checks)), checker.longest_step)
             sandbox = self.open()
-            self._commands[command] = self.failed_setup or checker.run(sandbox, command, seconds)
+            self._commands[command] = self.failed_setup or checker.run(sandbox, command, self.command_seconds)
         return self._commands[command]
 
     def _run_checks(self) -> ev.CleanChecksRan:

@@ -43,6 +43,7 @@ def passed_before(verification: Verification, citation: Citation) -> bool:
     if citation.kind == "command":
         return verification.command_passes_on_base(citation.name)
     tests = look_up(verification.proof.tests, citation.name)
+    tests.sort(key=lambda test: test.name in verification.before)  # A new test can run without the suite.
     return all(verification.passes_on_base(test.name) for test in tests if test.outcome == "passed")
 
 

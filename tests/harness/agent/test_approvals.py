@@ -24,9 +24,9 @@ def ran(monkeypatch):
     """The commands that the harness has run itself."""
     commands, run_check = [], checks.run_check
 
-    def recording(sandbox, command, seconds):
+    def recording(sandbox, command, *rest):
         commands.append(command)
-        return run_check(sandbox, command, seconds)
+        return run_check(sandbox, command, *rest)
 
     monkeypatch.setattr(checks, "run_check", recording)
     return commands

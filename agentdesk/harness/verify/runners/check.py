@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePath
 
 from agentdesk.harness.events.results import Check
@@ -17,13 +17,13 @@ MAX_LINE = 1 << 22  # cargo's metadata is one line
 TIDY_SECONDS = 120
 
 
-def run_check(sandbox: Sandbox, command: str, timeout: float) -> Check:
+def run_check(sandbox: Sandbox, command: str, timeout: float, old: Container[str] | None = None) -> Check:
     """Runs `command` in bash with pipefail. The sandbox must have PROBES mounted as "probes"."""
     probes = sandbox.place("probes")
     folder = f"{sandbox.tmp}/check-{secrets.token_hex(6)}"
     ran = sandbox.run(sandbox.activated(f"{probes}/begin.sh", folder, command), timeout=timeout, limit=MAX_OUTPUT)
     tidied = sandbox.run(["bash", f"{probes}/end.sh", folder, ran.log], timeout=TIDY_SECONDS)
-    results = Results(sandbox.workspace, sandbox.cwd)
+    results = Results(sandbox.workspace, sandbox.cwd, old)
     if tidied.exit_code == 0:  # otherwise the command emptied the temp folder
         reports = Reports(sandbox, folder, ran.output)
         for read in READERS:

@@ -33,7 +33,7 @@ def read(about: list[str], log: Iterable[str]) -> Iterator[Record]:
             provisional=provisional,
             message=message,
             frames=tuple(frames.get(name, ())),
-            argv=(go, "test", *flags.split(), "-run", pattern, ".") if outcome == "failed" else (),
+            argv=(go, "test", *flags.split(), "-run", pattern, "."),
         )
 
     yield Record("go")

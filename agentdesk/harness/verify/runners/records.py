@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -57,7 +57,8 @@ def whole_characters(escape: re.Match[bytes]) -> bytes:
 class Results:
     """Merges records into one result for each test, which is the worst that was reported."""
 
-    def __init__(self, workspace: str, cwd: str) -> None:
+    def __init__(self, workspace: str, cwd: str, old: Container[str] | None = None) -> None:
+        self.old = old  # Of the tests that pass, only those with other names get a command to rerun them.
         self.workspace, self.cwd = workspace, cwd
         self.runners: set[str] = set()
         self.seen: dict[Key, Test] = {}
@@ -87,7 +88,8 @@ class Results:
             return
         description = self.brief(record.description)
         if record.outcome != "failed":
-            self.seen[key] = Test(name, record.outcome, file, description=description)
+            rerun = "" if self.old is None or name in self.old else self.rerun(cwd, record)
+            self.seen[key] = Test(name, record.outcome, file, rerun=rerun, description=description)
             return
         places = (self.inside(cwd, frame) for frame in record.frames if not frame.startswith("<"))
         place = next((place for place in places if place and not INSTALLED.search(place)), "")

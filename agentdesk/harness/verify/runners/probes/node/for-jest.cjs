@@ -34,8 +34,8 @@ module.exports = class Reporter {
     const titles = [...result.ancestorTitles, result.title];
     const message = result.failureMessages[0] || "";
     const argv = [...command, ...options, `-t=^${literal(result.fullName)}$`, "--runTestsByPath", file];
-    const failure = result.status === "failed" ? { message, stack: message, argv } : {};
-    this.add(file, titles, OUTCOMES[result.status] || "skipped", { twin: twin(file, titles), provisional, ...failure });
+    const failure = result.status === "failed" ? { message, stack: message } : {};
+    this.add(file, titles, OUTCOMES[result.status] || "skipped", { twin: twin(file, titles), provisional, argv, ...failure });
   }
 
   getLastError() {}

@@ -57,7 +57,7 @@ function testListener(add) {
       add(file, names, "failed", { ...details, argv: rerun(file, names), provisional: true });
       failures.push({ file, names, details, patterns: [data.name], depth: data.nesting });
     } else if (kind !== "suite" || skipped) {
-      add(file, names, skipped ? "skipped" : "passed", { twin: twin(file, names) });
+      add(file, names, skipped ? "skipped" : "passed", { twin: twin(file, names), argv: rerun(file, names) });
     }
     if (data.nesting > 0) return;
     for (const { file, names, details, patterns } of failures) {

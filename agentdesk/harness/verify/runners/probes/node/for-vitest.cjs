@@ -59,9 +59,9 @@ module.exports = class Reporter {
     const failure = {
       message: `${name}: ${message}`,
       stack: [...stacks.map((frame) => `${frame.file}:${frame.line}`), stack].join("\n"),
-      argv: [process.execPath, script, "run", ...options, file, ...(titles.length ? ["-t", pattern] : [])],
     };
-    this.add(file, titles, OUTCOMES[state] || "skipped", { twin, provisional, ...(state === "fail" && failure) });
+    const argv = [process.execPath, script, "run", ...options, file, ...(titles.length ? ["-t", pattern] : [])];
+    this.add(file, titles, OUTCOMES[state] || "skipped", { twin, provisional, argv, ...(state === "fail" && failure) });
   }
 };
 

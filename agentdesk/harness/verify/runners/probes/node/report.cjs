@@ -35,8 +35,8 @@ function open(runner) {
   write({});
   return (testFile, titles, outcome, { stack = "", message = "", ...rest } = {}) => {
     const name = titles.map((title) => ` > ${title}`).join("");
-    const failure = outcome === "failed" ? { ...describe(message, stack), env: rerunEnv(repeated) } : {};
-    write({ file: asPath(testFile), name, after_file: true, outcome, ...failure, ...rest });
+    const failure = outcome === "failed" ? describe(message, stack) : {};
+    write({ file: asPath(testFile), name, after_file: true, outcome, env: rerunEnv(repeated), ...failure, ...rest });
   };
 }
 

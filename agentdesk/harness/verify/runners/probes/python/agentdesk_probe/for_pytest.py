@@ -146,7 +146,7 @@ class Recorder:
         if record["outcome"] == "failed":
             line = node.location[1] if hasattr(node, "location") else None
             record["frames"] = record.get("frames", []) + ([] if line is None else [f"{file}:{line + 1}"])
-            record.update(argv=[python(), "-m", "pytest", *self.options(), file + colons + name], env=self.env)
+        record.update(argv=[python(), "-m", "pytest", *self.options(), file + colons + name], env=self.env)
         self.report.add(file=file, name=colons + name, after_file=True, **record)
 
     def options(self) -> list[str]:

@@ -140,8 +140,7 @@ class Listener:
         elif not file:
             paths = (Path(self.report.cwd, root, module.replace(".", "/") + ".py") for root in sys.path)
             file = next((str(path) for path in paths if path.is_file()), "")
-        if outcome == "failed":
-            record.update(self.rerun(target, module, file))
+        record.update(self.rerun(target, module, file))
         self.report.add(name=name, file=file, outcome=outcome, description=description(test), **record)
 
     def rerun(self, target: str, module: str, file: str) -> dict[str, Any]:
