@@ -2,6 +2,7 @@
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.agent import Agent
+from agentdesk.harness.agent.instructions import at_start
 from agentdesk.harness.code.repo_map import repo_map
 from agentdesk.harness.context.environment import describe_environment
 from agentdesk.harness.sandbox import Sandbox
@@ -12,9 +13,7 @@ from agentdesk.harness.text import clean, cut
 from agentdesk.harness.verify.feedback import describe_baseline
 from agentdesk.harness.workspace import Change, readable
 
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
-MAX_INSTRUCTIONS = 32_000  # characters
-MAX_CHECK = 2000
+MAX_CHECK = 2000  # characters
 MAX_DIFF = 60_000
 MAX_DIFFED, MAX_LINES = 300, 1500  # files in the reviewer's diff, and changed lines of one
 MAX_LISTED = 60
@@ -38,7 +37,7 @@ def for_main(agent: Agent, window: int) -> str:
     sections = [
         section("task", ctx.spec.text),
         section("done_means", done_means(agent.workspace)),
-        section("repo_instructions", instructions(agent.workspace)),
+        section("repo_instructions", at_start(agent.workspace)),
         section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
         section("environment", describe_environment(agent)),
         section("repo_map", repo_map(ctx, min(ctx.options.repo_map, window // MAP_SHARE))),
@@ -59,7 +58,7 @@ def for_helper(agent: Agent, window: int) -> str:
 def for_subagent(agent: Agent, window: int) -> str:
     ctx = agent.ctx
     sections = [
-        section("repo_instructions", instructions(agent.workspace) if "edit_file" in agent.role.tools else ""),
+        section("repo_instructions", at_start(agent.workspace) if "edit_file" in agent.role.tools else ""),
         section("workspace", top_folder(agent.workspace.sandbox, agent.options.setup)),
         section("your_task", ctx.state.agents.assigned[agent.id].task),
         *progress(agent),
@@ -143,15 +142,6 @@ def done_means(workspace: Workspace) -> str:
     if options.may_change_tests:
         lines.append(f"Existing tests that you may change: {', '.join(options.may_change_tests)}")
     return "\n".join(lines)
-
-
-def instructions(workspace: Workspace) -> str:
-    """The repo's instruction files, read from the base commit so that an agent cannot write its own."""
-    found = {
-        clean(workspace.store.read(workspace.base, name) or b"").strip(): name for name in reversed(INSTRUCTION_FILES)
-    }
-    texts = [f"{name}:\n{cut(text, MAX_INSTRUCTIONS)}" for text, name in reversed(found.items()) if text]
-    return "\n\n".join(texts)
 
 
 def top_folder(sandbox: Sandbox, setup: str) -> str:
