@@ -55,22 +55,32 @@ def pages(url):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.fetched.add(self.path)
+        if self.server.login not in (None, self.headers["Authorization"]):
+            self.server.refused.add(self.path)
+            self.send_error(401)
+            return
         kind, body = self.server.pages.get(self.path, ("text/plain", b""))
         self.send_response(200 if body else 404)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", len(body))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
 
 
 @contextmanager
-def serving():
+def serving(tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.host = f"127.0.0.1:{server.server_port}"
-        server.pages, server.fetched = pages(f"http://{server.host}"), set()
+        server.url = f"{'https' if tls else 'http'}://{server.host}"
+        server.pages, server.fetched, server.login, server.refused = pages(server.url), set(), None, set()
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

@@ -5,6 +5,7 @@ from .doctor import probe
 from .network import Network
 from .process import kill_sandbox
 from .sandbox import Attached, Outcome, Sandbox
+from .setup import run_setup
 
 __all__ = [
     "Attached",
@@ -16,4 +17,5 @@ __all__ = [
     "SandboxConfig",
     "kill_sandbox",
     "probe",
+    "run_setup",
 ]

@@ -11,7 +11,8 @@ from . import bubblewrap, darwin, seatbelt
 from .config import MACOS, Layout, SandboxConfig
 from .environment import base_environment, base_files, through_proxy, users_proxy
 from .limits import kernel_limits
-from .mirrors import find_mirrors
+from .logins import Logins
+from .mirrors import Mirrors
 from .network import Network
 from .process import MARK, Process
 from .proxy import Proxy
@@ -29,10 +30,11 @@ class NotStarted(Exception):
     """The sandbox ended before it was ready. The message is for the user, should that keep happening."""
 
 
-def launch(config: SandboxConfig, layout: Layout, network: Network | None, cleanup: ExitStack) -> Process:
+def launch(
+    config: SandboxConfig, layout: Layout, network: Network | None, mirrors: Mirrors, cleanup: ExitStack
+) -> Process:
     """Starts a sandbox, and registers on `cleanup` everything that shuts it down."""
     _prepare_folders(layout)
-    mirrors = find_mirrors()
     view = build_view(config, mirrors.paths)
     env = base_environment(config, layout) | view.env | mirrors.env
     if MACOS:
@@ -44,9 +46,9 @@ def launch(config: SandboxConfig, layout: Layout, network: Network | None, clean
         process = _spawn([*INTERPRETER, str(EXECUTOR)], cleanup)
         env |= users_proxy()
     elif MACOS:
-        process = _start_seatbelt(layout, view, network, env, cleanup)
+        process = _start_seatbelt(layout, view, network, mirrors.logins, env, cleanup)
     else:
-        process = _start_bubblewrap(config, layout, view, network, env, cleanup)
+        process = _start_bubblewrap(config, layout, view, network, mirrors.logins, env, cleanup)
     if MACOS or not config.sandboxed:
         env[MARK] = process.mark
         cleanup.callback(process.kill_marked)
@@ -85,7 +87,13 @@ def _spawn(argv: list[str], cleanup: ExitStack) -> Process:
 
 
 def _start_bubblewrap(
-    config: SandboxConfig, layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+    config: SandboxConfig,
+    layout: Layout,
+    view: View,
+    network: Network | None,
+    logins: Logins,
+    env: dict[str, str],
+    cleanup: ExitStack,
 ) -> Process:
     wrapper = bubblewrap.command(layout, view, config.scratch, EXECUTOR)
     process = _spawn([*wrapper, *INTERPRETER, bubblewrap.EXECUTOR], cleanup)
@@ -95,27 +103,31 @@ def _start_bubblewrap(
             ports = network.loopback_ports().items()
             forwards = {listening: (host, port) for port, host in ports if (listening := process.listen(port))}
             if listener := process.listen(0):
-                env |= _serve(network, listener, forwards, cleanup)
+                env |= _serve(network, logins, listener, forwards, cleanup)
     return process
 
 
 def _start_seatbelt(
-    layout: Layout, view: View, network: Network | None, env: dict[str, str], cleanup: ExitStack
+    layout: Layout, view: View, network: Network | None, logins: Logins, env: dict[str, str], cleanup: ExitStack
 ) -> Process:
     ports, closed = [], None
     if network:
         listener = darwin.proxy_listener()
         ports = [listener.getsockname()[1], *network.loopback_ports()]
         closed = darwin.closed_ports(ports[0])
-        env |= _serve(network, listener, {}, cleanup)
+        env |= _serve(network, logins, listener, {}, cleanup)
     return _spawn([*seatbelt.command(layout, view, EXECUTOR, ports, closed), *INTERPRETER, str(EXECUTOR)], cleanup)
 
 
 def _serve(
-    network: Network, listener: socket.socket, forwards: dict[socket.socket, tuple[str, int]], cleanup: ExitStack
+    network: Network,
+    logins: Logins,
+    listener: socket.socket,
+    forwards: dict[socket.socket, tuple[str, int]],
+    cleanup: ExitStack,
 ) -> dict[str, str]:
     """Starts the proxy, and returns the variables that point to it."""
-    proxy = Proxy(network)
+    proxy = Proxy(network, logins)
     cleanup.callback(proxy.close)
     proxy.serve(listener, forwards)
     return through_proxy(listener.getsockname()[1])

@@ -1,7 +1,9 @@
-"""Copies the user's package mirror and certificate settings into the sandbox, without their credentials."""
+"""Copies the user's package mirror and certificate settings into the sandbox, and keeps their logins out."""
 
+import base64
 import configparser
 import json
+import netrc
 import os
 import re
 import tomllib
@@ -9,8 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
+from .logins import Login, Logins, basic
 from .network import authority, canonical
 
 VARIABLES = re.compile(
@@ -22,6 +25,7 @@ VARIABLES = re.compile(
 )
 PIP_KEYS = {"index-url", "extra-index-url", "no-index", "find-links", "trusted-host", "cert"}
 NPM_LINE = re.compile(r"^\s*((?:@[\w.-]+:)?registry|cafile|strict-ssl)\s*=\s*[\"']?(.*?)[\"']?\s*$", re.M)
+NPM_LOGIN = re.compile(r"^\s*(//\S+?):(_authToken|_auth|username|_password)\s*=\s*[\"']?(.*?)[\"']?\s*$", re.M)
 UV_KEYS = {
     "index",
     "index-url",
@@ -36,7 +40,7 @@ UV_INDEX_KEYS = {"name", "url", "default", "explicit", "format"}
 CARGO_KEYS = {"registry", "local-registry", "directory", "replace-with", "index", "protocol", "default", "cainfo"}
 LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 QUERY = re.compile(r"(://[^\s?]*)\?[^\s,|]*")
-URL = re.compile(r"(?:https?|file)://[^\s,|]+")
+URL = re.compile(r"(?:https?|file)://(?:[^/\s]*@)?[^\s,|]+")
 
 
 @dataclass
@@ -45,10 +49,12 @@ class Mirrors:
     files: dict[str, str] = field(default_factory=dict)  # config files, by their path in the private home
     hosts: set[str] = field(default_factory=set)  # allowlist entries
     paths: set[Path] = field(default_factory=set)  # certificates and local indexes
+    urls: list[SplitResult] = field(default_factory=list, repr=False)  # as the user wrote them
+    names: dict[str, str] = field(default_factory=dict, repr=False)  # of uv's indexes, by URL
+    logins: Logins = field(default_factory=Logins)
 
     def adopt(self, value: str) -> str:
         """Notes the hosts and files that a setting names, and returns it without credentials."""
-        value = QUERY.sub(r"\1", LOGIN.sub("", value))
         value = re.sub(r"(?<!\S)~(?=/)", lambda _: str(Path.home()), value)
         for address in URL.findall(value):
             with suppress(ValueError):
@@ -56,8 +62,10 @@ class Mirrors:
                 if url.scheme == "file":
                     self.paths.add(Path("/", unquote(url.path)))
                 else:
-                    port = url.port or (443 if url.scheme == "https" else 80)
-                    self.hosts.add(authority(canonical(url.hostname or ""), port))
+                    self.hosts.add(authority(*_address(url)))
+                    self.urls.append(url)
+        self.names |= {address: name for name, address in re.findall(r"(?<!\S)([\w.-]+)=(http\S+)", value)}
+        value = QUERY.sub(r"\1", LOGIN.sub("", value))
         self.paths.update(Path(word) for word in (value, *value.split()) if word.startswith("/"))
         return value
 
@@ -69,17 +77,58 @@ def find_mirrors() -> Mirrors:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     npm = os.environ.get("NPM_CONFIG_USERCONFIG") or os.environ.get("npm_config_userconfig")  # noqa: SIM112
     cargo = Path(os.environ.get("CARGO_HOME") or home / ".cargo")
+    npmrc = _read(npm or home / ".npmrc")
     pip = [Path("/etc"), home / ".pip", home / "Library/Application Support/pip", config / "pip"]
     files = {
         ".config/pip/pip.conf": _pip(
             mirrors, [*(path / "pip.conf" for path in pip), os.environ.get("PIP_CONFIG_FILE")]
         ),
-        ".npmrc": "".join(f"{k}={mirrors.adopt(v)}\n" for k, v in NPM_LINE.findall(_read(npm or home / ".npmrc"))),
+        ".npmrc": "".join(f"{k}={mirrors.adopt(v)}\n" for k, v in NPM_LINE.findall(npmrc)),
         ".config/uv/uv.toml": _uv(mirrors, _toml(os.environ.get("UV_CONFIG_FILE") or config / "uv/uv.toml")),
         ".cargo/config.toml": _cargo(mirrors, _toml(cargo / "config") or _toml(cargo / "config.toml")),
     }
     mirrors.files = {name: text for name, text in files.items() if text}
+    mirrors.logins.certificates = mirrors.paths
+    for url in mirrors.urls:
+        header = _in_url(url) or _in_npmrc(url, npmrc) or _of_uv(mirrors.names.get(url.geturl(), "")) or _in_netrc(url)
+        if header and header.isprintable() and header.isascii():
+            mirrors.logins.known.append(Login(*_address(url), url.scheme == "https", url.path, header))
     return mirrors
+
+
+def _address(url: SplitResult) -> tuple[str, int]:
+    return canonical(url.hostname or ""), url.port or (443 if url.scheme == "https" else 80)
+
+
+def _in_url(url: SplitResult) -> str:
+    return basic(unquote(url.username or ""), unquote(url.password or "")) if "@" in url.netloc else ""
+
+
+def _in_npmrc(url: SplitResult, npmrc: str) -> str:
+    npmrc = re.sub(r"\$\{(\w+)\??\}", lambda found: os.environ.get(found[1], ""), npmrc)
+    registry = f"//{url.netloc}{url.path}/"
+    lines = sorted(line for line in NPM_LOGIN.findall(npmrc) if registry.startswith(f"{line[0].rstrip('/')}/"))
+    settings = {key: value for prefix, key, value in lines if prefix == lines[-1][0]}  # the longest prefix
+    if token := settings.get("_authToken"):
+        return f"Bearer {token}"
+    if token := settings.get("_auth"):
+        return f"Basic {token}"
+    with suppress(KeyError, ValueError):
+        return basic(settings["username"], base64.b64decode(settings["_password"]).decode())
+    return ""
+
+
+def _of_uv(index: str) -> str:
+    prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', index.upper())}"
+    user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))
+    return basic(user, password) if user or password else ""
+
+
+def _in_netrc(url: SplitResult) -> str:
+    with suppress(OSError, KeyError, ValueError, netrc.NetrcParseError):
+        user, _, password = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts[url.hostname or ""]
+        return basic(user, password or "")
+    return ""
 
 
 def _read(path: Path | str | None) -> str:
@@ -126,6 +175,7 @@ def _cargo(mirrors: Mirrors, table: dict[str, Any]) -> str:
 def _inline(mirrors: Mirrors, value: object, keys: set[str]) -> str:
     """Writes one TOML value, keeping only `keys` in its tables."""
     if isinstance(value, dict):
+        mirrors.names[str(value.get("url"))] = str(value.get("name"))
         return "{" + ", ".join(f"{key} = {_inline(mirrors, value[key], keys)}" for key in value if key in keys) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(_inline(mirrors, item, keys) for item in value) + "]"

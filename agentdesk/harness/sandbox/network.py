@@ -140,11 +140,11 @@ class Network:
                 rule.port: rule.host for rule in self._rules if rule.explicit and rule.port and rule.host in LOOPBACK
             }
 
-    def check_name(self, host: str, port: int) -> None:
+    def check_name(self, host: str, port: int, record: bool = True) -> None:
         """Refuses a host that is not allowed. Call it before the DNS lookup, since a lookup alone can leak data."""
         with self._lock:
             if not self._learners and not any(rule.covers(host, port) for rule in self._rules):
-                raise self._refuse(host, port, "it is not on this project's allowlist")
+                raise self._refuse(host, port, "it is not on this project's allowlist", record)
 
     def admit(self, host: str, port: int, addresses: list[str]) -> list[str]:
         """Records the use of a host, and returns those of its addresses that may be connected to."""
@@ -162,7 +162,7 @@ class Network:
                     self._rules.add(Rule(host))
         return addresses if explicit else public
 
-    def _refuse(self, host: str, port: int, reason: str) -> Refused:
-        if len(self._refused) < MAX_REFUSED:
+    def _refuse(self, host: str, port: int, reason: str, record: bool = True) -> Refused:
+        if record and len(self._refused) < MAX_REFUSED:
             self._refused[authority(host, port) if is_literal(host) else host] = None
         return Refused(f"The agentdesk sandbox refused {authority(host, port)}: {reason}.")

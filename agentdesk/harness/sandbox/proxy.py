@@ -3,26 +3,32 @@
 import base64
 import math
 import os
+import re
 import selectors
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 from ipaddress import ip_address, ip_network
+from typing import BinaryIO
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
+from .logins import Logins
 from .network import Network, Refused, authority, canonical
 
 MAX_CONNECTIONS = 256  # more wait in the listener's queue
 MAX_HEAD = 65_536
+MAX_BODY = 16 << 20  # of a request to a mirror with a login
 CHUNK = 262_144
 CONNECT_SECONDS = 20
 HOP_HEADERS = ("connection", "keep-alive", "proxy-connection", "proxy-authorization", "host")
+# Chromium contacts its maker's hosts by itself, for updates, accounts and the time.
+BROWSER_VENDOR = re.compile(r"(.*\.)?(google|googleapis|gstatic|googleusercontent|gvt\d)\.com")
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Request:
         if self.method == "CONNECT":
             lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
         else:
-            host = target.removesuffix(":80")
+            host = target.removesuffix(":443" if self.url.scheme == "https" else ":80")
             path = (self.url.path or "/") + (f"?{self.url.query}" if self.url.query else "")
             origin = f"http://{host}" if upstream else ""
             lines = [f"{self.method} {origin}{path} HTTP/{self.version}", f"Host: {host}"]
@@ -69,6 +75,18 @@ class Request:
             login = unquote(f"{upstream.username}:{upstream.password or ''}")
             lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
         return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+    def with_login(self, logins: Logins) -> "Request":
+        if not (login := logins.header(self.method, self.host, self.port, self.url.path, self.url.scheme == "https")):
+            return self
+        others = [header for header in self.headers if header[0].lower() != "authorization"]
+        return replace(self, headers=[*others, ("Authorization", login)])
+
+    @property
+    def is_background(self) -> bool:
+        """Whether a browser sent it for its own purposes."""
+        browser = any(name.lower() == "user-agent" and "Chrom" in value for name, value in self.headers)
+        return browser and bool(BROWSER_VENDOR.fullmatch(self.host))
 
     def body_size(self) -> int:
         headers = {name.lower(): value for name, value in self.headers}
@@ -110,8 +128,8 @@ def resolve(host: str, port: int) -> list[str]:
 class Proxy:
     """Serves each connection in a thread, and connects it only to what the `Network` allows."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, logins: Logins) -> None:
+        self._network, self._logins = network, logins
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
         self._connections: set[socket.socket] = set()
         self._lock = threading.Lock()
@@ -183,11 +201,28 @@ class Proxy:
 
     def _forward(self, host: str, port: int, client: socket.socket) -> None:
         with self._tracked(server := self._connect(host, port)):
-            _relay(client, server)
+            self._tunnel(client, server, host, port)
+
+    def _tunnel(self, client: socket.socket, server: socket.socket, host: str, port: int) -> None:
+        """Relays the bytes unread, unless they are for a mirror whose login must be added."""
+        if not (logins := self._logins.of(host, port)):
+            return _relay(client, server)
+        with ExitStack() as stack:
+            try:
+                if tls := logins[0].tls:
+                    client = stack.enter_context(self._logins.to_setup.wrap_socket(client.dup(), server_side=True))
+                    server = stack.enter_context(self._logins.to_mirror.wrap_socket(server.dup(), server_hostname=host))
+                reader = stack.enter_context(client.makefile("rb"))
+                request = _read_tunnelled(reader, host, port, tls).with_login(self._logins)
+                server.sendall(request.head(None) + reader.read(min(request.body_size(), MAX_BODY)))
+            except (OSError, ValueError, h11.ProtocolError) as error:
+                return _reject(client, HTTPStatus.BAD_GATEWAY, f"The agentdesk proxy could not log in: {error}.")
+            return _copy(server, client, math.inf)
 
     def _proxy(self, client: socket.socket) -> None:
         try:
             request = Request.parse(_read_head(client))
+            self._network.check_name(request.host, request.port, record=not request.is_background)
             upstream = upstream_for(request)
             tunnel = request.method == "CONNECT"
             # The user's proxy would take whatever follows the body for a second request, which nobody has checked.
@@ -201,12 +236,13 @@ class Proxy:
             return _reject(client, HTTPStatus.BAD_GATEWAY, f"The agentdesk proxy could not connect: {error}.")
         with self._tracked(server):
             if upstream or not tunnel:
-                server.sendall(request.head(upstream))
+                server.sendall(request.with_login(self._logins).head(upstream))
             if tunnel:
                 reply = _read_head(server) if upstream else b"HTTP/1.1 200 Connection established\r\n\r\n"
                 client.sendall(reply)
                 if reply.partition(b" ")[2][:1] != b"2":
                     return None
+                return self._tunnel(client, server, request.host, request.port)
             return _relay(client, server, upload_limit)
 
 
@@ -219,6 +255,19 @@ def _read_head(connection: socket.socket) -> bytes:
         end = (head[-3:] + ahead).find(b"\r\n\r\n")
         head += connection.recv(len(ahead) if end < 0 else end + 4 - len(head[-3:]))
     return head
+
+
+def _read_tunnelled(reader: BinaryIO, host: str, port: int, tls: bool) -> Request:
+    """Reads the head of a request that names only its path."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        if not (line := reader.readline(MAX_HEAD - len(head))):
+            raise ConnectionError("the headers did not end")
+        head += line
+    request = Request.parse(head.replace(b" /", f" http://{authority(host, port)}/".encode(), 1))
+    if (request.host, request.port) != (host, port):
+        raise ValueError("the request is for another host")
+    return replace(request, url=request.url._replace(scheme="https" if tls else "http"))
 
 
 def _reject(client: socket.socket, status: HTTPStatus, reason: str) -> None:

@@ -22,6 +22,7 @@ from .executor.process_tree import KILL_SECONDS
 from .executor.wire import Reply
 from .launch import BASH, NotStarted, launch
 from .limits import Watchdog
+from .mirrors import find_mirrors
 from .network import Network
 from .process import Process
 from .restarts import WHEN_KILLED, SandboxDied, restarting
@@ -74,11 +75,11 @@ class Sandbox:
     ) -> None:
         """`on_launch` is called with the `identity` of each process that is launched."""
         self.config, self._network, self._on_launch = config, network, on_launch
-        self._layout = lay_out(config)
-        self.workspace = self._layout.workspace.inside  # the repo's top
-        self.cwd = self._layout.cwd  # the project's folder, where commands and relative paths start
-        self.home = self._layout.home.inside
-        self.tmp = self._layout.tmp.inside
+        self.layout, self.mirrors = lay_out(config), find_mirrors()
+        self.workspace = self.layout.workspace.inside  # the repo's top
+        self.cwd = self.layout.cwd  # the project's folder, where commands and relative paths start
+        self.home = self.layout.home.inside
+        self.tmp = self.layout.tmp.inside
         self._process: Process | None = None
         self._serving: Process | None = None  # the process in which setup left services running
         self._jobs: dict[int, Process] = {}
@@ -109,7 +110,7 @@ class Sandbox:
         return posixpath.relpath(path, self.cwd) if path.startswith(f"{self.workspace}/") else path
 
     def place(self, mount_name: str) -> str:
-        return self._layout.mounts[mount_name].inside
+        return self.layout.mounts[mount_name].inside
 
     @property
     def identity(self) -> tuple[int, float]:
@@ -227,8 +228,8 @@ class Sandbox:
     def _launch_once(self) -> Process:
         self._cleanup.close()
         with ExitStack() as cleanup:
-            self._process = launch(self.config, self._layout, self._network, cleanup)
-            self._watchdog = Watchdog(self.config, self._layout, self._process)
+            self._process = launch(self.config, self.layout, self._network, self.mirrors, cleanup)
+            self._watchdog = Watchdog(self.config, self.layout, self._process)
             cleanup.callback(self._watchdog.close)
             if self._on_launch:
                 self._on_launch(*self._process.identity)

@@ -12,6 +12,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.verify import startup
+from agentdesk.harness.verify.cause import cause
 from agentdesk.harness.workspace.git import locked
 
 from . import checking, left_out, setup_changes
@@ -81,9 +82,8 @@ def set_up(workspace: Workspace) -> None:
     result = checking.checker(workspace).run_setup(workspace.sandbox)
     workspace.log.save(ev.SetupRan(result, serves=workspace.sandbox.spare_running()))
     if result.exit_code:
-        last_line = result.output.strip().rpartition("\n")[2][:300]
         how = "timed out" if result.timed_out else f"exited with {result.exit_code}"
-        raise UserError(f"Setup (`{' '.join(command.split())}`) {how}: {last_line or 'it printed nothing'}")
+        raise UserError(f"Setup (`{' '.join(command.split())}`) {how}: {cause(result.output)}")
     if not workspace.progress.serves and not workspace.progress.checkpoint:
         SavedSetups(workspace).save(workspace.base, workspace.sandbox)
 

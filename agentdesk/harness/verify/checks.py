@@ -1,6 +1,7 @@
 """Runs a spec's setup and checks in a sandbox, and decides what counts as passing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -8,11 +9,13 @@ from functools import cached_property
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.events.results import Check, Test
-from agentdesk.harness.sandbox import Sandbox
+from agentdesk.harness.sandbox import Sandbox, run_setup
 from agentdesk.harness.secrets.masking import Mask
 from agentdesk.harness.spec import Spec
+from agentdesk.harness.text import clean
 
 from . import approvals
+from .cause import with_cause
 from .naming import is_named
 from .runners import run_check
 
@@ -55,10 +58,12 @@ class Checker:
 
     def run_setup(self, sandbox: Sandbox) -> Check:
         command = self.spec.options.setup
-        # With +h, bash looks each program up anew, and so finds a virtual environment that an earlier line made.
-        outcome = sandbox.run(sandbox.activated("+h", "-eo", "pipefail", "-c", command), timeout=self.longest_step)
+        outcome = run_setup(sandbox, command, self.longest_step)
         self.raise_if_interrupted()
         output = self.mask.text(outcome.explained, printed=True)  # A message may later quote only a part of it.
+        if outcome.exit_code and outcome.log:
+            with suppress(OSError):
+                output = with_cause(output, self.mask.text(clean(sandbox.read(outcome.log)), printed=True))
         return Check(command, outcome.exit_code or 0, outcome.seconds, output, outcome.stopped == "timeout")
 
     def run(self, sandbox: Sandbox, command: str, seconds: float) -> Check:

@@ -106,6 +106,7 @@ def _init(store: Store, work: Path, base: str) -> Git:
     git.run("-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", base)
     git.run("config", "core.checkStat", "minimal")  # the files' owner may look different inside the sandbox
     git.run("config", "core.safecrlf", "false")  # its warnings would be in the output of every `git diff`
+    git.run("config", "submodule.active", ".")  # as after `git submodule init`
     git.run("config", "core.attributesFile", f".git/{USER_ATTRIBUTES}")
     adopt_settings(store, folder)
     return git

@@ -72,9 +72,14 @@ def _top_folder(folder: Path) -> str:
     return str(top)
 
 
-def is_partial(checkout: Git) -> bool:
-    """A clone made with --filter lacks old files, so its history cannot be fetched from it."""
-    return bool(checkout.ask("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"))
+def promisor(checkout: Git) -> str:
+    """Returns the remote that has the files which a clone made with --filter lacks, or "" for any other repo."""
+    marked = checkout.ask("config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$")
+    names = re.findall(r"^remote\.(.*)\.promisor true$", marked, re.M)
+    if not (name := names[0] if names else checkout.ask("config", "extensions.partialClone")):
+        return ""
+    url = checkout.ask("ls-remote", "--get-url", "--", name)
+    return url if is_url(url) else str(checkout.folder / url)
 
 
 def a_few(paths: list[str]) -> str:

@@ -7,7 +7,7 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -26,7 +26,7 @@ from agentdesk.harness.workspace.git import (
     readable,
     split,
 )
-from agentdesk.harness.workspace.source import is_partial, is_url, shown, unseen_changes
+from agentdesk.harness.workspace.source import is_url, promisor, shown, unseen_changes
 
 OUR_NAME, OUR_EMAIL = "agentdesk", "agentdesk@localhost"
 FOLDER = "040000"
@@ -34,6 +34,7 @@ MAX_LINKS = 8
 HASH = re.compile(r"[0-9a-f]{7,64}")
 LISTED = re.compile(r"(\d{6}) \w+ (\w+)\t([^\0]*)\0")
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+PROMISED = ("+refs/heads/*:refs/source/promised/heads/*", "+refs/tags/*:refs/source/promised/tags/*")
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
 Status = Literal["added", "modified", "deleted"]
 STATUSES: dict[str, Status] = {"A": "added", "D": "deleted"}
@@ -95,22 +96,27 @@ class Store:
 
     def fetch(self, name: str = "") -> Base:
         target = self._find(name)
-        wanted = f"+{target.ref}:refs/source/base" if target.ref else "+refs/heads/*:refs/source/heads/*"
-        partial = bool(self.checkout and is_partial(self.checkout))
+        remote, shallow = promisor(self.checkout) if self.checkout else "", False
         with self.writing():
+            if remote:  # a partial clone can send only what it has, which is enough once we have the rest
+                with suppress(GitError):
+                    deepen = ["--unshallow"] if (self.folder / "shallow").exists() else []
+                    self.network.run(*FETCH, *deepen, "--prune", "--", remote, *PROMISED)
             try:
-                if not partial:
+                try:
                     self.network.run(*FETCH, "--prune", "--", self.source, "+refs/tags/*:refs/tags/*")
-                if not (commit := self.git.commit(f"refs/kept/{target.commit}")):
-                    self.network.run(*FETCH, "--depth=1" if partial else "--prune", "--", self.source, wanted)
-                    commit = self.git.commit("refs/source/base" if target.ref else target.commit)
+                    commit = self._fetch_commit(target, "--prune")
+                except GitError:
+                    if not remote:
+                        raise
+                    commit, shallow = self._fetch_commit(target, "--depth=1"), True
             except GitError as error:
-                raise self._unreachable(error) from None
+                raise self._unreachable(error, remote) from None
         if not commit:
             raise UserError(f"No branch of {shown(self.source)} holds the commit {name}. Push it, or name a branch.")
         self.keep(commit)
         warnings = unseen_changes(self.checkout) if self.checkout else ()
-        warnings += ("The run will not see history or tags, since your repo is a partial clone.",) * partial
+        warnings += ("The run will not see history or tags: your partial clone's remote did not send them.",) * shallow
         return Base(commit, readable(target.name), self._time(commit), warnings)
 
     def require_subfolder(self, commit: str, folder: str) -> None:
@@ -258,6 +264,13 @@ class Store:
                 self.git.run("config", "core.fsyncMethod", "batch")
                 (self.folder / "ready").touch()
 
+    def _fetch_commit(self, target: Target, option: str) -> str:
+        if commit := self.git.commit(f"refs/kept/{target.commit}"):
+            return commit
+        wanted = f"+{target.ref}:refs/source/base" if target.ref else "+refs/heads/*:refs/source/heads/*"
+        self.network.run(*FETCH, option, "--", self.source, wanted)
+        return self.git.commit("refs/source/base" if target.ref else target.commit)
+
     def _find(self, name: str) -> Target:
         if HASH.fullmatch(name) and self.git.commit(f"refs/kept/{name}"):
             return Target(name, name, name)
@@ -295,8 +308,13 @@ class Store:
                 refs[""] = value.removeprefix("ref: ")
         return refs
 
-    def _unreachable(self, error: GitError) -> UserError:
+    def _unreachable(self, error: GitError, remote: str = "") -> UserError:
         source = shown(self.source)
+        if remote:
+            return UserError(
+                f"{source} is a partial clone, and {shown(remote)} did not send the files that it lacks."
+                " Check that `git fetch` works there with no prompt."
+            )
         return UserError(f"Cannot fetch from {source}: {error}. Check that `git ls-remote` reaches it with no prompt.")
 
     def _list(self, *arguments: str) -> Iterator[tuple[str, Entry]]:

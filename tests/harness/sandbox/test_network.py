@@ -1,3 +1,4 @@
+import shutil
 import socket
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox import Network, proxy
+from agentdesk.harness.sandbox.logins import Logins
 from agentdesk.harness.sandbox.network import Refused, Rule, is_public
 from agentdesk.harness.sandbox.view import PYTHON
 
@@ -75,7 +77,7 @@ def lookups(monkeypatch):
 @pytest.fixture
 def ask():
     def ask(network, request):
-        listener, running = socket.create_server(("127.0.0.1", 0)), proxy.Proxy(network)
+        listener, running = socket.create_server(("127.0.0.1", 0)), proxy.Proxy(network, Logins())
         running.serve(listener, {})
         try:
             with socket.create_connection(listener.getsockname(), 20) as client, client.makefile("rb") as reply:
@@ -189,3 +191,12 @@ def test_a_server_started_in_one_call_answers_in_the_next(make, server, until):
         box.write("page", b"inside")
         box.run(f"{PYTHON} -Im http.server -b 127.0.0.1 {server.port} &", timeout=20)
         until(lambda: fetch(box, f"http://localhost:{server.port}/page") == "inside\n")
+
+
+@pytest.mark.skipif(not shutil.which("chromium", path="/usr/bin"), reason="Chromium is not installed")
+def test_only_what_a_page_asks_for_counts_as_refused_in_chromium(make):
+    with make(network := Network()) as box:
+        box.write("page.html", b'<img src="https://images.test/a.png">')
+        browser = "chromium --headless --no-sandbox --disable-gpu --remote-debugging-port=0 page.html"
+        box.run(f"timeout 8 {browser}", timeout=60)
+    assert network.take_refused() == ["images.test"]
