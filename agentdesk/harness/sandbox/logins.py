@@ -55,7 +55,7 @@ class Logins:
     @cached_property
     def to_mirror(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
-        for path in (certifi.where(), *self.certificates):
+        for path in (Path(certifi.where()), *self.certificates):
             with suppress(OSError):  # not every path is a certificate
                 context.load_verify_locations(path)
         return context
