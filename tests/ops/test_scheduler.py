@@ -10,6 +10,7 @@ from django.utils.timezone import now
 from redis import Redis
 
 from agentdesk.ops import awake, scheduler
+from agentdesk.paths import redis_socket
 from runs import tasks
 from runs.execution import drafting
 from runs.models import Draft, Preflight, Run
@@ -93,7 +94,7 @@ def test_a_migration_waits_for_the_workers_to_stop_and_a_horses_exception_is_rec
     app = App(tmp_path)
     queue(app, tmp_path)
     with App(tmp_path / "host").serve():
-        app.env["REDIS_URL"] = f"unix://{tmp_path}/host/data/private/redis.sock?db=1"
+        app.env["REDIS_URL"] = f"unix://{redis_socket(tmp_path / 'host/data')}?db=1"
         with app.start("shell", "-c", RAISING) as worker:
             said = partial(sql, app, "SELECT crash || reason FROM runs_run")
             until(lambda: "ZeroDivisionError" in said()[0], lambda: worker.output)

@@ -30,8 +30,8 @@ def ask(shared, query):
 
 
 def workers_page(app):
-    view = "from django.test import RequestFactory as R; from runs.views.workers import page"
-    return app.cli("shell", "-v0", "-c", f"{view}; print(page(R().get('/')).content.decode())").stdout
+    view = "from django.test import RequestFactory as R; from runs.views.overviews import workers"
+    return app.cli("shell", "-v0", "-c", f"{view}; print(workers(R().get('/')).content.decode())").stdout
 
 
 def test_a_run_whose_host_is_killed_for_good_ends_verified_on_another_with_its_earlier_edits(tmp_path, shared):

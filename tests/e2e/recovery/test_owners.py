@@ -27,7 +27,8 @@ FROZEN_S = 2
 HORSE = """
 import time
 from datetime import timedelta
-from runs import jobs, lease
+from runs.execution import jobs
+from runs.queue import lease
 lease.TERM, jobs.RENEW_EVERY_S = timedelta(seconds=1), 0.2
 while not (held := lease.claim(1, lease.due())):
     time.sleep(0.05)

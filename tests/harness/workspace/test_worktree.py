@@ -15,8 +15,8 @@ from support.repos import commit, git, write
 MERGE = """
 import sys
 from pathlib import Path
-from agentdesk.harness.workspace import Store, landing
-landing.advance(Store(Path(sys.argv[1]), sys.argv[2]), "main", *sys.argv[3:])
+from agentdesk.harness.workspace import Store, branch_updates
+branch_updates.advance(Store(Path(sys.argv[1]), sys.argv[2]), "main", *sys.argv[3:])
 """
 NEW = {f"many/{number:03}.txt": f"line {number}\n" * 9 for number in range(200)}
 

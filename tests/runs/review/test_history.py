@@ -31,10 +31,10 @@ if log.exists():
 DYING_MERGE = """
 import os, sys
 from pathlib import Path
-from agentdesk.harness.workspace import Store, landing
+from agentdesk.harness.workspace import Store, branch_updates
 store = Store(Path(sys.argv[1]), sys.argv[2])
 store.checkout.run("config", "filter.crash.smudge", f"kill -KILL {os.getpid()} 0")
-landing.advance(store, "main", *sys.argv[3:])
+branch_updates.advance(store, "main", *sys.argv[3:])
 """
 
 
