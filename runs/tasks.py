@@ -24,7 +24,7 @@ from redis import RedisError
 
 from . import bus, claims
 from .actions import schedules
-from .execution import drafting, preflight
+from .execution import drafting, preflight, trials
 from .maintenance import backup, full_disk, locks, pruning, usage
 from .notify import sender
 from .queue import dispatch, hosts, lease
@@ -48,6 +48,7 @@ TASKS = {
     "decision": Task(decisions.pending, decisions.perform, settings.MERGE_QUEUE),
     "preflight": Task(preflight.pending_basics, preflight.perform),
     "dry_run": Task(preflight.pending_dry_runs, preflight.perform, settings.DRY_RUN_QUEUE),
+    "trial": Task(trials.pending, trials.perform, settings.DRY_RUN_QUEUE),
 }
 # Every host has a scheduler, so each of these must be safe to run twice at once.
 EVERY_SECOND: tuple[Callable[[], None], ...] = (

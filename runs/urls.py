@@ -17,6 +17,7 @@ from .views import (
     run,
     run_list,
     specs,
+    trials,
     verdict,
 )
 
@@ -38,7 +39,8 @@ urlpatterns = [
     path("projects/<int:pk>", projects.edit, name="project"),
     path("projects/<int:pk>/secrets", projects.set_secret, name="project-secrets"),
     path("projects/<int:pk>/mcp", projects.set_server, name="project-mcp"),
-    path("projects/<int:pk>/proposal", projects.proposal, name="project-proposal"),
+    path("projects/<int:pk>/trial", trials.trial, name="project-trial"),
+    path("projects/<int:pk>/remove", projects.remove, name="project-remove"),
     # One run
     path("allowlist", specs.allowed, name="allowlist"),
     path("runs/<int:pk>", run.page, name="run"),

@@ -26,7 +26,17 @@ def find_project(typed: str) -> Project:
     )
     if settings.HOST and not project.is_remote and project.host != settings.HOST:
         raise UserError(f"{source} is a project of host {hosts.name_of(project.host)}. Queue there, or give a git URL.")
+    follow_shell(project)
     return project
+
+
+def follow_shell(project: Project) -> None:
+    """Appends this shell's new folders to the project's PATH, so that a tool that was installed since is found."""
+    known = project.path.split(os.pathsep)
+    new = [name for name in dict.fromkeys(os.get_exec_path()) if name.startswith("/") and name not in known]
+    if new and not project.path_is_edited and project.host == settings.HOST:
+        project.path = os.pathsep.join([*known, *new])
+        project.save(update_fields=["path"])
 
 
 def save_spec(project: Project, text: str, spec: Spec | None = None) -> Spec:

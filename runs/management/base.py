@@ -12,7 +12,7 @@ from django.db import DatabaseError
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.spec import MAX_CHARACTERS
 from runs.maintenance import full_disk, locks, schema
-from runs.models import Preferences, Run
+from runs.models import Preferences, Project, Run
 from runs.report import report
 from runs.report.terminal import queue_line, report_text
 
@@ -102,7 +102,12 @@ class SpecCommand(Command):
         from runs import actions  # imported late to keep the start-up of other commands quick
 
         text = read_spec_file(options["spec"])
-        return actions.create_run(actions.find_project(options["repo"]), text)
+        project = actions.find_project(options["repo"])
+        self.before_creating(project, text)
+        return actions.create_run(project, text)
+
+    def before_creating(self, project: Project, text: str) -> None:
+        """A command may prepare the project here."""
 
 
 def read_spec_file(name: str) -> str:

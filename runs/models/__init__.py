@@ -1,7 +1,7 @@
 from . import evaluation, notify, review
 from .access import Device, Link, Submission
 from .hosts import Host
-from .projects import Draft, Project, Spec
+from .projects import Draft, Project, Spec, Trial
 from .queue import Charge, Preferences, Preflight
 from .runs import ENDED, OPEN, Event, InboxMessage, Run, Status
 
@@ -22,6 +22,7 @@ __all__ = [
     "Spec",
     "Status",
     "Submission",
+    "Trial",
     "evaluation",
     "notify",
     "review",

@@ -1,12 +1,14 @@
-"""Projects, their saved specs, and drafts of "Done means"."""
+"""Projects, their saved specs, trials of their setup, and drafts of "Done means"."""
 
 from pathlib import Path
 
+import msgspec
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from agentdesk.harness import spec
+from agentdesk.harness.trial.result import TrialResult
 from agentdesk.harness.workspace import Store
 
 from .hosts import this_host
@@ -17,6 +19,7 @@ class Project(models.Model):
     source = models.TextField()  # a path or a git URL; show it through without_credentials
     subfolder = models.TextField(default="")  # of the repo, such as apps/web; empty for its top
     path = models.TextField()  # the PATH of the shell that added it, since a service has a poorer one
+    path_is_edited = models.BooleanField(default=False)  # if not, it gains the new folders of later shells
     host = models.CharField(max_length=32, default=this_host)  # that added it, and so has its PATH and its folder
     options = models.JSONField(default=dict)  # defaults for a spec's front matter
     checks = models.JSONField(default=list)  # for specs that name none
@@ -49,6 +52,15 @@ class Project(models.Model):
     @property
     def store(self) -> Store:
         return Store(self.folder / "store.git", self.source)
+
+    @property
+    def setup(self) -> str:
+        return str(self.options.get("setup", ""))
+
+    def set_setup(self, command: str) -> None:
+        self.options.pop("setup", None)
+        if command.strip():
+            self.options["setup"] = command.strip()
 
     def read_spec(self, text: str) -> spec.Spec:
         """Parses a task, with the project's options and checks as its defaults."""
@@ -90,3 +102,29 @@ class Draft(models.Model):
 
     def __str__(self) -> str:
         return f"Draft {self.pk}"
+
+
+class Trial(models.Model):
+    """A project's latest search for a setup and checks that work. Deleting the row stops it."""
+
+    Stage = Draft.Stage
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="trial")
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.ASKED)
+    progress = models.JSONField(default=list)  # lines of text
+    found = models.JSONField(default=dict)  # see `result`
+    usd = models.FloatField(default=0)
+    tries = models.PositiveIntegerField(default=0)  # see runs.claims
+    free_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Trial {self.pk}"
+
+    @property
+    def is_over(self) -> bool:
+        """A trial whose process died is over too."""
+        return self.stage == self.Stage.DONE or (self.stage == self.Stage.TAKEN and self.free_at < timezone.now())
+
+    @property
+    def result(self) -> TrialResult:
+        return msgspec.convert(self.found or {"problem": "The trial was interrupted."}, TrialResult)

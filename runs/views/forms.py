@@ -12,6 +12,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.sandbox.network import Rule
 from agentdesk.harness.spec.options import read_options
 from runs.actions import preferences
+from runs.actions.projects import checked_path
 from runs.models import Project
 from runs.projects import notes
 
@@ -133,11 +134,12 @@ class SourceForm(Form):
 
 
 class ProjectForm(NotesForm):
-    field_order = ("name", "setup", "checks", "options", "hosts", "at_once", "notes")
+    field_order = ("name", "setup", "checks", "options", "path", "hosts", "at_once", "notes")
     name = forms.CharField(max_length=200)
     setup = setting("Runs in the sandbox before anything else, to install what the checks need.", "None")
     checks = setting("One command a line, for specs that name none. With no check, a run is never verified.", "None")
     options = setting("YAML, as in a spec's front matter, which overrides it.", "max_usd: 15", "Default options")
+    path = setting("The folders in which its commands find programs, with colons between them.", "Unchanged", "PATH")
     hosts = setting("One a line. Hosts that setup and the checks use are added for you.", "None yet", "Allowed hosts")
     at_once = forms.CharField(
         label="Runs at once",
@@ -151,7 +153,8 @@ class ProjectForm(NotesForm):
         options = {key: value for key, value in project.options.items() if key != "setup"}
         return NotesForm.values(project) | {
             "name": project.name,
-            "setup": project.options.get("setup", ""),
+            "setup": project.setup,
+            "path": project.path,
             "checks": "\n".join(project.checks),
             "options": yaml.safe_dump(options, sort_keys=False, allow_unicode=True).strip() if options else "",
             "hosts": "\n".join(project.hosts),
@@ -166,6 +169,13 @@ class ProjectForm(NotesForm):
                 raise UserError("Setup is given twice. Keep the one in its own box.")
             return options
         return {}
+
+    def clean_path(self) -> str:
+        """Returns nothing if the PATH is left as it was."""
+        with self.catching("path"):
+            if (typed := self.cleaned_data["path"]) and typed != self.initial.get("path"):
+                return checked_path(typed)
+        return ""
 
     def clean_at_once(self) -> int | None:
         with self.catching("at_once"):
@@ -187,4 +197,6 @@ class ProjectForm(NotesForm):
         project.options = typed["options"] | ({"setup": typed["setup"]} if typed["setup"] else {})
         project.hosts = sorted({*typed["hosts"], *learned_meanwhile})
         project.at_once = typed["at_once"]
-        project.save(update_fields=["name", "checks", "options", "hosts", "at_once"])
+        if typed["path"]:
+            project.path, project.path_is_edited = typed["path"], True
+        project.save(update_fields=["name", "checks", "options", "hosts", "at_once", "path", "path_is_edited"])

@@ -1,4 +1,4 @@
-"""The pages that add a project and edit its defaults, secrets and MCP servers."""
+"""The pages that add and remove a project, and edit its defaults, secrets and MCP servers."""
 
 import shutil
 from typing import Any
@@ -8,11 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_POST
 
 from agentdesk.harness.errors import UserError
-from agentdesk.harness.workspace import propose
 from runs import actions
+from runs.actions.projects import remove_project
+from runs.execution import trials
 from runs.models import Project
 from runs.projects import mcp, secrets
 
@@ -57,20 +58,8 @@ def add(source: str) -> HttpResponse:
         shutil.rmtree(project.folder, ignore_errors=True)
         project.delete()
         raise
-    return redirect("project-proposal", project.pk)
-
-
-@require_safe
-def proposal(request: HttpRequest, pk: int) -> HttpResponse:
-    """Saves nothing: commands that were guessed from a repo run only once the user has accepted them."""
-    project = get_object_or_404(Project, pk=pk)
-    values = ProjectForm.values(project)
-    try:
-        found = propose(project.store, project.store.fetch(project.options.get("base", "")).commit)
-    except UserError as problem:
-        return show(request, project, ProjectForm(initial=values), problem=problem)
-    proposed = {"setup": found.setup or values["setup"], "checks": "\n".join(found.checks) or values["checks"]}
-    return show(request, project, ProjectForm(initial=values | proposed, stored=values), proposal=found)
+    trials.request(project)
+    return redirect("project-trial", project.pk)
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
@@ -81,9 +70,17 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
             form.save(project)
     if not form.is_valid():
         return show(request, project, form)
-    if "accept" in request.POST:
-        return redirect(reverse("spec-new", query={"project": pk}))
     return redirect(reverse("project", args=[pk], query={"saved": 1}))
+
+
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    try:
+        remove_project(project)
+    except UserError as problem:
+        return refuse(request, project, problem=problem)
+    return redirect("projects")
 
 
 @require_POST

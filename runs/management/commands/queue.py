@@ -6,7 +6,9 @@ from agentdesk.harness.text import printable
 from runs import actions
 from runs.actions import planning
 from runs.management.base import SpecCommand
+from runs.management.detecting import offer
 from runs.management.planning import add_plan, plan
+from runs.models import Project
 from runs.projects import allowlist
 
 
@@ -16,6 +18,10 @@ class Command(SpecCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         add_plan(parser)
+
+    def before_creating(self, project: Project, text: str) -> None:
+        if not (project.read_spec(text).checks or project.runs.exists()):
+            offer(self, project)
 
     def handle(self, *_: Any, **options: Any) -> None:
         run = actions.queue(planning.planned(self.create_run(options), plan(options)))

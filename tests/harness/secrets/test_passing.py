@@ -12,6 +12,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.model.client import Client
 from agentdesk.harness.spec.options import Options
 from runs import actions, bus
+from runs.execution import trials
 from runs.maintenance import backup
 from runs.projects import mcp, secrets
 from runs.views import projects
@@ -242,7 +243,7 @@ def test_a_remotes_password_is_in_no_error_page_or_log(scenario, caplog):
         project = actions.find_project(f"http://me:{LOGIN}@127.0.0.1:{server.server_port}/app.git")
         with pytest.raises(UserError, match="501") as refusal:
             actions.create_run(project, spec())
-        page = projects.proposal(RequestFactory().get("/"), project.pk).text
+        page = trials.run_now(project, print, None, None).result.problem
         server.shutdown()
     assert "501" in page and LOGIN not in f"{refusal.value}{page}{caplog.text}"
     assert LOGIN not in secrets.passed(project, Options()).mask.text(project.source)

@@ -4,7 +4,6 @@ import re
 import pytest
 
 from runs.models import Project, Run, Spec
-from support.repos import commit
 from support.scenario import spec
 
 
@@ -16,13 +15,12 @@ def refusal(response, typed):
     return html.unescape(re.sub("<.*?>", "", line))
 
 
-def test_a_proposal_is_saved_only_when_it_is_accepted(user, repo):
-    commit(repo, {"go.mod": "module example\n", "a_test.go": "package a\n"})
-    assert "go test" in user.post("/projects", {"source": str(repo)}, follow=True).text
+def test_a_new_project_has_no_commands_until_they_are_saved(user, repo):
+    assert "Waiting for a worker" in user.post("/projects", {"source": str(repo)}, follow=True).text
     project = Project.objects.get()
     assert (project.checks, project.options) == ([], {})
     typed = {"name": "App", "setup": "make", "checks": "a\r\n\r\nb", "options": "Max USD: $3", "hosts": "example.com"}
-    assert user.post(f"/projects/{project.pk}", typed | {"accept": ""}).url == f"/specs/new?project={project.pk}"
+    assert user.post(f"/projects/{project.pk}", typed).status_code == 302
     project.refresh_from_db()
     assert (project.checks, project.hosts) == (["a", "b"], ["example.com"])
     assert project.options == {"max_usd": 3, "setup": "make"}
