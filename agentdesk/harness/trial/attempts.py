@@ -108,7 +108,7 @@ def listed(commands: Sequence[str]) -> str:
 
 
 def counted(checks: Sequence[Check]) -> Counts:
-    return Counts(**Counter(test.outcome for test in by_name(checks).values()))
+    return Counts(**Counter(str(test.outcome) for test in by_name(checks).values()))
 
 
 def fault(check: Check) -> str:

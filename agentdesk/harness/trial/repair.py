@@ -42,7 +42,7 @@ EMPTY_THE_CODE = 'git ls-files -z -- "$@" | while IFS= read -rd "" file; do : > 
 
 def repair(attempts: Attempts, failed: TrialResult) -> TrialResult:
     """Returns commands that work, or else `failed` with a note on why the agent found none."""
-    config, proven = confined(attempts.config), list[TrialResult]()
+    config, proven, charged = confined(attempts.config), list[TrialResult](), 0.0
 
     @tool()
     def propose_setup(
@@ -59,9 +59,11 @@ def repair(attempts: Attempts, failed: TrialResult) -> TrialResult:
         return ev.Stopped("verified", result.summary)
 
     def observe(event: ev.Event) -> None:
-        if isinstance(event, ev.ModelResponse | ev.RequestFailed | ev.ContextCompacted) and event.usd:
-            attempts.charge(event.usd)
-        elif isinstance(event, ev.ToolCall):
+        nonlocal charged
+        if (spent := ctx.state.usage.totals.usd) > charged:
+            attempts.charge(spent - charged)
+            charged = spent
+        if isinstance(event, ev.ToolCall):
             attempts.say(f"Agent: {event.name} {event.title}".strip())
 
     tools = named(bash, *READING, propose_setup)
