@@ -4,6 +4,7 @@ import hashlib
 import os
 import posixpath
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def index_of(indexes: Path, folder: str) -> Path:
 def check_out(store: Store, top: Path, base: str, commit: str, indexes: Path, inside: str = "") -> Layout:
     """Writes the files of `commit`, with HEAD and the index at `base`. Only the submodules of `base` are fetched."""
     work = top / inside
-    git = _init(store, work, base)
+    # A submodule's git folder is writable in the sandbox, so it must share no file with the store.
+    git = _init(store, work, base, shutil.copy if inside else _link)
     git.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
     shutil.copy2(work / ".git/index", index_of(indexes, inside))
     touched = {change.path for change in store.changes(base, commit)} if commit != base else set()
@@ -93,12 +95,12 @@ def _skip(git: Git, index: Path, paths: list[str]) -> None:
         git.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=join(paths), env=env)
 
 
-def _init(store: Store, work: Path, base: str) -> Git:
+def _init(store: Store, work: Path, base: str, copy_object: Callable[[str, str], object]) -> Git:
     work.mkdir(parents=True, exist_ok=True)
     git, folder = Git(work), work / ".git"
     git.run("init", "--quiet", "--template=", f"--initial-branch={BRANCH}", object_format(base))
     unfinished = shutil.ignore_patterns("tmp_*", "*.keep", "info")
-    shutil.copytree(store.folder / "objects", folder / "objects", False, unfinished, _link, dirs_exist_ok=True)
+    shutil.copytree(store.folder / "objects", folder / "objects", False, unfinished, copy_object, dirs_exist_ok=True)
     if (store.folder / "shallow").exists():
         shutil.copy(store.folder / "shallow", folder)
     tags = store.git.run("for-each-ref", f"--merged={base}", "--format=%(objectname) %(refname)", "refs/tags")

@@ -178,6 +178,8 @@ def test_submodules_are_populated_and_edits_in_them_are_named(repo, clone_of, tm
         git(repo, "submodule", "deinit", "--all", "-f")
     with clone_of(Store(tmp_path / "store", repo.as_uri() if source == "url" else str(repo))) as clone:
         assert (clone.work / "vendor/lib/inner/g").read_text() == "2" and not git(clone.work, "status", "--short")
+        objects = [file for file in (clone.work / "vendor/lib/.git/objects").rglob("*") if file.is_file()]
+        assert {file.stat().st_nlink for file in objects} == {1}  # the agent can write them, so none is the store's
         write(clone.work, {"vendor/lib/built": ""})
         clone.ignore_untracked()
         assert list(clone.left_out(Writes())) == []
