@@ -9,8 +9,8 @@ from support.scenario import replies
 
 UNITTEST = "python3 -m unittest discover -s tests"
 FILES = {
-    "Makefile": "test:\n\t@echo 'Run <b>configure</b> first'; false\n",
-    "tests/tests_of_sums.py": "import unittest\nclass Sums(unittest.TestCase):\n    def test_one(self): pass\n",
+    "tests/test_sums.py": "import unittest\nclass Sums(unittest.TestCase):\n"
+    "    def test_one(self): open('built').close()\n"
 }
 
 
@@ -30,7 +30,7 @@ def look(page, tmp_path, name):
 
 def test_a_project_is_added_repaired_accepted_edited_and_removed(phone, tmp_path):
     repo = make_repo(tmp_path / "repo", FILES)
-    script = replies(call("propose_setup", setup="", checks=[UNITTEST]).but(delay_s=4))
+    script = replies(call("propose_setup", setup="touch built", checks=[UNITTEST]).but(delay_s=4))
     api = Referee(script, role_of=lambda body: "main")
     with api, offline(app := App(tmp_path, api.url)).serve() as server:
         phone.goto(server.link)
