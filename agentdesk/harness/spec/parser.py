@@ -26,6 +26,13 @@ class Spec(Struct, frozen=True):
     requirements: tuple[str, ...] = ()
     says_when_done: bool = False  # it has a "Done means" of its own
     inherited: tuple[str, ...] = ()  # which of "setup" and "checks" it leaves to its project
+    sets_kind: bool = False  # its front matter or its project gives `kind`
+
+    # What the intake understood. Requirements are named by their numbers, such as "R2".
+    keeps: tuple[str, ...] = ()  # the requirements that ask that something stays as it is
+    errors: tuple[str, ...] = ()  # those that ask for an error to be raised
+    about_text: tuple[str, ...] = ()  # those about what a file says, and not about what the code does
+    changes_tests: bool = False  # the task asks for existing tests to change
 
     def numbered(self) -> Iterator[tuple[str, str]]:
         return ((f"R{number}", text) for number, text in enumerate(self.requirements, 1))
@@ -50,6 +57,7 @@ def parse(source: str, defaults: Mapping[str, Any] | None = None, default_checks
         requirements=tuple(found.requirements),
         says_when_done=bool(found.checks or found.requirements),
         inherited=("setup",) * ("setup" not in options) + ("checks",) * (not found.checks),
+        sets_kind="kind" in options or "kind" in (defaults or {}),
     )
 
 
