@@ -90,9 +90,11 @@ def material(project: Project, task: Task) -> str:
     store.require_subfolder(commit, project.subfolder)
     tree = f"{commit}:{project.subfolder}"
     names = sorted(store.files(tree), key=lambda name: (name.count("/"), name))
+    proposals = [] if task.checks else propose(store, commit, project.subfolder, project.path)
+    checks = task.checks or [check.commands[0] for proposal in proposals[:1] for check in proposal.checks]
     parts = [
         ("task", task.text, TASK_BYTES),
-        ("known_checks", "\n".join(task.checks or propose(store, commit).checks), CHECKS_BYTES),
+        ("known_checks", "\n".join(checks), CHECKS_BYTES),
         ("files", "\n".join(names), NAMES_BYTES),
     ]
     for name in GUIDES:

@@ -18,8 +18,7 @@ from agentdesk.harness.sandbox.folders import remove
 from agentdesk.harness.session.config import RunConfig
 from agentdesk.harness.state.event_store import LeaseLost
 from agentdesk.harness.trial.result import REPAIR_USD, TrialResult
-from agentdesk.harness.trial.rules import Check, Proposal, propose
-from agentdesk.harness.workspace import Store, is_url
+from agentdesk.harness.workspace import Check, Proposal, Store, is_url, propose
 from runs import claims
 from runs.claims import Claim
 from runs.models import Charge, Project, Trial

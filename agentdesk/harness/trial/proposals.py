@@ -9,7 +9,7 @@ from agentdesk.harness.events.results import Check
 from agentdesk.harness.session import checking
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.text import one_line
-from agentdesk.harness.trial.rules import Proposal
+from agentdesk.harness.workspace import Proposal
 
 from .attempts import Attempts, counted, fault, judged
 from .result import TrialResult

@@ -2,16 +2,18 @@
 
 from agentdesk.harness.workspace.clone import Clone
 from agentdesk.harness.workspace.git import readable, without_credentials
-from agentdesk.harness.workspace.propose import Proposal, propose
+from agentdesk.harness.workspace.propose import Check, Proposal, Toolchain, propose
 from agentdesk.harness.workspace.source import is_url, locate
 from agentdesk.harness.workspace.store import Base, Change, Store
 
 __all__ = [
     "Base",
     "Change",
+    "Check",
     "Clone",
     "Proposal",
     "Store",
+    "Toolchain",
     "is_url",
     "locate",
     "propose",

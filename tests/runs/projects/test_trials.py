@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from agentdesk.harness.trial.rules import Check, Proposal, Toolchain
+from agentdesk.harness.workspace import Check, Proposal, Toolchain
 from runs import actions
 from runs.execution import trials
 from runs.models import Charge
