@@ -48,13 +48,13 @@ def parse(script: str, env: Mapping[str, str] | None = None) -> list[Command]:
     exported, commands = {"PWD": ".", "GITHUB_WORKSPACE": "."} | dict(env or {}), []
     inherited = dict(env or {})
 
-    def value(match: re.Match[str]) -> str:
+    def expand(match: re.Match[str]) -> str:
         return exported.get(match[1], f"${match[1]}")
 
     for line in script.replace("\\\n", " ").splitlines():
-        line = VARIABLE.sub(value, re.sub(r'"?\$[@*]"?', "", line))
+        line = VARIABLE.sub(expand, re.sub(r'"?\$[@*]"?', "", line))
         for words in _split(line):
-            own = {}
+            own: dict[str, str] = {}
             while words and (words[0] in KEYWORDS or ASSIGNMENT.fullmatch(words[0])):
                 name, is_set, value = words.pop(0).partition("=")
                 own |= {name: value} if is_set else {}
