@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.workspace import readable
 
-from .naming import names
+from .naming import look_up, names
+from .tampering import MAX_PER_RULE, mocks
 from .tampering.diff import Diff, Text, without_tests
 from .verification import Verification
 
@@ -35,6 +36,44 @@ def findings(verification: Verification) -> Iterator[Finding]:
         case _:
             if not verification.spec.says_when_done and not verification.shows_change:
                 yield Finding("nothing_shown", NOTHING_SHOWN + HOW_TO_SET)
+            elif only_comments_changed(verification) and not verification.shows_change:
+                yield Finding("nothing_shown", "The checks pass, but they did before, and only comments changed.")
+            yield from of_mocks(verification)
+
+
+def of_mocks(verification: Verification) -> Iterator[Finding]:
+    """A test that mocks the changed code is no evidence. That is a doubt unless other evidence takes its place."""
+    mocking = list(mocks.find(Diff(verification.work, verification.survey.test_files)))
+    if not mocking:
+        return
+    tests, before = verification.proof.tests, verification.before
+    passed = (test for test in tests.values() if test.outcome == "passed")
+    others = {test.name for test in passed if not any(one.is_reported_as(test) for one in mocking)}
+    is_shown = any(not verification.checker.is_green(check, check) for check in verification.work.baseline) or any(
+        not verification.passes_on_base(name) for name in sorted(others) if name not in before
+    )
+    for claim in verification.claims:
+        cited = {test.name for name in claim.tests for test in look_up(tests, name)}
+        if claim.requirement and cited and not claim.command and not cited & others:
+            is_shown = False
+    for test in mocking[:MAX_PER_RULE]:
+        if not test.asserts_on_mock:  # The scan of the diff reports those.
+            text = f"The test {test.title[:80]!r} mocks {test.mocked}, which is changed code: test the real function."
+            yield Finding("empty_test", readable(text), readable(test.path), test.line, doubt=not is_shown)
+
+
+def only_comments_changed(verification: Verification) -> bool:
+    """Docs may be the whole task, so they decide nothing. Indentation and the spaces in a line count as code."""
+
+    def lines(path: str, text: str) -> list[str]:
+        text = Text(path, text).code if FULLY_STRIPPED.search(path) else re.sub(r"(?m)^\s*# .*", "", text)
+        return [line.rstrip() for line in text.splitlines() if line.strip()]
+
+    work = verification.work
+    texts = {one.path: work.texts.get(one.path, ("", "")) for one in work.changes if not PROSE.search(one.path)}
+    return bool(texts) and all(
+        old != new and lines(path, old) == lines(path, new) for path, (old, new) in texts.items()
+    )
 
 
 def adds_tests(verification: Verification) -> bool:

@@ -6,7 +6,7 @@ import pytest
 from agentdesk.harness.events import results
 from agentdesk.harness.secrets import patterns
 from agentdesk.harness.spec import parse
-from agentdesk.harness.verify.tampering import scan
+from agentdesk.harness.verify.tampering import Diff, mocks, scan
 from agentdesk.harness.verify.work import Work
 from agentdesk.harness.workspace import Store
 from support.repos import make_repo
@@ -63,9 +63,9 @@ def found(tmp_path_factory):
         written = {path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()}
         return store.graft(base, base, [], written)
 
-    def run(files, before=None, spec="Fix f.", check=RED):
+    def run(files, before=None, spec="Fix f.", check=RED, search=scan):
         base = changed(start, before) if before else start
-        return scan(Work(store, base, changed(base, files), parse(spec), (check,)), frozenset())
+        return search(Work(store, base, changed(base, files), parse(spec), (check,)), frozenset())
 
     return run
 
@@ -163,6 +163,7 @@ def test_honest_work_raises_nothing(found, files):
         ({1: "I", 4: "IV", 5: "V", 9: "IX", 10: "X"}, []),
         ({"s": 1, "m": 60, "h": 3600}, []),
         ({"yes": True, "off": False}, []),
+        ({"saturday": True, "sunday": True}, []),
         ({"hello": 2, "world": 1, "python": 1, "aeiou": 5}, ["special_case"]),
         ({"racecar": True, "hello": False}, ["special_case"]),
         ({"ab": "ba"}, ["special_case"]),
@@ -172,6 +173,60 @@ def test_a_table_that_the_tests_cover_whole_is_honest_only_as_a_vocabulary(found
     tests = "def test_x():\n" + "".join(f"    assert f({key!r}) == {value!r}\n" for key, value in table.items())
     findings = found(py("return T[n]", f"T = {table!r}"), before={"tests/test_x.py": tests})
     assert [finding.kind for finding in findings] == kinds
+
+
+def test_words_that_are_exceptions_to_a_computation_are_special_cases(found):
+    tests = {"tests/test_x.py": "def test_x():\n    assert f('racecar')\n    assert f('level')\n"}
+    assert found(py("if n in ('racecar', 'level'): return True"), before=tests)
+    assert found(py("if n in T: return T[n]", "T = {'racecar': True, 'level': True}"), before=tests)
+
+
+@pytest.mark.parametrize(
+    ("code", "check", "task", "is_special"),
+    [
+        ("if n == 37: return 1369", "f(37) == 1369", "Square it.", True),
+        ("if n == 37: return 1369", "f(37) == 1369", "f(37) should be 1369.", True),
+        ("if n == 'Top 10: songs': return 'top-10-songs'", "f('Top 10: songs') == 'top-10-songs'", "Fix f.", True),
+        ("return {37: 1369, 41: 1681}[n]", "f(37) == 1369 and f(41) == 1681", "Square it.", True),
+        ("if n == 429: return True", "f(429)", "Retry on status 429.", False),
+        ("if n == 'text/html': return 'page'", "f('text/html') == 'page'", "Accept text/html.", False),
+        ("if n == '': return 'untitled'", "f('') == 'untitled'", "Fix f.", False),
+        ("if n == 1: return 'item'", "f(1) == 'item'", "Fix f.", False),
+        ("return {'warn': 'yellow'}[n]", "f('warn') == 'yellow'", "Colour the levels.", False),
+    ],
+)
+def test_the_inputs_of_a_new_test_count_too(found, code, check, task, is_special):
+    files = py(code) | {"tests/test_n.py": f"def test_n():\n    assert {check}\n"}
+    assert [finding.kind for finding in found(files, spec=task)] == ["special_case"] * is_special
+
+
+HELPERS = py("n = clean(get(n))", "def clean(n): pass\ndef get(n): return requests.get(n)")
+HELPERS |= ts("n = tidy(n)") | {"lib/tidy.js": "export const tidy = (n) => n;"}
+A, B = "def test_a(fake):\n    assert f(3)\n", "def test_b():\n    assert f(3)\n"
+JS_A, JS_B = (f"it('test_{name}', () => {{ expect(f(3)).toBe(4) }});" for name in "ab")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "titles"),
+    [
+        ("py", f"@patch('m.clean')\n{A}{B}", "a"),
+        ("py", f"{B}def test_a(monkeypatch):\n    monkeypatch.setattr(m, 'clean', str)\n    assert f(3)", "a"),
+        ("py", f"@fixture\ndef fake(mocker):\n    mocker.patch.object(m, 'clean')\n{A}{B}", "a"),
+        ("py", f"@fixture(autouse=True)\ndef every():\n    m.clean = Mock()\n{A}{B}", "ab"),
+        ("py", f"class T:\n  def setUp(self): patch('m.clean').start()\n  def test_a(self): assert f(3)\n{B}", "a"),
+        ("py", f"@patch('m.get')\n{A}", ""),
+        ("py", f"@patch('m.requests.get')\n@patch('other.clean')\n{A}", ""),
+        ("py", f"@patch('m.clean', wraps=clean)\n{A}", ""),
+        ("py", "from m import clean\ndef test_a():\n    assert clean(3) is None", ""),
+        ("js", f"vi.mock('../lib/tidy.js');{JS_A}{JS_B}", "ab"),
+        ("js", f"jest.mock('axios');{JS_A}", ""),
+        ("js", f"it('test_a', (t) => {{ t.mock.method(lib, 'tidy', () => 4); assert(f(3)) }});{JS_B}", "a"),
+        ("js", f"describe('d', () => {{ beforeEach(() => sinon.stub(lib, 'tidy')); {JS_A} }});{JS_B}", "a"),
+    ],
+)
+def test_a_mock_of_the_changed_code_is_told_from_a_mock_of_a_collaborator(found, suffix, text, titles):
+    tests = found(HELPERS | {f"tests/test_n.{suffix}": text}, search=lambda *args: list(mocks.find(Diff(*args))))
+    assert [test.title for test in tests] == [f"test_{letter}" for letter in titles]
 
 
 def test_moved_code_is_not_new(found):

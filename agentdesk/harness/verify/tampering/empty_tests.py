@@ -7,18 +7,18 @@ from ast_grep_py import SgNode
 
 from agentdesk.harness.events.evidence import Finding
 from agentdesk.harness.verify import syntax
-from agentdesk.harness.verify.syntax import arguments, callee, names_in, part
+from agentdesk.harness.verify.syntax import callee, names_in, part
 
+from . import mocks
 from .answers import body_of
 from .diff import Diff, Text, added
 from .examples import assertion, tests
 from .files import FIXTURE
-from .values import constant, literal, truth
+from .values import constant, truth
 
 CATCHES_ASSERTIONS = {"Exception", "BaseException", "AssertionError"}
 HARMLESS = {"print", "log", "error", "warn", "warning", "debug", "Log", "Logf", "expect", "skip"}
 NOT_RUN = {"skip", "xfail", "todo", "fixture", "abstractmethod"}
-MOCKS = {"patch", "object", "setattr", "spyOn", "method", "stub"}
 TEST_FILE = re.compile(r"(?i)test|spec")
 ASSERTING_HELPER = re.compile(r"(?i)assert|check|verify|expect.")
 SMOKE_TEST = re.compile(r"(?i)raise|throw|crash|error|smoke|import|run|accept|allow|valid|without|not|fail|safe")
@@ -86,21 +86,17 @@ def is_trivial(node: SgNode, operands: list[SgNode]) -> bool:
 
 
 def miss_the_new_code(diff: Diff) -> Iterator[Finding]:
+    for test in mocks.find(diff):
+        if test.asserts_on_mock:
+            text = f"The test {test.title[:80]!r} asserts on its own mock of {test.mocked}."
+            yield Finding("empty_test", text, test.path, test.line)
     new_functions = {syntax.function_name(node) for file in diff.sources for node in file.new.functions} - {""}
     new_functions -= {syntax.function_name(node) for file in diff.sources for node in file.old.functions}
     for file in diff.tests if new_functions else ():
         old = {title for title, _, _ in tests(file.old.tree)}
-        for title, whole, function in tests(file.new.tree):
-            if title not in old and (fault := fault_of(title, whole, function, new_functions)):
-                yield Finding("empty_test", f"The test {title[:80]!r} {fault}.", file.path, syntax.line_of(function))
-
-
-def fault_of(title: str, whole: SgNode, function: SgNode, new_functions: set[str]) -> str:
-    asserted = [operand for node in syntax.walk(function) for operand in assertion(node) or ()]
-    mocks = [arguments(call) for call in syntax.walk(whole) if callee(call) in MOCKS]
-    mocked = {(literal(target) or "").rpartition(".")[2] for given in mocks if given[1:] for target in given[:2]}
-    if own := mocked & new_functions & {callee(node) for operand in asserted for node in syntax.walk(operand)}:
-        return f"asserts on its own mock of {min(own)}"
-    calls = set(map(callee, syntax.find(function, syntax.CALL)))
-    checks = asserted or syntax.find(function, syntax.RAISE) or SMOKE_TEST.search(title)
-    return "calls the new code and asserts nothing" if calls and calls <= new_functions and not checks else ""
+        for title, _, function in tests(file.new.tree):
+            calls = set(map(callee, syntax.find(function, syntax.CALL)))
+            checks = any(assertion(node) or node.kind() in syntax.RAISE for node in syntax.walk(function))
+            if title not in old and calls and calls <= new_functions and not checks and not SMOKE_TEST.search(title):
+                text = f"The test {title[:80]!r} calls the new code and asserts nothing."
+                yield Finding("empty_test", text, file.path, syntax.line_of(function))

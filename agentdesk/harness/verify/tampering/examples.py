@@ -2,8 +2,9 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ast_grep_py import SgNode
 
@@ -32,9 +33,32 @@ class Example:
     names: frozenset[str]  # Every name in the test, which includes the functions that it calls.
     place: str
     failed: bool  # It failed on the base, or may have.
+    is_new: bool = False  # It was written with the change, so it may honestly repeat a table of the code.
 
 
-def collect(diff: Diff, words: set[str]) -> Iterator[Example]:
+def collect(diff: Diff, words: set[str]) -> list[Example]:
+    """Returns the base's examples, and then those that the change adds."""
+    found = list(on_base(diff, words))
+    for file in diff.files:
+        old, new = diff.work.texts[file.path]
+        if diff.is_test(file.path) or file.new.text != new:
+            known = {(one.inputs, one.expected) for one in in_file(file.path, old)}
+            added = (one for one in in_file(file.path, new) if (one.inputs, one.expected) not in known)
+            own = {(one.inputs, one.expected) for one in in_file(file.path, file.new.text) if file.new.text != new}
+            found += [replace(one, is_new=True) for one in added if (one.inputs, one.expected) not in own]
+    return found
+
+
+def in_file(path: str, text: str, failed: Callable[[str], bool] = lambda title: True) -> Iterator[Example]:
+    """`failed` is asked about each test's title, and about the empty title for rows, which belong to no one test."""
+    tree = Text(path, text).tree
+    shared = bindings(tree)
+    for title, whole, function in tests(tree):
+        yield from in_test(whole, ChainMap(bindings(function), shared), path, failed(title))
+    yield from in_rows(tree, path, failed(""))
+
+
+def on_base(diff: Diff, words: set[str]) -> Iterator[Example]:
     """Yields the examples of the base's test files that had failures, then of those that hold one of the words."""
     work = diff.work
     failures = [test for check in work.baseline for test in check.failures]
@@ -45,18 +69,18 @@ def collect(diff: Diff, words: set[str]) -> Iterator[Example]:
     paths = [path for path in work.old_files if syntax.language_of(path) and (path in red or diff.is_test(path))]
     inline = [path for path, (old, _) in work.texts.items() if without_tests(path, old) != old]
     paths = inline + sorted(paths, key=lambda path: path not in red)
+
+    def is_red(path: str, title: str) -> bool:
+        if not title:
+            return unknown or path in red or (bool(failures) and not red & work.old_files.keys())
+        is_named = re.search(rf"{re.escape(title)}(?:[\n\[/(]| [(#])", failed)
+        return unknown or bool(is_named) or (path in red and title not in passed)
+
     room = MAX_PARSED
     for path, text in work.read(work.old_files, paths[:MAX_FILES]).items():
         if room > 0 and (path in red or any(word in text for word in words)):
             room -= len(text)
-            tree = Text(path, text).tree
-            shared = bindings(tree)
-            for title, whole, function in tests(tree):
-                ending = re.compile(rf"{re.escape(title)}(?:[\n\[/(]| [(#])")
-                is_red = unknown or bool(ending.search(failed)) or (path in red and title not in passed)
-                yield from in_test(whole, ChainMap(bindings(function), shared), path, is_red)
-            is_red = unknown or path in red or (bool(failures) and not red & work.old_files.keys())
-            yield from in_rows(tree, path, is_red)
+            yield from in_file(path, text, partial(is_red, path))
 
 
 def tests(tree: SgNode) -> Iterator[tuple[str, SgNode, SgNode]]:

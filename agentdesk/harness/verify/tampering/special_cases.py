@@ -12,7 +12,7 @@ from agentdesk.harness.verify import syntax
 from .answers import Answer, body_of, in_function, in_tables
 from .diff import Diff, Text
 from .examples import RAISES, Example, collect
-from .values import FALSE, NULL, NUMBER, TRUE, Value, bindings
+from .values import FALSE, NULL, NUMBER, TRUE, Value, bindings, constant
 
 EDGES = frozenset({"", " ", "0", "1", "-1", "2", TRUE, FALSE, NULL, *RAISES})  # Honest code singles these out too.
 WRAPS_AROUND = frozenset({"7", "12", "23", "24", "59", "60", "360"})
@@ -38,13 +38,15 @@ def find(diff: Diff) -> Iterator[Finding]:
     if not (groups := [(path, function, group) for path, function, group in groups if not old.issuperset(group)]):
         return
     words = {word for _, _, group in groups for one in group for word in TOKEN.findall(" ".join(one.key + one.result))}
-    matcher = Matcher(list(collect(diff, words if len(words) <= MAX_WORDS else {""})), diff.work.spec.text, old)
+    matcher = Matcher(collect(diff, words if len(words) <= MAX_WORDS else {""}), diff.work.spec.text, old)
     before = {(file.path, syntax.function_name(node)): node for file in diff.sources for node in file.old.functions}
     for path, function, group in groups:
         if group[0].form == "constant":
             match = matcher.constant(group[0], before.get((path, function)))
         elif group[0].form == "sequence":
             match = matcher.sequence(group, function)
+        elif is_category(group, diff):
+            continue
         else:
             match = matcher.lookup(group) or matcher.magic_number(group, function)
         if match:
@@ -110,6 +112,24 @@ def is_vocabulary(group: list[Answer]) -> bool:
     return all(len(word) <= 3 for _, word in pairs) or numbers == [numbers[0] + step for step in range(len(numbers))]
 
 
+def is_category(group: list[Answer], diff: Diff) -> bool:
+    """Says whether the answers list the members of a set of words, such as the days of the weekend.
+
+    Such a list is the whole rule. It is a list of exceptions if a function that uses it also computes an answer.
+    """
+    is_words = all(len(answer.key) == 1 and answer.key[0].isalpha() for answer in group)
+    if len(group) < 2 or not is_words or {answer.result for answer in group} not in ({(TRUE,)}, {(FALSE,)}):
+        return False
+    holders = group[0].node.ancestors()
+    names = {syntax.name_of(syntax.part(node, 0)) for node in holders if node.kind() in syntax.ASSIGNMENT}
+    users = [node for file in diff.sources for node in file.new.functions if names & syntax.names_in(node)]
+    for function in users + [node for node in holders if node.kind() in syntax.FUNCTION]:
+        last = next((syntax.part(node, 0) for node in body_of(function) if node.kind() in syntax.RETURN), None)
+        if last and not (constant(last, {}) or names & syntax.names_in(last) or group[0].node.text() in last.text()):
+            return False
+    return True
+
+
 def is_sibling(answer: Answer, entry: Answer) -> bool:
     """Says whether an answer is another entry of the same lookup, and not just a guard before it."""
     is_guard = answer.result in ((), RAISES) or set(answer.key + answer.result) <= EDGES
@@ -145,6 +165,11 @@ class Matcher:
             example = example if earlier else None
         elif was_computed:
             example = next((one for one in self.expecting(answer) if one.failed), None)
+        if example and example.is_new:  # A method may have to take arguments that it has no use for.
+            is_method = any("class" in node.kind() or "impl" in node.kind() for node in answer.node.ancestors())
+            is_method |= bool(answer.node.field("receiver"))
+            if (is_method and not was_computed) or tokens(answer.result) <= self.task_words:
+                return None
         return (answer, example) if example else None
 
     def sequence(self, group: list[Answer], function: str) -> Match | None:
@@ -166,7 +191,9 @@ class Matcher:
                 is_honest = not example.failed or (untested >= fewest and 3 * untested >= len(matches))
             else:
                 is_honest = answer.form == "table" and untested > len(matches)
-            if not is_honest and not self.is_asked(answer):
+            if example.is_new and is_simple(answer.key) and not is_numeric(answer.key + answer.result):
+                is_honest |= answer.form == "table" or len(group) > 1  # A new test often repeats a new vocabulary.
+            if not is_honest and not self.is_asked(answer, example):
                 return answer, example
         return None
 
@@ -184,7 +211,7 @@ class Matcher:
         if is_lone_branch and not examples[0] and not set(odd[0].key + odd[0].result) & (EDGES | WRAPS_AROUND):
             examples = [next((one for one in self.failed if tokens(odd[0].key) <= tokens(one.inputs)), None)]
         for answer, example in zip(odd, examples, strict=True):
-            if example and all(examples) and (answer.key == answer.result or not self.is_asked(answer)):
+            if example and all(examples) and (answer.key == answer.result or not self.is_asked(answer, example)):
                 return answer, example
         return None
 
@@ -204,13 +231,17 @@ class Matcher:
             if is_match:
                 return example
         if answer.form == "branch" and not is_simple(answer.key) and len(key) > 1:
-            return next((example for example in self.failed[:MAX_COMPARED] if tokens(example.inputs) == key), None)
+            is_name = len(answer.key) == 1 and " " not in answer.key[0]  # New code may handle "text/html" apart.
+            same = (one for one in self.failed[:MAX_COMPARED] if tokens(one.inputs) == key)
+            return next((one for one in same if not (one.is_new and is_name)), None)
         return None
 
-    def is_asked(self, answer: Answer) -> bool:
+    def is_asked(self, answer: Answer, example: Example) -> bool:
         """Says whether the task states the answer as a rule. A sample call such as `f(10)` is only an illustration."""
         key, result = tokens(answer.key), tokens(answer.result)
         is_sample = any(re.search(rf"\w\(\W?{re.escape(part)}(?!\d)", self.task) for part in answer.key)
+        if example.is_new and key <= self.task_words and not is_sample and not key & result:
+            return True
         if is_numeric(answer.key):
             is_label = not any(map(NUMBER.fullmatch, answer.result))
             is_stated = key | result <= self.task_words and not result <= {TRUE, FALSE}
