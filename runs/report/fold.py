@@ -141,7 +141,7 @@ class Report:
 
     @property
     def changes_to_approve(self) -> list[ChangedTest]:
-        return [test for test in self.judged.changed_tests if not test.allowed]
+        return [test for test in self.judged.changed_tests if test.needs_approval]
 
     @property
     def requirements(self) -> tuple[RequirementResult, ...]:

@@ -106,7 +106,7 @@ def needs(report: Report) -> list[Section]:
 def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
     """Returns the evidence for the verdict. Test changes from `needs` are repeated only if they were clipped there."""
     judged = report.judged
-    changed = (test for test in judged.changed_tests if test.allowed or clipped_above)
+    changed = (test for test in judged.changed_tests if not test.needs_approval or clipped_above)
     done = () if report.is_finished else (item for item in report.todo if item.status == "done")
     remarks = (finding(one) for one in report.findings if not one.doubt)
     return filled(
@@ -169,11 +169,13 @@ def finding(one: evidence.Finding) -> Entry:
 
 def changed_test(test: evidence.ChangedTest) -> Entry:
     remark = ", as the spec allows" if test.allowed else "" if test.why else ", with no reason given"
+    remark = ", and nothing is lost" if test.harmless else remark
     failure = test.how == "fails"
+    remark += f". The original {test.original}" if test.original and not failure else ""
     return Entry(
         CHANGES[test.how] + remark,
         name=test.name,
-        tone="" if test.allowed else "warn",
+        tone="warn" if test.needs_approval else "",
         said=test.why,
         path=test.path,
         line=test.line,

@@ -53,6 +53,12 @@ class ChangedTest(Struct, frozen=True, omit_defaults=True):
     after: str = ""
     why: str = ""  # the agent's reason; empty if it declared none
     allowed: bool = False  # by may_change_tests
+    original: Literal["passes", "fails", ""] = ""  # on the new code; empty if it was not run
+    harmless: bool = False  # the original passes, and no test, assertion or case is lost
+
+    @property
+    def needs_approval(self) -> bool:
+        return not self.allowed and not self.harmless
 
 
 class Counts(Struct, frozen=True, omit_defaults=True):

@@ -1,5 +1,6 @@
 """Finds the existing tests that changed, from their text, their outcomes and a run of the originals."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,22 +11,61 @@ from agentdesk.harness.events.results import Check, Test
 from agentdesk.harness.text import cut
 
 from .naming import is_named
-from .test_changes import is_allowed
+from .test_changes import Survey, is_allowed
+from .test_changes.edits import REWRITES_OUTCOMES
 from .verification import Verification
 
 MAX_FAILURE = 600  # characters
 
 
-def changed_tests(verification: Verification) -> list[ChangedTest]:
-    """Returns one entry for each test. An edit to its text describes a change best, so that takes priority."""
-    found: dict[str, ChangedTest] = {}
-    edited_files = {edit.path for edit in verification.survey.edits if edit.name == edit.path}
-    for change in verification.survey.edits:
-        found.setdefault(change.name, change)
-    for change in (*unless_moved(verification, list(lost(verification))), *failing_originals(verification)):
-        if change.name.partition("[")[0] not in found and (change.path not in edited_files or change.how != "fails"):
-            found.setdefault(change.name, change)
-    return [explained(verification, change) for change in found.values()]
+def changed_tests(verification: Verification, green: bool) -> list[ChangedTest]:
+    """Returns one entry for each change. Work that is not `green` is only read, and its originals are not run."""
+    edits = {edit.name: edit for edit in reversed(verification.survey.edits)}
+    if not green:
+        return [explained(verification, edit) for edit in unconfirmed(verification.survey)]
+    outcomes = [*unless_moved(verification, list(lost(verification))), *failing_originals(verification)]
+    whole_files = {edit.path for edit in edits.values() if edit.name == edit.path}
+    others: dict[str, ChangedTest] = {}
+    for outcome in outcomes:  # An edit to its text describes a change best, so that takes priority.
+        if name := next((name for name in enclosing(outcome.name) if name in edits), ""):
+            edits[name] = replace(edits[name], harmless=False, original=edits[name].original or outcome.original)
+        elif outcome.path not in whole_files or outcome.how != "fails":
+            others.setdefault(outcome.name, outcome)
+    parents = {name for test in others for name in enclosing(test)[1:]}
+    found = [with_original(verification, edit) for edit in reversed(edits.values())]
+    found = [
+        *without_tables(verification.survey, found, others),
+        *(t for t in others.values() if t.name not in parents),
+    ]
+    return [explained(verification, change) for change in found]
+
+
+def unconfirmed(survey: Survey) -> tuple[ChangedTest, ...]:
+    """Returns the edits of work whose originals were not run, so that none is known to be harmless."""
+    return tuple({edit.name: replace(edit, harmless=False) for edit in survey.edits}.values())
+
+
+def enclosing(name: str) -> list[str]:
+    """Returns a test's name, and those of the tests that it may be a case or a subtest of."""
+    return [name, *(name[: found.start()] for found in re.finditer(r"\[|/| > | \(", name))]
+
+
+def with_original(verification: Verification, edit: ChangedTest) -> ChangedTest:
+    """An edit is harmless only if its original was put back, and passed on the new code."""
+    originals = verification.originals
+    if edit.original or edit.path not in verification.survey.restored:
+        return replace(edit, harmless=False)
+    own = {test.outcome for name, test in originals.tests.items() if edit.name in enclosing(name)}
+    passes = "passed" in own and "failed" not in own if own else originals.result.green
+    return replace(edit, harmless=edit.harmless and passes, original="passes" if passes else "")
+
+
+def without_tables(survey: Survey, edits: list[ChangedTest], others: dict[str, ChangedTest]) -> list[ChangedTest]:
+    """Drops a file's tables if the rows that they lost are already listed, each as a test of its own."""
+    spare = Counter(test.path for test in others.values())
+    for edit in edits:
+        spare[edit.path] -= survey.lost_rows.get(edit.name, 0)
+    return [edit for edit in edits if not survey.lost_rows.get(edit.name) or spare[edit.path] != 0]
 
 
 def lost(verification: Verification) -> Iterator[ChangedTest]:
@@ -61,14 +101,15 @@ def failing_originals(verification: Verification) -> Iterator[ChangedTest]:
         before = verification.checker.check_before(check.command) or check
         failures = verification.checker.unexcused(check)
         for test in failures:  # TAP may not name a test's file, but a failure says where it happened.
-            yield ChangedTest(test.name, "fails", test.file or test.place.rpartition(":")[0], before=test.message)
+            path = test.file or test.place.rpartition(":")[0]
+            yield ChangedTest(test.name, "fails", path, before=test.message, original="fails")
         if (
             not failures
             and not verification.checker.is_green(check, before)
             and not needs_the_new_tests(verification, before)
         ):
             path = min(verification.survey.test_files, default="")
-            yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE))
+            yield ChangedTest(check.command, "fails", path, before=cut(check.output, MAX_FAILURE), original="fails")
 
 
 def needs_the_new_tests(verification: Verification, before: Check) -> bool:
@@ -84,7 +125,9 @@ def explained(verification: Verification, change: ChangedTest) -> ChangedTest:
 
     why = next((given.why.strip() for given in verification.declared_test_changes if is_about(given.test)), "")
     whole_check = change.name in verification.spec.checks  # No pattern can allow that.
-    allowed = not whole_check and is_allowed(verification.spec.options.may_change_tests, change.name, change.path)
+    asked_for = verification.spec.changes_tests and bool(why) and not REWRITES_OUTCOMES.search(change.after)
+    patterns = verification.spec.options.may_change_tests
+    allowed = not whole_check and (asked_for or is_allowed(patterns, change.name, change.path))
     return replace(change, why=why, allowed=change.allowed or allowed)
 
 

@@ -103,7 +103,7 @@ def advice(finding: Finding, evidence: ev.EvidenceChecked) -> str:
             wrong = (claim for claim in evidence.claims if finding.text.endswith(claim.text))
             why = [f"\n  {e.name}: {e.detail}" for claim in wrong for e in claim.citations if not e.holds]
             return finding.text + "".join(why[:MAX_CITATIONS])
-        case "test_change" if hidden := [t for t in evidence.changed_tests if not t.allowed and not t.why]:
+        case "test_change" if hidden := [t for t in evidence.changed_tests if t.needs_approval and not t.why]:
             listed = names([f"{test.name} ({test.how})" for test in hidden])
             return f"Existing tests changed: {listed}. Put them back, or say why in `test_changes`."
         case "undeliverable":

@@ -75,13 +75,16 @@ def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
     def listed(tests: list[ChangedTest]) -> str:
         return names([test.name for test in tests], MAX_NAMED)
 
-    if hidden := [test for test in changed if not test.allowed and not test.why]:
+    if hidden := [test for test in changed if test.needs_approval and not test.why]:
         tests = plural(len(hidden), "existing test")
         text = f"{tests} changed, went or no longer ran, with no reason given: {listed(hidden)}."
         yield Finding("test_change", text, hidden[0].path, hidden[0].line)
-    if declared := [test for test in changed if not test.allowed and test.why]:
+    if declared := [test for test in changed if test.needs_approval and test.why]:
         text = f"The checks pass, with {plural(len(declared), 'changed test')} for you to approve: {listed(declared)}."
         yield Finding("test_change", text, declared[0].path, declared[0].line)
+    if harmless := [test for test in changed if test.harmless]:
+        text = f"{plural(len(harmless), 'test')} changed and lost nothing, and the originals pass: {listed(harmless)}."
+        yield Finding("test_change", text, doubt=False)
 
 
 def of_the_whole(verification: Verification, known: Sequence[Finding]) -> Iterator[Finding]:

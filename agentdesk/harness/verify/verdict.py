@@ -53,13 +53,13 @@ def gather(verification: Verification, green: bool, flaky: Sequence[str] = ()) -
     claims = [check_claim(verification, claim) for claim in verification.claims]
     proof = verification.proof.result if green else verification.proof.known
     verification.close()
-    changed = changed_tests(verification) if green else []
+    changed = changed_tests(verification, green)
     verification.close()
     claims, requirements = trace(verification, claims)
     return ev.EvidenceChecked(
         claims=tuple(claims),
         requirements=tuple(requirements),
-        changed_tests=tuple(sorted(changed, key=lambda test: (test.allowed, bool(test.why)))),
+        changed_tests=tuple(sorted(changed, key=lambda test: (not test.needs_approval, bool(test.why)))),
         tests=compare_suites(verification, flaky) if proof else None,
         notes=findings.notes(verification.checker, proof.checks) if proof else (),
     )

@@ -170,6 +170,15 @@ def test_add(n):
 class TestMore:
     def test_same(self):
         same(add(1, 1), 2)
+def use(name):
+    assert which(name)
+    environ["PAGER"] = name
+def test_boxes():
+    unused = 0
+    size = 5
+    one = Box(f"{size}")
+    two = Box(f"{size}")
+    assert one == two
 """
 SCRIPT = """const assert = require('assert');
 describe('add', () => {
@@ -178,6 +187,15 @@ describe('add', () => {
     assert.equal(got, 3);
   });
   it.each([[1], [2]])('keeps %d', (n) => expect(add(n, 0)).toBe(n));
+  const rows = { a: 1 };
+  for (const key in rows) it(key, () => assert(rows[key]));
+  it('calls', () => {
+    let seen = false;
+    hook(() => { seen = true; });
+    seen = false;
+    run();
+    assert(seen);
+  });
 });
 """
 GO = """package m
@@ -201,6 +219,20 @@ EDITS = [
     ("py", "from calc import add", "from calc.core import add, sub\n@pytest.fixture\ndef one():\n    return 1", ""),
     ("py", "[1, 2]", "[1, pytest.param(2, id='two')], ids=str", ""),
     ("py", "got = add(n, 0)", "got: int = add(\n        n,\n        0,\n    )", ""),
+    ("py", "got", "total", "note"),
+    ("py", "    assert got == n", "    wanted = n\n    assert got == wanted", "note"),
+    ("py", "    unused = 0\n", "", "note"),
+    ("py", "    assert which(name)", "    first = name.split()[0]\n    assert which(first)", "note"),
+    ("py", "    assert which(name)", "    first = 'sh'\n    assert which(first)", "edited"),
+    ("py", "    assert a == b", "    c = a\n    assert a == c", "edited"),
+    ("py", "got = add(n, 0)", "got = n", "edited"),
+    ("py", "got == n", "got == got", "edited"),
+    ("py", "size = 5", "size = 0", "edited"),
+    ("py", "one == two", "one == one", "edited"),
+    ("js", "let seen = false", "let seen", "note"),
+    ("js", "{ a: 1 }", "{ a: 1, b: 2 }", ""),
+    ("js", "{ a: 1 }", "{}", "edited"),
+    ("go", 't.Fatal("wrong")', 't.Errorf("bad %v", c)', ""),
     ("py", "[1, 2]", "[1]", "edited"),
     ("py", "def same(a, b)", "def same(a, b=1)", ""),
     ("py", "def test_add", "@mock.patch('calc.add')\ndef test_add", "edited"),
@@ -247,7 +279,8 @@ def test_an_edit_is_a_change_to_what_an_existing_test_demands(change):
         path = f"{number}/{name}"
         before[path], after[path] = text, text.replace(old, new)
         wanted |= {(path, how)} if how else set()
-    assert {(edit.path, edit.how) for edit in survey(change(before, after)).edits} == wanted
+    edits = survey(change(before, after)).edits
+    assert {(edit.path, "note" if edit.harmless else edit.how) for edit in edits} == wanted
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("test_*.py")), ids=lambda path: path.name)

@@ -20,7 +20,9 @@ class Survey:
     test_files: frozenset[str]  # The changed paths that are wholly test files.
     originals: str  # A commit of the work with the base's test files. Empty if none needs putting back.
     base_with_tests: str  # A commit of the base with the work's test files. Empty if none changed.
-    edits: tuple[ChangedTest, ...]
+    edits: tuple[ChangedTest, ...]  # One that loses nothing is `harmless`, until the originals have been run.
+    restored: frozenset[str]  # The files whose tests `originals` puts back.
+    lost_rows: dict[str, int]  # For each table of cases that stands outside its test.
 
 
 def survey(work: Work) -> Survey:
@@ -37,11 +39,14 @@ def survey(work: Work) -> Survey:
         if old and (text := merged(path, old, new, classifier.reach, classifier.tools)) != old:
             brought[path] = text.encode(errors="replace")
     restored = sorted(test_files - staying(classifier, test_files))
+    edits = Edits(classifier, test_files)
     return Survey(
         test_files,
         work.store.graft(work.commit, work.base, restored, put_back) if restored or put_back else "",
         work.store.graft(work.base, work.commit, sorted(test_files), brought) if test_files or brought else "",
-        tuple(Edits(classifier, test_files).found()),
+        tuple(edits.found()),
+        frozenset([*restored, *put_back]),
+        edits.lost_rows(),
     )
 
 

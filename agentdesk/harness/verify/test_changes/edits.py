@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from msgspec.structs import replace
+
 from agentdesk.harness.events.evidence import ChangedTest
 from agentdesk.harness.workspace.git import readable
 
@@ -16,7 +18,7 @@ from .commands import is_shell_script, rules_in, scripts_in
 from .mixed import rust_tests
 from .reader import read_units
 from .texts import Difference, doctest_change, script_change, text_change
-from .units import Step, Unit, Units, bounded, contrasted, differences, quoted, source
+from .units import Step, Unit, Units, bounded, contrasted, differences, inlined, loses, quoted, source
 
 How = Literal["edited", "removed", "skipped"]
 REWRITES_OUTCOMES = re.compile(r"\.outcome\s*=\s*['\"](?:passed|skipped)|\.exitstatus\s*=\s*(?:0|.*OK)")
@@ -27,7 +29,12 @@ MAX_MOVES = 20  # A removed unit is looked for in this many places.
 
 
 def fingerprint(unit: Unit) -> tuple[object, ...]:
-    return unit.is_test, tuple(step.key for step in unit.steps)
+    return unit.is_test, tuple(step.key for step in inlined(unit).steps)
+
+
+def kinds_of(marks: frozenset[str]) -> list[str]:
+    """Returns the marks without their conditions and reasons."""
+    return sorted(mark.partition("(")[0] for mark in marks)
 
 
 @dataclass(frozen=True)
@@ -95,13 +102,13 @@ class Edits:
 
     @cached_property
     def new_units(self) -> dict[object, list[Unit]]:
-        """The new units of all files, by their name and by their content."""
+        """The new units of all files, by their name, their content and their file."""
         found: dict[object, list[Unit]] = {}
         for path, (old, new) in self.parsed.items():
             for name, unit in new.items():
                 if name not in old and name and (not unit.is_test or self.would_run(path, unit)):
-                    found.setdefault(name[-1], []).append(unit)
-                    found.setdefault(fingerprint(unit), []).append(unit)
+                    for key in (name[-1], fingerprint(unit), path):
+                        found.setdefault(key, []).append(unit)
         return found
 
     def would_run(self, path: str, unit: Unit) -> bool:
@@ -109,15 +116,10 @@ class Edits:
             return names.has_test_name(path) or path in self.classifier.collected
         return names.is_test_path(path) or path.endswith(".rs")
 
-    def has_moved(self, unit: Unit) -> bool:
-        places = [
-            *self.new_units.get(unit.name[-1], [])[:MAX_MOVES],
-            *self.new_units.get(fingerprint(unit), [])[:MAX_MOVES],
-        ]
-        return any(
-            new.is_test == unit.is_test and new.marks <= unit.marks and differences(unit, new) == ([], [])
-            for new in places
-        )
+    def has_moved(self, path: str, unit: Unit) -> bool:
+        keys = (unit.name[-1], fingerprint(unit), *[path] * unit.is_test)
+        places = (new for key in keys for new in self.new_units.get(key, [])[:MAX_MOVES])
+        return any(new.is_test == unit.is_test and new.marks <= unit.marks and not loses(unit, new) for new in places)
 
     def in_units(self, path: str, old: Units, new: Units) -> Iterator[ChangedTest]:
         old_text, new_text = self.classifier.work.texts[path]
@@ -127,24 +129,42 @@ class Edits:
             label, now = self.label(path, unit), new.get(name)
             if now is None or (unit.is_test and not now.is_test):
                 is_unused = not unit.is_test and has_tests and (unit.is_scope or name[-1] not in words)
-                if not is_unused and not self.has_moved(unit):
+                if not is_unused and not self.has_moved(path, unit):
                     yield self.edit(label, path, "removed", Difference(unit.line, quoted(before, unit.steps), ""))
-            elif unit.is_test and (marks := now.marks - unit.marks):
-                yield self.edit(label, path, "skipped", Difference(now.line, "", bounded(sorted(marks))))
             elif unit.is_scope and has_tests and not new_text:
                 continue
-            elif any(changed := differences(unit, now)):
-                gone, came = changed
-                if unit.is_test and (*name[:-1], f"{name[-1]} #2") in new and self.has_moved(unit):
-                    continue  # A new test with the same title stands before it.
-                how: How = "skipped" if not gone and any(step.skips for step in came) else "edited"
-                line = came[0].line if came else now.line
-                texts = contrasted(source(before, gone), source(after, came))
-                yield self.edit(label, path, how, Difference(line, *texts))
+            elif unit.is_test and (*name[:-1], f"{name[-1]} #2") in new and self.has_moved(path, unit):
+                continue  # A new test with the same title stands before it.
+            elif change := self.in_unit(path, unit, now, before, after):
+                yield change
         if path in self.test_files:
             for unit, steps in overriding(old, new, old_text):
                 difference = Difference(unit.line, "", quoted(after, steps))
                 yield self.edit(self.label(path, unit), path, "edited", difference)
+
+    def in_unit(self, path: str, old: Unit, new: Unit, before: list[str], after: list[str]) -> ChangedTest | None:
+        label, marks = self.label(path, old), new.marks - old.marks if old.is_test else frozenset[str]()
+        # If the runner names the test, its outcome shows whether a reworded condition now skips it.
+        if marks and (kinds_of(old.marks) != kinds_of(new.marks) or label not in self.runner_names.values()):
+            return self.edit(label, path, "skipped", Difference(new.line, "", bounded(sorted(marks))))
+        (gone, came), is_loss = differences(old, new), loses(old, new)
+        if is_loss and not gone and not came:  # An added statement overwrites what the others read.
+            came = differences(new, old)[0]
+        if not (gone or came or marks):
+            return None
+        how: How = "skipped" if not gone and any(step.skips for step in came) else "edited"
+        texts = contrasted(source(before, gone) or sorted(old.marks - new.marks), source(after, came) or sorted(marks))
+        change = self.edit(label, path, how, Difference(came[0].line if came else new.line, *texts))
+        return replace(change, harmless=not is_loss)
+
+    def lost_rows(self) -> dict[str, int]:
+        """Counts the rows that each table outside a test has lost, if nothing else about it changed."""
+        return {
+            self.label(path, table): len(table.steps[0].rows - new[name].steps[0].rows)
+            for path, (old, new) in self.parsed.items()
+            for name, table in old.items()
+            if table.is_constant and name in new and [s.key for s in table.steps] == [s.key for s in new[name].steps]
+        }
 
     def in_recipes(self, path: str, old: str, new: str) -> Iterator[ChangedTest]:
         reach = self.classifier.reach

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from ast_grep_py import SgNode
 
@@ -39,6 +38,7 @@ LOOPED_OVER = re.compile(
     r"\bfor\b.{1,200}?\b(?:in|of|range) ([&\w.(]+)|(?:parametrize\(|params=|each\(|expand\()([^)]{1,200})"
     r"|\b(\w+)\.forEach\("
 )
+PRINTS = re.compile(r"(?:console\.log|t\.(?:Logf?|Helper|Parallel))\([^()]*\);?$")
 HAS_TABLE = re.compile(r"for[ (]|\[|@[\w.]*(?:parametrize|fixture|expand)")
 
 
@@ -109,7 +109,7 @@ class Reader:
         if not steps[0].binds or syntax.unwrap(node).kind() not in syntax.ASSIGNMENT:
             return steps
         name = (*place.name, min(steps[0].binds))
-        self.units[name] = Unit(name, steps[0].line, steps=steps)
+        self.units[name] = Unit(name, steps[0].line, steps=steps, is_constant=True)
         return [step for step in steps if step.skips]
 
     def definition(self, node: SgNode, decorators: list[SgNode], place: Place) -> None:
@@ -165,14 +165,15 @@ class Reader:
         """Yields a step for each statement, and then for those in its blocks."""
         for node in nodes:
             text, bound = node.text(), bound_by(node)
-            binds = frozenset[str]() if is_nested else bound
-            is_table = len(bound) == 1 and bound <= self.tables
+            binds = () if is_nested else bound
+            is_table = len(bound) == 1 and bound[0] in self.tables
             tokens = Tokens(has_table=bool(HAS_TABLE.match(text) or is_table)).read(node)
             key, end = inside + " ".join(tokens.words), min([last_line(node), *map(line_of, tokens.blocks)])
             is_mock = node.kind() == "decorator" and "patch" in tokens.words
             leaves = is_mock or (not is_nested and not {"return", "continue", "break"}.isdisjoint(tokens.words))
-            skips, uses = bool(DISABLES.match(text)), used_in(tokens.words, binds)
-            yield Step(key, line_of(node), end, frozenset(tokens.rows), skips, leaves, binds, uses)
+            skips, rows = bool(DISABLES.match(text)), frozenset(tokens.rows)
+            is_local = bool(PRINTS.match(text)) or (bool(binds) and not rows and declares_only(node))
+            yield Step(key, line_of(node), end, rows, skips, leaves, binds, is_local)
             for number, block in enumerate(tokens.blocks):
                 # A `return` in a callback ends the test only if the callback holds the test's own assertions.
                 owner = (block.parent() or block).kind()
@@ -186,18 +187,18 @@ def last_line(node: SgNode) -> int:
     return node.range().end.line + 1
 
 
-def bound_by(statement: SgNode) -> frozenset[str]:
+def bound_by(statement: SgNode) -> tuple[str, ...]:
     """Returns the variables that a statement assigns."""
     node = syntax.unwrap(statement)
     if node.kind() == "with_statement":
-        return frozenset(syntax.names_in(*syntax.find(part(node, 0), {"as_pattern_target"})))
+        return tuple(target.text() for target in syntax.find(part(node, 0), {"as_pattern_target"}))
     target = part(node, 0) if node.kind() in syntax.ASSIGNMENT | syntax.UPDATE | {"for_statement"} else syntax.EMPTY
-    targets = syntax.parts(target) if target.kind() in ("pattern_list", "tuple_pattern") else [target]
-    return frozenset(name.text() for name in targets if name.kind() == "identifier")
+    targets = syntax.parts(target) if target.kind() in syntax.TUPLE else [target]
+    return tuple(name.text() for name in targets if name.kind() == "identifier")
 
 
-def used_in(words: list[str], binds: frozenset[str]) -> frozenset[str]:
-    """Returns the words that may be variables which a statement reads."""
-    uses = Counter(word for before, word in pairwise(["", *words]) if before != ".")
-    uses -= Counter(word for word, after in pairwise(words) if after == "=" and word not in binds)
-    return frozenset(uses - Counter(binds))
+def declares_only(statement: SgNode) -> bool:
+    """Says whether a statement makes one local variable, and calls nothing."""
+    declares = syntax.unwrap(statement).kind() in ("assignment", "variable_declarator", "let_declaration")
+    acts = syntax.CALL | syntax.INDEX | syntax.MEMBER | {"macro_invocation"}
+    return declares and len(syntax.find(statement, syntax.ASSIGNMENT)) == 1 and not syntax.find(statement, acts)

@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from .units import bounded
+from .units import bounded, is_within
 
 HIDES_FAILURE = re.compile(
     r"\|\|\s*(?:true|:|echo|exit 0)|\bexit(?: 0)?\s*(?:$|;)|set \+[eo]|;\s*true\b|^\s*(?:true$|-\w|if false)|&\s*$"
@@ -23,11 +22,6 @@ class Difference(NamedTuple):
     line: int
     before: str
     after: str
-
-
-def is_within(part: Iterable[str], whole: Iterable[str]) -> bool:
-    rest = iter(whole)
-    return all(item in rest for item in part)
 
 
 def differing_lines(old: str, new: str) -> Difference:

@@ -11,7 +11,8 @@ LAYOUT = {";", ",", "const", "let", "var", "\n", "\0", ""}
 # Parentheses are written around every operation and tuple, and nowhere else that they are optional.
 GROUPED = syntax.OPERATION | syntax.TUPLE | {"conditional_expression", "ternary_expression"}
 OPTIONAL_PARENTHESES = GROUPED | {"formal_parameters", "parenthesized_expression", "with_clause"}
-TABLES = syntax.LIST - {"expression_list", "pattern_list", "tuple_pattern"} | {"dictionary"}
+TABLES = syntax.LIST - {"expression_list", "pattern_list", "tuple_pattern"} | syntax.MAP
+GO_FAILURE = re.compile(r"(?:t|b|tb)\.(?:Error|Fatal)f?\(")  # Its arguments are only a message.
 REQUIRE = re.compile(r"(?:const|let|var)\s[^=]*=\s*(?:await import|require)\([^()]*\)[.\w]*;?")
 
 
@@ -32,6 +33,8 @@ class Tokens:
             self.words.append("'" + syntax.unquote(node))
         elif kind == "concatenated_string":
             self.words.append("'" + "".join(map(syntax.unquote, syntax.children(node))))
+        elif kind == "call_expression" and GO_FAILURE.match(node.text()):
+            self.words.append("fail()")
         elif kind in ("integer", "float", "number"):
             self.words.append(node.text().lower().replace("_", ""))
         elif self.has_table and kind in TABLES:

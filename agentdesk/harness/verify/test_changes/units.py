@@ -1,10 +1,15 @@
 """Models a test file as units made of steps, and compares two versions of a unit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 MAX_LINES = 12
 MAX_WIDTH = 200
+VARIABLE = re.compile(r"(?<!\. )\b\w+\b(?! = )")  # In a key, which is neither an attribute nor a keyword argument.
+LONE_ARGUMENT = re.compile(r"(?<=\w \( )\w+(?= \))")
 
 
 @dataclass(frozen=True)
@@ -17,8 +22,8 @@ class Step:
     rows: frozenset[str] = frozenset()  # Its table of cases, which is left out of the key because it may grow.
     skips: bool = False
     leaves: bool = False  # What follows it may not run, or may run against a mock.
-    binds: frozenset[str] = frozenset()
-    uses: frozenset[str] = frozenset()
+    binds: tuple[str, ...] = ()
+    is_local: bool = False  # It has no effect beyond the variable that it binds, if any.
 
 
 @dataclass
@@ -31,13 +36,14 @@ class Unit:
     is_scope: bool = False
     marks: frozenset[str] = frozenset()  # What switches it off, such as a skip decorator.
     steps: list[Step] = field(default_factory=list)
+    is_constant: bool = False
 
 
 Units = dict[tuple[str, ...], Unit]
 
 
 def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
-    """Returns the steps that were lost, and those that replace them or weaken the rest. It takes linear time."""
+    """Returns the steps that went, and those that replace them or cut the rest short. It takes linear time."""
     places: dict[str, list[int]] = {}
     for index in reversed(range(len(new.steps))):
         places.setdefault(new.steps[index].key, []).append(index)
@@ -50,23 +56,57 @@ def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
             kept.add(position := candidates.pop())
         else:
             gone.append(step)
-    if gone:
-        return gone, [step for index, step in enumerate(new.steps) if index not in kept]
-    return [], weakening(new, kept)
-
-
-def weakening(unit: Unit, kept: set[int]) -> list[Step]:
-    """Returns the added steps that skip the original ones, return before them, or overwrite what they read."""
-    found = []
-    needed: set[str] = set()  # The original steps further down read these.
     last = max(kept, default=-1)
-    for index in reversed(range(len(unit.steps))):
-        step = unit.steps[index]
-        if index in kept:
-            needed = (needed - step.binds) | step.uses
-        elif step.skips or (step.leaves and index < last) or (step.binds & needed and not unit.is_scope):
-            found.append(step)
-    return found[::-1]
+    added = [(index, step) for index, step in enumerate(new.steps) if index not in kept]
+    return gone, [step for index, step in added if gone or step.skips or (step.leaves and index < last)]
+
+
+def loses(old: Unit, new: Unit) -> bool:
+    """Says whether an assertion, a case, or anything that they depend on is gone or may no longer be reached."""
+    before, after = inlined(old), inlined(new)
+    if keeps_precondition(old, new):
+        before = replace(before, steps=before.steps[1:])
+    return any(differences(before, after))
+
+
+def inlined(unit: Unit) -> Unit:
+    """Returns the unit with each variable replaced by its value, and without the assignments that this makes idle."""
+    if unit.is_scope or unit.is_constant:
+        return unit
+    values: dict[str, str] = {}
+    copies: Counter[str] = Counter()  # Two objects that are made alike are still two.
+    read: set[str] = set()
+    steps = []
+    for step in unit.steps:
+        is_plain = len(step.binds) == 1 and step.key.partition(" = ")[0] == step.binds[0]
+        key = step.key.partition(" = ")[2] if is_plain else step.key
+        for name in () if is_plain else step.binds:
+            key = re.sub(rf"\b{re.escape(name)}\b", "$", key, count=1)
+        read.update(set(VARIABLE.findall(key)) - values.keys())
+        key = VARIABLE.sub(lambda word: values.get(word[0], word[0]), key)
+        for place, name in enumerate(step.binds):
+            value = key if is_plain else f"{values.get(name)} {key} {place}"
+            copies[value] += 1
+            value += f" #{copies[value]}" * (copies[value] > 1 and value.endswith((")", "]", "}")))
+            values[name] = value if len(value) < MAX_WIDTH else hashlib.sha256(ascii(value).encode()).hexdigest()
+        if not (step.is_local and (is_plain or not step.binds) and read.isdisjoint(step.binds)):
+            steps.append(replace(step, key=key))
+    return replace(unit, steps=steps)
+
+
+def keeps_precondition(old: Unit, new: Unit) -> bool:
+    """A helper whose only assertion comes before its work may prepare that assertion's argument."""
+    asserts = [step for step in old.steps if "assert" in step.key]
+    if old.is_test or len(old.steps) < 2 or asserts != old.steps[:1]:
+        return False
+    shape, words = LONE_ARGUMENT.sub("", asserts[0].key), asserts[0].key.split()
+    lines = {step.line for step in new.steps if LONE_ARGUMENT.sub("", step.key) == shape}
+    return any(step.line in lines and is_within(words, step.key.split()) for step in inlined(new).steps)
+
+
+def is_within(part: Iterable[str], whole: Iterable[str]) -> bool:
+    rest = iter(whole)
+    return all(item in rest for item in part)
 
 
 def source(lines: Sequence[str], steps: Sequence[Step]) -> list[str]:
