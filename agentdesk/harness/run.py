@@ -9,6 +9,7 @@ from . import events as ev
 from . import roles, shapes
 from .agent import Agent, gateway
 from .agent.subagents import through_restarts
+from .candidate import judge_branch, with_findings
 from .delivery.ending import deliver
 from .errors import UserError
 from .loop import drive
@@ -115,4 +116,6 @@ def go_on(ctx: RunContext) -> ev.Stopped:
         with suppress(Rewinding):
             ctx.inbox.read()
             prepare(ctx.workspace)
-            return drive(Agent(ctx, shapes.main_role(ctx), run_subagent))
+            if ctx.candidate:
+                return judge_branch(Agent(ctx, roles.MAIN, run_subagent), ctx.candidate)
+            return drive(Agent(ctx, with_findings(ctx, shapes.main_role(ctx)), run_subagent))

@@ -3,6 +3,7 @@
 from .queueing import announce, create_run, draft_run, find_project, queue, save_spec, store
 from .replies import MAX_MESSAGE, allow, cancel, reply
 from .reports import approve, follow_up
+from .verifying import create_verification
 
 __all__ = [
     "MAX_MESSAGE",
@@ -11,6 +12,7 @@ __all__ = [
     "approve",
     "cancel",
     "create_run",
+    "create_verification",
     "draft_run",
     "find_project",
     "follow_up",

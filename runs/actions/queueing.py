@@ -66,7 +66,8 @@ def create_run(project: Project, text: str, spec: Spec | None = None) -> Run:
 @transaction.atomic
 def store(run: Run) -> None:
     run.save()
-    preflight.request(run)
+    if not run.candidate:  # A verdict alone has no night of work to lose, and may need no key.
+        preflight.request(run)
 
 
 def queue(run: Run) -> Run:

@@ -26,7 +26,8 @@ def config_for(run: Run) -> RunConfig:
     project = run.project
     slug = "".join(textwrap.wrap(slugify(run.title).replace("-", " "), SLUG_WIDTH)[:1]).replace(" ", "-") or "task"
     passed = secrets.passed(project, run.task.options)
-    servers = mcp.for_run(project, passed.mask)
+    servers = () if run.task.candidate else mcp.for_run(project, passed.mask)
+    candidate = run.candidate
     return RunConfig(
         spec=run.task,
         name=str(run.pk),
@@ -35,11 +36,12 @@ def config_for(run: Run) -> RunConfig:
         project_folder=project.folder,
         store=Store(project.store.folder, project.source, passed.mask),
         path=project.path if project.host == settings.HOST else os.environ.get("PATH", os.defpath),
-        trusted_base=not (run.start or starts_on_agents_work(run)),
+        trusted_base=not (run.start or candidate or starts_on_agents_work(run)),
         hosts=tuple(project.hosts),
         hidden=(settings.HOME,) if is_url(project.source) else (settings.HOME, Path(project.source)),
-        start=run.start,
-        seed=seed_of(run),
+        start=candidate.base if candidate else run.start,
+        seed=candidate.commit if candidate else seed_of(run),
+        candidate=candidate,
         deadline=run.finish_by.timestamp() if run.finish_by else None,
         ceiling=run.ceiling,
         secrets=passed,

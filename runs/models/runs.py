@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import models
 
 from agentdesk.harness import events
+from agentdesk.harness.spec import Candidate
 from agentdesk.harness.spec import Spec as Task
 
 from .hosts import this_host
@@ -139,6 +140,21 @@ class Run(models.Model):
     @cached_property
     def task(self) -> Task:
         return msgspec.convert(self.frozen, Task)
+
+    @property
+    def candidate(self) -> Candidate | None:
+        """The branch that the run verifies. A run that redoes one on a moved base has none."""
+        return None if self.start else self.task.candidate
+
+    @property
+    def only_verifies(self) -> bool:
+        """Whether its commit is still that of someone else's branch, which it must never move or delete."""
+        return bool(self.candidate and self.commit in ("", self.candidate.commit))
+
+    @property
+    def heading(self) -> str:
+        is_unreviewed = self.candidate and not self.candidate.review and self.only_verifies
+        return f"{self.title} (not reviewed)" if is_unreviewed else self.title
 
     @property
     def folder(self) -> Path:

@@ -17,7 +17,7 @@ BLOCK_START = re.compile(r"^(\d*)([-+=.)])")
 
 def as_markdown(report: Report) -> str:
     run = report.run
-    blocks = [f"# {inline(run.title)}", f"**{run.label}.** {inline(run.why)}".strip()]
+    blocks = [f"# {inline(run.heading)}", f"**{run.label}.** {inline(run.why)}".strip()]
     if report.ending and report.ending.summary.strip():
         lines = filter(None, map(inline, report.ending.summary.splitlines()))
         blocks += ["## The agent's summary", "\n>\n".join(f"> {line}" for line in lines)]

@@ -40,7 +40,7 @@ def preflight_lines(report: Report) -> list[str]:
 
 def report_text(report: Report) -> str:
     run = report.run
-    lines = [f"Run {run.pk}: {run.title}", f"{run.label}. {run.why}".strip()]
+    lines = [f"Run {run.pk}: {run.heading}", f"{run.label}. {run.why}".strip()]
     lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
     lines += [str(report.allowlist)] if run.is_pending else []
     lines += preflight_lines(report)

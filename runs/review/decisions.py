@@ -99,6 +99,8 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     run_config.fetch_work(run, decision.commit)
     if decision.kind == Kind.DISCARD and not run.branch:
         return "It had no branch."
+    if decision.kind == Kind.DISCARD and run.only_verifies:
+        return f"`{run.branch}` stays, since the run did not make it."
     require_folder(run.project.source)
     worktree.recover(run.project.store)
     if decision.kind == Kind.ACCEPT:
@@ -113,7 +115,7 @@ def undo_discard(run: Run, commit: str) -> None:
     with transaction.atomic():
         run = as_seen(run, commit)
     if (made := transitions.decision_on(run)) and (made.kind, made.stage) == (Kind.DISCARD, Stage.DONE):
-        if run.branch:
+        if run.branch and not run.only_verifies:
             run_config.fetch_work(run, made.commit)
             if not (store := run.project.store).checkout:
                 history.require_published(store, run.base, history.remote_tips(store).values())

@@ -48,7 +48,8 @@ def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
             if made.filter(kind__in=(Decision.Kind.DISCARD, Decision.Kind.HAND_BACK)).exists():
                 raise Clash(f"{text} That run's work was turned down.")
             raise UserError(f"{text} Merge that run first.")
-    joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", f"{run.base}..{commit}")
+    ours = f"{run.candidate.commit if run.candidate else run.base}..{commit}"
+    joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", ours)
     for copy in (line.split()[-1] for line in joins.splitlines()):
         if not history.holds(store.git, tip, copy):
             raise Clash(f"`{branch}` does not hold {copy[:10]}, your copy of the earlier work, which this builds on.")

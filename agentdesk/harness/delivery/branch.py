@@ -18,6 +18,9 @@ class Branch:
         self.config, self.store, self.base, self.base_name = config, config.store, base.commit, base.name
         self.before = before  # the last ending that left a branch
         self.name, self.previous = (self.before.branch, self.before.commit) if self.before else (config.branch, "")
+        self.theirs = config.candidate.commit if config.candidate else ""
+        if self.theirs and self.previous == self.theirs:  # The agent's work goes on top of it, under the run's name.
+            self.name = config.branch
 
     @cached_property
     def earlier(self) -> list[str]:
@@ -49,7 +52,7 @@ class Branch:
         if commit == self.landed.commit:
             return True
         if repo := self.store.checkout:
-            return bool(repo.ask("for-each-ref", "--count=1", "--contains", commit))
+            return commit == self.theirs or bool(repo.ask("for-each-ref", "--count=1", "--contains", commit))
         return history.is_reachable(self.store, commit, self.remote_tips)
 
     def parent(self) -> str:

@@ -28,7 +28,9 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
         ended = noting(ended, "no_sandbox", "It ran with `sandbox: off`, with all of your own access to this machine.")
     try:
         branch = Branch(ctx.config, ctx.state.workspace.base, ctx.state.delivered)
-        commit = final_commit(ctx.workspace, stopped, branch)
+        theirs = ctx.config.candidate
+        is_untouched = ctx.candidate or not ctx.state.workspace.rewinds
+        commit = theirs.commit if theirs and is_untouched else final_commit(ctx.workspace, stopped, branch)
         if ctx.workspace.is_ready:
             ended = replace(
                 ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out.all_findings(ctx.workspace)]))
@@ -38,6 +40,8 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))
         files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
         ended = replace(ended, commit=commit, files=files)
+        if theirs and commit == theirs.commit:  # The repo has this branch already, and it is not ours to write.
+            return replace(ended, branch=theirs.name)
         ended = replace(ended, branch=branch.deliver(commit))
         for note in branch.notes(commit, ended.branch):
             ended = noting(ended, "branch", note)

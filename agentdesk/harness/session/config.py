@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.secrets.values import Secrets
-from agentdesk.harness.spec import Spec
+from agentdesk.harness.spec import Candidate, Spec
 from agentdesk.harness.workspace import Store
 from agentdesk.harness.workspace.transfer import CheckpointRemote
 
@@ -37,6 +37,7 @@ class RunConfig:
     hidden: tuple[Path, ...] = ()
     start: str = ""  # a commit in the store to start from, in place of the spec's base
     seed: str = ""  # a commit whose files it starts with, as work on top of the base
+    candidate: Candidate | None = None  # someone else's branch, which is then the seed
     deadline: float | None = None  # Unix time by which it must have ended
     ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
     secrets: Secrets = field(default_factory=Secrets)

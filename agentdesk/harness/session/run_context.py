@@ -4,7 +4,9 @@ from collections.abc import Callable
 from copy import copy
 from functools import cache
 
+from agentdesk.harness import events as ev
 from agentdesk.harness.model import Model
+from agentdesk.harness.spec import Candidate
 from agentdesk.harness.state.event_store import EventStore
 from agentdesk.harness.state.log import Log
 
@@ -33,6 +35,12 @@ class RunContext:
             return model
 
         self.connect = connect_once
+
+    @property
+    def candidate(self) -> Candidate | None:
+        """The branch to verify, until the user hands it to the agent by replying to a verdict."""
+        replied = any(isinstance(said, ev.Message) and not said.question for said in self.state.dialogue.entries)
+        return None if replied and self.state.delivered else self.config.candidate
 
     def with_workspace(self, workspace: Workspace) -> "RunContext":
         """The same run, for an agent that works in a clone of its own."""

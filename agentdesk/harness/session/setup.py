@@ -38,7 +38,8 @@ def make_ready(workspace: Workspace) -> None:
     if not workspace.progress.base:
         base = workspace.store.fetch(workspace.config.start or workspace.options.base)
         workspace.store.require_subfolder(base.commit, workspace.options.subfolder)
-        workspace.log.save(ev.BaseResolved(base.commit, base.name, base.committed_at, base.warnings))
+        name = workspace.config.candidate.target if workspace.config.candidate else base.name
+        workspace.log.save(ev.BaseResolved(base.commit, name, base.committed_at, base.warnings))
     if workspace.is_ready and state.verification.baseline:
         if not workspace.needs_setup_again:
             return
@@ -129,6 +130,8 @@ def cache_file(workspace: Workspace) -> Path:
         workspace.options.sandbox,
     ]
     key += [workspace.config.secrets.fingerprint, workspace.options.services]
+    if not workspace.config.trusted_base:  # A check may fail there only because a host was refused.
+        key.append(sorted([*workspace.config.hosts, *workspace.options.network]))
     return (
         workspace.config.project_folder / "baselines" / f"{hashlib.sha256(msgspec.json.encode(key)).hexdigest()}.json"
     )

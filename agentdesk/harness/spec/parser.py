@@ -18,6 +18,16 @@ INVISIBLE = re.compile(r"\ufeff|\x1b\[[\d;]*m")  # a byte order mark, and the co
 FRONT_MATTER = re.compile(r"\A(\s*)---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
+class Candidate(Struct, frozen=True):
+    """A branch that someone else made, as it was when the user asked for its verdict."""
+
+    name: str
+    commit: str
+    base: str  # the commit at which it left `target`
+    target: str  # the branch that it is meant for
+    review: bool = True  # if not, the verdict asks no model
+
+
 class Spec(Struct, frozen=True):
     title: str
     text: str  # the body, word for word
@@ -33,6 +43,7 @@ class Spec(Struct, frozen=True):
     errors: tuple[str, ...] = ()  # those that ask for an error to be raised
     about_text: tuple[str, ...] = ()  # those about what a file says, and not about what the code does
     changes_tests: bool = False  # the task asks for existing tests to change
+    candidate: Candidate | None = None  # the work, if the run only has to verify it
 
     def numbered(self) -> Iterator[tuple[str, str]]:
         return ((f"R{number}", text) for number, text in enumerate(self.requirements, 1))

@@ -27,8 +27,11 @@ class Command(SpecCommand):
     help = "Run a spec in the foreground, with no server. Exits 0 if it is verified."
     works_on_runs = True
 
-    def handle(self, *_: Any, **options: Any) -> None:
+    def create_run(self, options: dict[str, Any]) -> Run:
         provider.require_key()
+        return super().create_run(options)
+
+    def handle(self, *_: Any, **options: Any) -> None:
         run = self.create_run(options)
         # The SDK takes over a second to import, so it loads while git and the baseline run.
         threading.Thread(target=import_module, args=["agentdesk.harness.model.client"]).start()

@@ -1,0 +1,85 @@
+"""Gives the verdict on a branch that someone else made. No agent works on it until the user asks for that."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from . import events as ev
+from .agent import Agent, Role, permissions
+from .context.briefing import section
+from .events.evidence import MAX_NAMES, Finding
+from .finish import ask_reviewer, record_evidence, run_checks
+from .session import checking
+from .session.run_context import RunContext
+from .session.saved_setups import SavedSetups
+from .spec import Candidate
+from .spec.patterns import matches
+from .text import cut, plural
+from .verify.verdict import judge
+from .verify.verification import Verification
+from .workspace import readable
+
+MAX_BRIEFING = 8000  # characters
+NOT_REVIEWED = " No model reviewed it."
+
+
+def judge_branch(agent: Agent, candidate: Candidate) -> ev.Stopped:
+    """Judges the commit itself and not a checkpoint of it, which could leave files out."""
+    ctx = agent.ctx
+    verification = Verification(
+        ctx.store,
+        ctx.workspace.base,
+        candidate.commit,
+        checking.checker(ctx.workspace),
+        partial(checking.fresh_sandbox, ctx.workspace),
+        record=ctx.log.save,
+        recorded=tuple(ctx.state.verification.clean_checks.values()),
+        setups=SavedSetups(ctx.workspace),
+    )
+    finish = ev.Finished("done", "")
+
+    def review(evidence: ev.EvidenceChecked, _: Sequence[Finding]) -> Sequence[Finding]:
+        return ask_reviewer(agent, finish, candidate.commit, evidence) if candidate.review else ()
+
+    with closing(verification):
+        agent.add(ran := run_checks(ctx, verification, shortcuts=False))
+        verification.claims = fixed_tests(verification) if ran.green else ()
+        verdict = judge(verification, review, ran.flaky, list(protected_changes(verification)))
+    record_evidence(agent, finish, verdict.evidence)
+    permissions.note_hosts(agent)
+    reason = verdict.reason + NOT_REVIEWED * (not candidate.review)
+    agent.save(stopped := ev.Stopped(verdict.status, reason, findings=verdict.findings, commit=candidate.commit))
+    return stopped
+
+
+def fixed_tests(verification: Verification) -> tuple[ev.Claim, ...]:
+    """A branch comes with no claims, so its evidence is the tests that fail on the base and pass on it."""
+    before = {name for name, test in verification.before.items() if test.outcome == "passed"}
+    passing = [name for name, test in verification.proof.tests.items() if test.outcome == "passed"]
+    verification.close()
+    fixed = tuple(name for name in passing if name not in before and not verification.passes_on_base(name))
+    verification.close()
+    text = f"{plural(len(fixed), 'test')} went from failing on the base to passing."
+    return (ev.Claim(text, tests=fixed[:MAX_NAMES]),) if fixed else ()
+
+
+def protected_changes(verification: Verification) -> Iterator[Finding]:
+    """An agent is kept from changing these paths, but nothing kept the branch's author from it."""
+    for change in verification.work.changes:
+        if matches(verification.spec.options.protected, change.path):
+            yield Finding("protected", "The branch changes a protected file.", readable(change.path))
+
+
+def with_findings(ctx: RunContext, role: Role) -> Role:
+    """Adds the last verdict to the first message of an agent that takes a branch over."""
+    if not (ctx.config.candidate and (ended := ctx.state.delivered)):
+        return role
+    lines = [
+        "Someone else began this task, and their work is in your workspace: see `git diff`. Build on it.",
+        f"The last verdict on it: {ended.reason}",
+        *(f"- {one.text}" + f" ({one.path})" * bool(one.path) for one in ended.findings),
+        gate.text if (gate := ctx.state.verification.gate) and not gate.green else "",
+    ]
+    found = section("branch", cut("\n".join(lines), MAX_BRIEFING))
+    return replace(role, briefing=lambda agent, window: f"{role.briefing(agent, window)}\n\n{found}")
