@@ -9,7 +9,8 @@ from . import events as ev
 from .agent import Agent, Role, permissions
 from .context.briefing import section
 from .events.evidence import MAX_NAMES, Finding
-from .finish import ask_reviewer, record_evidence, run_checks
+from .finish import record_evidence, run_checks
+from .review import review
 from .session import checking
 from .session.run_context import RunContext
 from .session.saved_setups import SavedSetups
@@ -39,13 +40,13 @@ def judge_branch(agent: Agent, candidate: Candidate) -> ev.Stopped:
     )
     finish = ev.Finished("done", "")
 
-    def review(evidence: ev.EvidenceChecked, _: Sequence[Finding]) -> Sequence[Finding]:
-        return ask_reviewer(agent, finish, candidate.commit, evidence) if candidate.review else ()
+    def ask_reviewer(evidence: ev.EvidenceChecked, _: Sequence[Finding]) -> Sequence[Finding]:
+        return review(agent, candidate.commit, evidence, finish.summary) if candidate.review else ()
 
     with closing(verification):
         agent.add(ran := run_checks(ctx, verification, shortcuts=False))
         verification.claims = fixed_tests(verification) if ran.green else ()
-        verdict = judge(verification, review, ran.flaky, list(protected_changes(verification)))
+        verdict = judge(verification, ask_reviewer, ran.flaky, list(protected_changes(verification)))
     record_evidence(agent, finish, verdict.evidence)
     permissions.note_hosts(agent)
     reason = verdict.reason + NOT_REVIEWED * (not candidate.review)

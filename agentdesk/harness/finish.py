@@ -8,20 +8,18 @@ from msgspec.structs import replace
 
 from . import events as ev
 from .agent import Agent, budget, gateway, permissions
-from .agent.subagents import consult
 from .agent.tool import Result
 from .events.evidence import Finding
+from .review import review
 from .session import checking, left_out
 from .session.run_context import RunContext
 from .session.saved_setups import SavedSetups
-from .text import cut
 from .verify import feedback, gate
 from .verify.findings import of_failing_checks
 from .verify.verdict import gather, judge
 from .verify.verification import Verification
 
 MAX_CHANGED_TESTS = 200  # that are kept for the report
-MAX_REVIEW_PART = 6000  # characters
 FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 NO_FINISH = Finding("no_finish", "The agent stopped without saying that it had finished.")
 
@@ -69,16 +67,16 @@ def decide(agent: Agent, finish: ev.Finished, verification: Verification) -> ev.
         return None
 
     def to_fix(evidence: ev.EvidenceChecked, findings: Sequence[Finding]) -> dict[Finding, str]:
-        """Returns the findings that go back, with advice for each. Each kind of finding goes back only once."""
-        new = (finding for finding in findings if may_go_back and finding.kind not in ctx.state.verification.sent_back)
+        """Returns the findings that go back, with advice for each."""
+        new = (finding for finding in findings if may_go_back and ctx.state.verification.may_send_back(finding))
         return {finding: text for finding in new if (text := feedback.advice(finding, evidence))}
 
-    def review(evidence: ev.EvidenceChecked, findings: Sequence[Finding]) -> Sequence[Finding]:
+    def ask_reviewer(evidence: ev.EvidenceChecked, findings: Sequence[Finding]) -> Sequence[Finding]:
         """Work that goes back anyway is not worth the cost of a review yet."""
-        return () if to_fix(evidence, findings) else ask_reviewer(agent, finish, verification.commit, evidence)
+        return () if to_fix(evidence, findings) else review(agent, verification.commit, evidence, finish.summary)
 
     known = left_out.all_findings(ctx.workspace) + ([] if finish.call else [NO_FINISH])
-    verdict = judge(verification, review, ran.flaky, known)
+    verdict = judge(verification, ask_reviewer, ran.flaky, known)
     if advice := to_fix(verdict.evidence, verdict.findings):
         agent.add(ev.FinishRejected(tuple(advice)))
         lines = "\n".join(f"- {text}" for text in dict.fromkeys(advice.values()))
@@ -129,27 +127,3 @@ def send_back(agent: Agent, finish: ev.Finished, why: str) -> None:
     with agent.log.lock:
         gateway.answer(agent, agent.conversation.open_calls[finish.call], Result(f"Not finished: {why}", error=True))
         agent.add(ev.ToolCallsDone())
-
-
-def ask_reviewer(agent: Agent, finish: ev.Finished, commit: str, evidence: ev.EvidenceChecked) -> Sequence[Finding]:
-    """Has an agent with a fresh context read the work, for the faults that code cannot see."""
-    claims = []
-    for claim in evidence.claims:
-        claims.append(f"- {claim.requirement} {claim.text} [{claim.verdict}]")
-        for cited in claim.citations:
-            claims.append(f"  {cited.kind} {cited.name}" + f" (before the work: {cited.on_base})" * bool(cited.on_base))
-    parts = {
-        f"The agent's summary of commit {commit[:12]}": finish.summary,
-        "Its claims": "\n".join(claims),
-        "Tests that it changed": "\n".join(f"- {test.name}: {test.why}" for test in evidence.changed_tests),
-        # This count also keeps a review from before the user's last message from being reused.
-        "Messages from the user": str(sum(isinstance(said, ev.Message) for said in agent.state.dialogue.entries) or ""),
-        "Open on its todo list": "\n".join(
-            f"- {item.text}" for item in agent.state.memory.todo if item.status != "done"
-        ),
-    }
-    task = "\n\n".join(f"{title}:\n{cut(text, MAX_REVIEW_PART)}" for title, text in parts.items() if text)
-    stopped = consult(agent, "reviewer", task)
-    if stopped.reason:
-        return [Finding("no_review", f"The review did not finish. {stopped.reason}")]
-    return stopped.findings

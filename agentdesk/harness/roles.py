@@ -12,6 +12,7 @@ from .agent.tool import Tool
 from .context import briefing
 from .finish import verify
 from .prompts import prompt
+from .review import keep_to_budget
 from .tools.ask import ask
 from .tools.bash import bash, job
 from .tools.create_file import create_file
@@ -22,6 +23,7 @@ from .tools.notes import notes
 from .tools.patch import patch
 from .tools.read_file import read_file
 from .tools.report import report
+from .tools.run import run
 from .tools.search import search
 from .tools.todo import todo
 
@@ -59,5 +61,11 @@ READER = Role(
 )
 WRITER = replace(READER, tools=named(*WORKING, delegate))
 REVIEWER = Role(
-    "reviewer", prompt("reviewer"), named(*READING, report), briefing.for_reviewer, close_review, max_turns=REVIEW_TURNS
+    "reviewer",
+    prompt("reviewer"),
+    named(*READING, run, report),
+    briefing.for_reviewer,
+    close_review,
+    between=keep_to_budget,
+    max_turns=REVIEW_TURNS,
 )

@@ -108,9 +108,10 @@ def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
     judged = report.judged
     changed = (test for test in judged.changed_tests if not test.needs_approval or clipped_above)
     done = () if report.is_finished else (item for item in report.todo if item.status == "done")
-    remarks = (finding(one) for one in report.findings if not one.doubt)
+    remarks = (finding(one) for one in report.findings if not one.doubt and one.kind != "caught")
     return filled(
         ("done", "What was done", (Entry(text=item.text, tone="good") for item in done)),
+        ("caught", "Caught in review and fixed", (finding(one) for one in report.findings if one.kind == "caught")),
         ("claims", "Claims", map(claim, judged.claims)),
         ("requirements", "Requirements", map(requirement, judged.requirements)),
         ("tests", "Tests before and after", test_comparison(judged.tests) if judged.tests else ()),
@@ -164,7 +165,10 @@ def approval(report: Report) -> str:
 
 def finding(one: evidence.Finding) -> Entry:
     label = "Reviewer" if one.kind == "review" else ""
-    return Entry(label, one.text, tone="warn" if one.doubt else "", path=one.path, line=one.line)
+    tone: Tone = "warn" if one.doubt else "good" if one.kind == "caught" else ""
+    outputs = [Entry(f"{where}, {output.status}", output=output.text) for where, output in one.outputs.items()]
+    parts = (Entry("Command", output=one.command), *outputs) if one.command else ()
+    return Entry(label, one.text, tone=tone, path=one.path, line=one.line, parts=parts)
 
 
 def changed_test(test: evidence.ChangedTest) -> Entry:

@@ -104,6 +104,8 @@ def warn(agent: Agent, short: tuple[ev.Limit, ...]) -> None:
             "Call `finish` now: `done` if the task is done, otherwise `blocked`, with what is done, what is left and "
             "how to go on."
             if agent.role.has_finish
+            else "Call `report` now, with what you have found so far."
+            if "report" in agent.role.tools
             else "Give your answer now, and say what you did not get to."
         )
         agent.tell(

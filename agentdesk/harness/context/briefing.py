@@ -81,7 +81,7 @@ def for_reviewer(agent: Agent, window: int) -> str:
         section("requirements", "\n".join(f"{number}: {text}" for number, text in ctx.spec.numbered())),
         section("user_messages", cut(transcript(agent.state.dialogue), room // 4)),
         section("work", cut(ctx.state.agents.assigned[agent.id].task, room // 2)),
-        section("an_earlier_review_found", cut("\n".join(ctx.state.verification.reviewed), room // 4)),
+        section("checks", "\n".join(ctx.spec.checks)),
         section("changed_files", listed(changes)),
         section("diff", cut(clean(diff), room, "read the files for the rest")),
         *progress(agent),

@@ -5,12 +5,41 @@ from typing import Literal
 from msgspec import Struct, field
 
 
+class Output(Struct, frozen=True):
+    """What a reviewer's command gave."""
+
+    exit_code: int | None  # None if it did not run to its end
+    text: str
+
+    @property
+    def status(self) -> str:
+        return "no result" if self.exit_code is None else f"exit code {self.exit_code}"
+
+
+class Trace(Struct, frozen=True):
+    """A requirement that the reviewer saw met."""
+
+    requirement: str  # such as "R1"
+    how: str
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     kind: str
     text: str
     path: str = ""
     line: int = 0
     doubt: bool = True  # it keeps the run from `verified`
+    command: str = ""  # from the reviewer; the harness ran it on clean checkouts
+    on_base: Output | None = None
+    on_branch: Output | None = None  # as the branch was when the fault was found
+    on_rerun: Output | None = None  # on the latest work, if that was reviewed again
+
+    @property
+    def outputs(self) -> dict[str, Output]:
+        """The command's outputs, each under the words that say where it ran."""
+        found = "When it was found" if self.on_rerun else "On the branch"
+        outputs = {"On the base": self.on_base, found: self.on_branch, "On the branch now": self.on_rerun}
+        return {where: output for where, output in outputs.items() if output}
 
 
 class Citation(Struct, frozen=True, omit_defaults=True):

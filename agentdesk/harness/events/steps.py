@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from .base import Event, Miss
-from .evidence import ChangedTest, ClaimResult, Finding, RequirementResult, SuiteComparison
+from .evidence import ChangedTest, ClaimResult, Finding, RequirementResult, SuiteComparison, Trace
 from .results import Check
 from .usage import Usage
 
@@ -159,6 +159,22 @@ class EvidenceChecked(Event, frozen=True, tag="judged"):
 class FinishRejected(Event, frozen=True, tag="sent_back"):
     """A `finish` went back to the agent, with findings that it can fix."""
 
+    findings: tuple[Finding, ...]
+
+
+class Reviewed(Event, frozen=True, tag="reviewed"):
+    """A review has finished. Its findings include those of earlier reviews that stand or were fixed."""
+
+    files: str  # the git tree that was reviewed
+    messages: int  # how many the user had sent
+    findings: tuple[Finding, ...] = ()
+    traced: tuple[Trace, ...] = ()
+
+
+class FindingsRerun(Event, frozen=True, tag="findings_rerun"):
+    """The commands of the last review's findings were run on newer work, for the next review."""
+
+    files: str
     findings: tuple[Finding, ...]
 
 

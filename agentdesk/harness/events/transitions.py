@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .base import Ending, Event, Json, Limit
-from .evidence import Finding
+from .evidence import Finding, Trace
 from .usage import Usage
 
 
@@ -113,3 +113,5 @@ class Stopped(Transition, frozen=True, tag="stopped"):
     findings: tuple[Finding, ...] = ()
     commit: str = ""  # the checkpoint that was verified, if one was
     limit: Limit | None = None  # which ran out, if the status is `out_of_budget`
+    settled: tuple[int, ...] = ()  # from a reviewer: the numbers of earlier findings that no longer hold
+    traced: tuple[Trace, ...] = ()  # from a reviewer

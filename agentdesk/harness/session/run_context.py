@@ -13,6 +13,7 @@ from agentdesk.harness.state.log import Log
 from .cancellation import Cancellation
 from .config import RunConfig
 from .inbox import Inbox
+from .review_checkouts import ReviewCheckouts
 from .sandboxes import Sandboxes
 from .workspace import Workspace
 
@@ -27,6 +28,7 @@ class RunContext:
         self.cancellation = Cancellation()
         self.sandboxes = Sandboxes(config, self.log, self.cancellation)
         self.workspace = Workspace(config, self.log, self.sandboxes)
+        self.review_checkouts = ReviewCheckouts(self.workspace)
         self.inbox = Inbox(self.log, self.workspace, self.sandboxes.network)
 
         @cache

@@ -5,23 +5,33 @@ from dataclasses import dataclass, field
 
 from agentdesk.harness import events as ev
 
+MAX_REVIEWS_SENT_BACK = 2
+
 
 @dataclass
 class Verification:
     baseline: ev.BaselineRan | None = None
     gate: ev.ChecksRan | None = None  # the last full run of the checks in the agent's workspace
     gate_timeouts: int = 0
+    review: ev.Reviewed | None = None  # the last one
+    rerun: ev.FindingsRerun | None = None  # of that review's findings
     # The rest starts afresh after each ending.
     failures: list[int] = field(default_factory=list)  # a hash of how each failed run of the checks failed
     clean_checks: dict[str, ev.CleanChecksRan] = field(default_factory=dict)  # the last one for each purpose
     claims: tuple[ev.Claim, ...] = ()  # of the last `finish`
     sent_back: set[str] = field(default_factory=set)  # kinds of finding
-    reviewed: list[str] = field(default_factory=list)  # the findings of a review that were sent back
+    reviewed: list[set[str]] = field(default_factory=list)  # the commands of each review that was sent back
 
     @property
     def red_gates(self) -> int:
         """How often the checks have failed."""
         return len(self.failures)
+
+    def may_send_back(self, finding: ev.Finding) -> bool:
+        """Each kind of finding goes back once. A fault that a new command shows may go back after that."""
+        if finding.command and len(self.reviewed) < MAX_REVIEWS_SENT_BACK:
+            return not any(finding.command in commands for commands in self.reviewed)
+        return finding.kind not in self.sent_back
 
     def apply(self, event: ev.Event) -> None:
         match event:
@@ -42,7 +52,12 @@ class Verification:
                 self.claims = event.claims
             case ev.FinishRejected(findings):
                 self.sent_back.update(finding.kind for finding in findings)
-                self.reviewed += [finding.text for finding in findings if finding.kind == "review"]
+                if commands := {finding.command for finding in findings if finding.kind == "review"}:
+                    self.reviewed.append(commands)
+            case ev.Reviewed():
+                self.review, self.rerun = event, None
+            case ev.FindingsRerun():
+                self.rerun = event
             case ev.RunEnded():
                 self.failures, self.clean_checks, self.claims, self.sent_back, self.reviewed = [], {}, (), set(), []
 

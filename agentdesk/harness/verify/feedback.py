@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from agentdesk.harness import events as ev
-from agentdesk.harness.events.evidence import Finding
+from agentdesk.harness.events.evidence import Finding, Output
 from agentdesk.harness.events.results import Check, Test
 from agentdesk.harness.text import cut
 
@@ -89,9 +89,18 @@ def describe_baseline(checker: Checker) -> str:
     return "\n".join(lines)
 
 
+def describe_outputs(outputs: Mapping[str, Output]) -> str:
+    return "\n".join(f"{where} ({one.status}):\n{one.text or '(no output)'}" for where, one in outputs.items())
+
+
+def describe_finding(finding: Finding) -> str:
+    place = f" ({finding.path}{f':{finding.line}' * bool(finding.line)})" * bool(finding.path)
+    shown = f"\n$ {finding.command}\n{describe_outputs(finding.outputs)}" if finding.command else ""
+    return finding.text + place + shown
+
+
 def advice(finding: Finding, evidence: ev.EvidenceChecked) -> str:
     """Says how to fix a finding. The text is empty for one that the author cannot fix."""
-    place = f" ({finding.path}{f':{finding.line}' * bool(finding.line)})" * bool(finding.path)
     match finding.kind:
         case "checklist":
             lacks = [f"{t.number} {TRACE_ADVICE[t.status]}." for t in evidence.requirements if t.status in TRACE_ADVICE]
@@ -115,4 +124,4 @@ def advice(finding: Finding, evidence: ev.EvidenceChecked) -> str:
             return f"{NOTHING_SHOWN} If a test can show it, add one. If not, just finish again."
         case "test_change" | "no_change" | "no_checks" | "no_finish" | "no_review" | "unreached":
             return ""
-    return finding.text + place if finding.doubt else ""
+    return describe_finding(finding) if finding.doubt else ""

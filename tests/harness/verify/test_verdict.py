@@ -28,7 +28,7 @@ def purposes(scenario):
 def test_the_reviewer_sees_the_work_and_its_finding_goes_back_once_and_then_stands(scenario):
     def review(role, seen):
         assert all(part in seen.prompt for part in ("Fix the answer", "+42", "Fixed it."))
-        assert {tool["name"] for tool in seen.body["tools"]} == {"read_file", "search", "report"}
+        assert {tool["name"] for tool in seen.body["tools"]} == {"read_file", "search", "run", "report"}
         return reviewer({"text": "42 is a guess.", "path": "answer.txt", "line": 1})(role, seen)
 
     def script():
