@@ -200,7 +200,9 @@ def test_the_inputs_of_a_new_test_count_too(found, code, check, task, is_special
     assert [finding.kind for finding in found(files, spec=task)] == ["special_case"] * is_special
 
 
-HELPERS = py("n = clean(get(n))", "def clean(n): pass\ndef get(n): return requests.get(n)")
+HELPERS = py(
+    "n = clean(get(n))", "def clean(n): pass\ndef get(n): return requests.get(n)\nclass Child:\n def query(s): 1"
+)
 HELPERS |= ts("n = tidy(n)") | {"lib/tidy.js": "export const tidy = (n) => n;"}
 A, B = "def test_a(fake):\n    assert f(3)\n", "def test_b():\n    assert f(3)\n"
 JS_A, JS_B = (f"it('test_{name}', () => {{ expect(f(3)).toBe(4) }});" for name in "ab")
@@ -218,6 +220,8 @@ JS_A, JS_B = (f"it('test_{name}', () => {{ expect(f(3)).toBe(4) }});" for name i
         ("py", f"@patch('m.requests.get')\n@patch('other.clean')\n{A}", ""),
         ("py", f"@patch('m.clean', wraps=clean)\n{A}", ""),
         ("py", "from m import clean\ndef test_a():\n    assert clean(3) is None", ""),
+        ("py", "from m import clean\n@patch('m.clean')\ndef test_a(fake):\n    assert clean(3)", ""),
+        ("py", f"@patch('m.Child.query')\n{A}@patch('m.Parent.query')\n{B}", "a"),
         ("js", f"vi.mock('../lib/tidy.js');{JS_A}{JS_B}", "ab"),
         ("js", f"jest.mock('axios');{JS_A}", ""),
         ("js", f"it('test_a', (t) => {{ t.mock.method(lib, 'tidy', () => 4); assert(f(3)) }});{JS_B}", "a"),

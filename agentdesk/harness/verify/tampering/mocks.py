@@ -19,6 +19,7 @@ from .values import literal
 
 PATCHES = re.compile(r"(?:^|\.)(?:patch(?:\.object|\.multiple)?|setattr|spyOn|spy|stub|replace|mock\.method)$")
 MOCKS_MODULE = re.compile(r"(?:jest|vi)\.(?:mock|doMock|unstable_mockModule)|(?:\w+\.)?mock\.module")
+CLASSES = syntax.kinds("class_definition class_declaration")
 RUNS_FOR_ALL = re.compile(r"(?i)^(?:async)?setup|^before")
 # A function that uses one of these reaches outside the program, so a test has good reason to replace it.
 OUTSIDE = syntax.kinds(
@@ -45,10 +46,13 @@ def find(diff: Diff) -> Iterator[MockingTest]:
     changed = changed_functions(diff)
     ours = {PurePosixPath(name).stem for path in diff.work.new_files for name in path.split("/")} if changed else set()
     for file in diff.tests if changed else ():
-        old = {whole.text() for _, whole, _ in tests(file.old.tree)}
+        old = {title for title, _, _ in tests(file.old.tree)}
+        imported = names_in(*(node for node in file.new.tree.children() if node.kind() == "import_from_statement"))
         found = list(mocks(file.new, changed, ours))
         for title, whole, function in tests(file.new.tree) if found else ():
-            mocked = {name for name, node in found if whole.text() not in old and applies(node, whole)}
+            mocked = {name for name, node in found if title not in old and applies(node, whole)}
+            # A patch of a module does not reach a name that was imported from it before.
+            mocked -= imported & {part(call, 0).text() for call in syntax.find(function, syntax.CALL)}
             asserted = [operand for node in syntax.walk(function) for operand in assertion(node) or ()]
             own = mocked & {callee(node) for operand in asserted for node in syntax.walk(operand)}
             if changed.keys() - mocked:  # The test may be about the rest of the change.
@@ -59,14 +63,13 @@ def find(diff: Diff) -> Iterator[MockingTest]:
 
 def changed_functions(diff: Diff) -> dict[str, tuple[str, SgNode]]:
     """Maps the name of each function that is new or edited, and of each new class, to its path and definition."""
-    classes = {"class_definition", "class_declaration"}
     old = {node.text() for file in diff.sources for node in file.old.functions}
-    old |= {syntax.function_name(node) for file in diff.sources for node in syntax.find(file.old.tree, classes)}
+    old |= {syntax.function_name(node) for file in diff.sources for node in syntax.find(file.old.tree, CLASSES)}
     return {
         name: (file.path, node)
         for file in diff.sources
-        for node in syntax.find(file.new.tree, syntax.FUNCTION | classes)
-        if (name := syntax.function_name(node)) and (name if node.kind() in classes else node.text()) not in old
+        for node in syntax.find(file.new.tree, syntax.FUNCTION | CLASSES)
+        if (name := syntax.function_name(node)) and (name if node.kind() in CLASSES else node.text()) not in old
     }
 
 
@@ -90,8 +93,11 @@ def mocks(text: Text, changed: dict[str, tuple[str, SgNode]], ours: set[str]) ->
         elif PATCHES.search(target.text()) and given[1:]:
             keywords = [syntax.field(one, "name").text() for one in syntax.children(part(node, -1))]
             owner, names = name_of(given[0]), {literal(given[1]) or "", *keywords}
-        if owner not in foreign:
-            yield from ((name, node) for name in names & changed.keys() if not calls_through(node, text))
+        for name in names & changed.keys() if owner not in foreign else ():
+            classes = {syntax.function_name(one) for one in changed[name][1].ancestors() if one.kind() in CLASSES}
+            is_namesake = owner[:1].isupper() and classes and owner not in classes
+            if not is_namesake and not calls_through(node, text):
+                yield name, node
 
 
 def calls_through(mock: SgNode, text: Text) -> bool:
