@@ -99,7 +99,7 @@ def test_the_linters_that_ci_reaches_through_nox_and_pre_commit_are_checks(propo
         ".pre-commit-config.yaml": "repos: [{rev: v0.6.1, hooks: [{id: ruff}]}, {rev: v1.8.0, hooks: [{id: mypy}]}]",
     }
     best = proposed(TEST | EXTRA | files | workflow("pipx run nox -s lint"))[0]
-    assert commands(best, "lint") == [".venv/bin/ruff check", ".venv/bin/mypy"]
+    assert commands(best, "lint") == [".venv/bin/ruff check", ".venv/bin/mypy src"]
     assert best.setup.endswith("pytest ruff==0.6.1 mypy==1.8.0")
 
 
@@ -124,3 +124,31 @@ def test_a_package_of_a_workspace_is_installed_from_the_top(proposed):
     top = {"package.json": '{"workspaces": ["apps/*"]}', "package-lock.json": "{}"}
     best = proposed(top | {"apps/web/package.json": NPM["package.json"]}, "apps/web")[0]
     assert (best.setup, commands(best)) == ("(cd ../.. && npm ci)", ["npm test"])
+
+
+def test_each_task_of_a_matrix_is_a_check(proposed):
+    scripts = {"test": "jest", "lint": "eslint .", "typecheck": "tsc"}
+    ci = workflow("npm run ${{ matrix.task }}", strategy={"matrix": {"task": ["lint", "typecheck"]}})
+    best = proposed({"package.json": json.dumps({"scripts": scripts})} | ci)[0]
+    assert commands(best, "lint") == ["npm run lint", "npm run typecheck"]
+
+
+def test_tox_factors_add_their_extras_but_no_groups_that_conflict(proposed):
+    project = "[project.optional-dependencies]\nfast = []\n[dependency-groups]\ntest = []\ndj42 = []\ndj52 = []"
+    tox = """[testenv]
+extras = fast: fast
+dependency_groups =
+    test
+    dj42: dj42
+    dj52: dj52
+setenv = VIRTUALENV_NO_DOWNLOAD=1
+commands = pytest --cov-context test --cov-branch tests
+"""
+    best = proposed(TEST | {"pyproject.toml": project, "tox.ini": tox})[0]
+    assert best.setup.endswith("-e '.[fast]' --group test pytest pytest-cov")
+    assert commands(best) == [".venv/bin/python -m pytest tests"]
+
+
+def test_a_demo_site_never_stands_in_for_the_librarys_tests(proposed):
+    demo = {"setup.py": "", "demo/manage.py": "", "demo/tests.py": CASE["tests/test_a.py"]}
+    assert not [command for command in proposed(CASE | demo)[0].checks[0].commands if "manage.py" in command]

@@ -13,7 +13,8 @@ UNKNOWN = re.compile(r"[$`{}]")
 KEYWORDS = {"then", "else", "do", "time", "exec", "env", "export", "xvfb-run", "cross-env"}
 # These describe the CI machine or its tools, and not the tests.
 NOT_FOR_TESTS = re.compile(
-    r"PATH|HOME|CI|(PIP|UV|POETRY|TOX|NOX|COVERAGE|GITHUB|CODECOV|COVERALLS)_?.*|.*(COLOU?RS?|TOKEN|_VERSION)|PYTHON|OS"
+    r"PATH|HOME|CI|PYTHON|OS|.*(COLOU?RS?|TOKEN|_VERSION)"
+    r"|(PIP|UV|POETRY|VIRTUALENV|CIBW|TOX|NOX|COVERAGE|GITHUB|CODECOV|COVERALLS)_?.*"
 )
 
 

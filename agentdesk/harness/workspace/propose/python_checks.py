@@ -30,7 +30,7 @@ REPORTING = re.compile(
     r"--(cov|no-cov|junit|color|durations|output-format|numprocesses|dist|codspeed).*|-v+|--verbose|-n.*"
 )
 REPORTING_WITH_VALUE = re.compile(
-    r"--(cov(-report|-config|-fail-under)?|junit-?xml|color|durations|output-format|dist)|-n"
+    r"--(cov(-[\w-]+)?(?<!-branch)(?<!-append)|junit-?xml|color|durations|output-format|dist)|-n"
 )
 PREPARES = {"collectstatic", "compilemessages"}
 HOOKS = {
@@ -105,7 +105,15 @@ def hooks(tree: Tree) -> Iterator[tuple[Command, list[str]]]:
         for hook in map(table, items(repo.get("hooks"))):
             if words := tuple(HOOKS.get(str(hook.get("id")), "").split()):
                 version = re.fullmatch(r"v?(\d+\.[\d.]+)", str(repo.get("rev")))
+                if words == ("mypy",) and not re.search(r"(?m)^(files|packages|modules) *=", _mypy_settings(tree)):
+                    words += ("src" if tree.has_folder("src") else ".",)  # pre-commit would name the files
                 yield Command(words), [f"{words[0]}=={version[1]}" if version else words[0]]
+
+
+def _mypy_settings(tree: Tree) -> str:
+    """Returns mypy's own section of each file that it reads."""
+    text = "\n".join(map(tree.text, ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")))
+    return "\n".join(re.findall(r"(?ms)^\[(?:tool\.)?mypy\](.*?)(?=^\[|\Z)", text))
 
 
 def usual_tests(tree: Tree) -> list[Command]:
@@ -118,7 +126,7 @@ def usual_tests(tree: Tree) -> list[Command]:
     managers = sorted((name for name in tree.names if re.fullmatch(r"([^/]+/)?manage\.py", name)), key=len)
     if "manage.py" in managers:
         found.append(Command(("manage.py", "test")))
-    elif managers:
+    elif managers and all(name.startswith(managers[0].removesuffix("manage.py")) for name in tests):  # not a demo
         found.append(Command((managers[0], "test", managers[0].partition("/")[0])))
     for name in tree.names:
         if re.fullmatch(r"tests?/(\w+/)?(test_)?settings\.py", name):

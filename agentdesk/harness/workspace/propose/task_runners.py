@@ -27,7 +27,7 @@ def tox(tree: Tree) -> Iterator[list[Command]]:
     base = table(sections, "testenv") or table(config, "env_run_base")
     named = {name: section for name, section in sections.items() if name.startswith("testenv:")} | table(config, "env")
     for section in [{}, *(table(section) for name, section in named.items() if not NOT_A_CHECK.search(name))]:
-        settings = {key.replace("_", ""): _tox_lines(value, sections) for key, value in (base | section).items()}
+        settings = {key.replace("_", ""): _tox_lines(key, value, sections) for key, value in (base | section).items()}
         if settings.get("changedir", ["."]) != ["."]:
             settings["commands"] = []
         pairs = (line.partition("=") for line in settings.get("setenv", []))
@@ -37,7 +37,7 @@ def tox(tree: Tree) -> Iterator[list[Command]]:
         yield wanted + parse(script, env)
 
 
-def _tox_lines(value: Any, sections: dict[str, Any]) -> list[str]:
+def _tox_lines(key: str, value: Any, sections: dict[str, Any]) -> list[str]:
     if isinstance(value, dict):
         value = [f"{name}={text}" for name, text in value.items() if isinstance(text, str)]
     lines = [line if isinstance(line, str) else shlex.join(_tox_words(line)) for line in items(value)]
@@ -47,8 +47,10 @@ def _tox_lines(value: Any, sections: dict[str, Any]) -> list[str]:
         if not (conditional := CONDITION.fullmatch(line.strip())):
             kept.append(line.strip().removeprefix("- "))
         elif re.search(r"\d", conditional[1]) and not re.match(r"py(py|\d|\{)", conditional[1]):
-            kept.append(re.split(r"[<>=~!]=|[<>]", conditional[2])[0])  # one of several versions of a dependency
-        elif re.match(r"!|tests?\b", conditional[1]):
+            # The factor picks a version of a dependency. The groups or files for several versions would conflict.
+            if key == "deps" and not conditional[2].startswith("-"):
+                kept.append(re.split(r"[<>=~!]=|[<>]", conditional[2])[0])
+        elif re.match(r"!|tests?\b", conditional[1]) or (key == "extras" and not NOT_A_CHECK.search(line)):
             kept.append(conditional[2])
     return [line for line in kept if line]
 

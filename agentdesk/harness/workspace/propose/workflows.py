@@ -8,6 +8,7 @@ from typing import Any
 from .commands import Command, Job, parse
 from .tree import Tree, items, strings, table
 
+MAX_ENTRIES = 8
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
 DELIVERY = re.compile(r"(?i)release|publish|deploy|pages|\bdocs?\b|bench|fuzz|codeql|nightly|downstream|autofix|e2e")
@@ -33,7 +34,8 @@ def ci_jobs(tree: Tree) -> Iterator[Job]:
             title = f"{posixpath.basename(path)} {name}"
             is_checking = not DELIVERY.search(title) or (re.search("test|lint", name) and not DELIVERY.search(name))
             if is_checking and table(job) and not re.match("windows|macos", str(job.get("runs-on"))):
-                yield Job(list(_commands(tree, workflow, job)))
+                for matrix in _matrix_entries(tree, job):
+                    yield Job(list(_commands(tree, workflow, job, matrix)))
     gitlab = tree.data(f"{tree.root}.gitlab-ci.yml")
     for name, job in gitlab.items():
         if "script" in table(job) and not DELIVERY.search(name):
@@ -41,9 +43,8 @@ def ci_jobs(tree: Tree) -> Iterator[Job]:
             yield Job(list(_in_folder(tree, ".", parse("\n".join(lines)))))
 
 
-def _commands(tree: Tree, workflow: dict[str, Any], job: dict[str, Any]) -> Iterator[Command]:
+def _commands(tree: Tree, workflow: dict[str, Any], job: dict[str, Any], matrix: dict[str, str]) -> Iterator[Command]:
     defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
-    matrix = _matrix_entry(tree, table(job, "strategy", "matrix"))
     for step in _steps(tree, job):
         if OTHER_SYSTEM.search(str(step.get("if"))) or step.get("continue-on-error") == "true":
             continue
@@ -64,15 +65,19 @@ def _steps(tree: Tree, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield from map(table, items(table(tree.data(f"{tree.root}{action}/{name}"), "runs").get("steps")))
 
 
-def _matrix_entry(tree: Tree, matrix: dict[str, Any]) -> dict[str, str]:
-    """Picks the first value of each axis, or the one that names the project's folder."""
-    entry = {"github.workspace": "."}
+def _matrix_entries(tree: Tree, job: dict[str, Any]) -> list[dict[str, str]]:
+    """Picks each axis's first value, or the project's folder, and then the others of each axis that a command uses."""
+    matrix = table(job, "strategy", "matrix")
+    scripts = "\n".join(str(step.get("run")) for step in _steps(tree, job))
+    first, others = {"github.workspace": "."}, []
     for name, axis in (table(next(iter(items(matrix.get("include"))), None)) | matrix).items():
-        if options := strings(axis):
-            own = (option for option in options if option in (tree.folder, posixpath.basename(tree.folder)))
-            # A version from the matrix is often the oldest one, so the installer is left to choose.
-            entry[f"matrix.{name}"] = next(own, "$VERSION" if re.search(r"\d\.\d", options[0]) else options[0])
-    return entry
+        key = f"matrix.{name}"
+        own = [option for option in strings(axis) if option in (tree.folder, posixpath.basename(tree.folder))]
+        # A version from the matrix is often the oldest one, so the installer is left to choose.
+        if options := own or ["$VERSION" if re.search(r"\d\.\d", option) else option for option in strings(axis)]:
+            first[key] = options[0]
+            others += [{key: option} for option in options[1:] if key in scripts and "$VERSION" not in options]
+    return [first | other for other in [{}, *others[:MAX_ENTRIES]]]
 
 
 def _fill(text: Any, known: dict[str, str]) -> str:
