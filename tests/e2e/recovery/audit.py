@@ -8,7 +8,7 @@ from support.repos import git
 from .ledger import TREE, bill_index
 
 ROUNDING_USD = 1e-6
-MOST_FOR_A_FAILURE_USD = 0.06  # a full window of 6,000 tokens written to the cache, and the longest reply
+MOST_FOR_A_FAILURE_USD = 0.0675  # a full window of 7,500 tokens written to the cache, and the longest reply
 
 
 def audit(number, events, usd, repo, api):

@@ -42,7 +42,7 @@ class Bill:
 def task(number, pace_s=0):
     """Its setup fails if it runs twice in one place."""
     return (
-        f"---\nsetup: mkdir built && touch built/{number} && sleep {pace_s}\ncontext_window: 6000\n---\n"
+        f"---\nsetup: mkdir built && touch built/{number} && sleep {pace_s}\ncontext_window: 7500\n---\n"
         f"# Keep ledger {number}\n\n## Done means\n\n- `sh check.sh`\n- The ledger ends with foxtrot.\n"
     )
 
