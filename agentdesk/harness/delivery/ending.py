@@ -4,11 +4,14 @@ from msgspec.structs import replace
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.events.evidence import MAX_NAMES
 from agentdesk.harness.session import left_out
 from agentdesk.harness.session.config import RunConfig
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.session.workspace import Workspace
+from agentdesk.harness.verify.changed_tests import unconfirmed
 from agentdesk.harness.verify.tampering.files import masks
+from agentdesk.harness.verify.test_changes import survey
 from agentdesk.harness.verify.work import Work
 from agentdesk.harness.workspace import readable
 
@@ -35,7 +38,8 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
             ended = replace(
                 ended, findings=tuple(dict.fromkeys([*ended.findings, *left_out.all_findings(ctx.workspace)]))
             )
-        work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, ())
+        baseline = ctx.state.verification.baseline
+        work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, baseline.checks if baseline else ())
         if ended.status not in JUDGED:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))
         files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
@@ -45,6 +49,8 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
         ended = replace(ended, branch=branch.deliver(commit))
         for note in branch.notes(commit, ended.branch):
             ended = noting(ended, "branch", note)
+        if ended.status not in JUDGED and not stopped.commit and (edits := unconfirmed(survey(work))):
+            ctx.log.add(ev.EvidenceChecked(changed_tests=edits[:MAX_NAMES]))
         return ended
     except UserError as problem:
         ended = noting(ended, "undelivered", str(problem))
