@@ -116,11 +116,11 @@ def assignment(
 def keep_to_budget(reviewer: Agent) -> None:
     """Asks for the report once one more turn before it would cost too much. One turn of work is always allowed."""
     conversation, usage = reviewer.conversation, reviewer.state.usage
-    if not conversation.opened or not conversation.turns:
+    if not conversation.opened or not conversation.reply:
         return
     spent = usage.costs.get("reviewer", 0)
     turn = reviewer.budget.prompt_costs(reviewer.id, reviewer.model)[1]
-    turn += cost(reviewer.options, reviewer.model, Usage(output=TURN_TOKENS))
+    turn += cost(reviewer.options, reviewer.model, Usage(output=max(TURN_TOKENS, conversation.reply.usage.output)))
     if spent + 2 * turn > max(LEAST_USD, SHARE * (usage.totals.usd - spent)):
         reviewer.tell(WRAP_UP, "wrap_up")
     if conversation.turns - conversation.topics.get("wrap_up", conversation.turns) >= TURNS_TO_REPORT:

@@ -72,13 +72,13 @@ def test_the_reviewer_runs_on_saved_copies_that_nothing_else_sees(scenario):
     def review(_, seen):
         if "On the base" not in seen.prompt:
             return call("run", command="cat answer.txt built; echo spoiled | tee answer.txt > new.txt")
-        tried.extend(seen.result.splitlines())
+        tried.extend(seen.prompt[seen.prompt.index("On the base") :].splitlines())
         return call("report", findings=[{"text": "Wrong.", "command": "cat answer.txt built new.txt"}])
 
     tried = []
     text = spec(setup="echo stamp$RANDOM$RANDOM > built")
     result = scenario(replies(fix(), done(), done()), text, FILES | {".gitignore": "built\n"}, aside=review)
-    finding, stamps = result["findings"][0], tried[2::3]
+    finding, stamps = result["findings"][0], tried[2:6:3]
     assert tried[:2] + tried[3:5] == ["On the base (exit code 0):", "41", "On the branch (exit code 0):", "42"]
     assert finding["on_branch"]["text"].startswith("42") and "spoiled" not in str(finding)
     assert [finding[key]["text"].splitlines()[1] for key in ("on_base", "on_branch")] == stamps

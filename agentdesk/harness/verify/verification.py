@@ -129,7 +129,7 @@ class Verification:
         return self._alone.get(name)
 
     def _save_setup(self, sandbox: Sandbox) -> None:
-        if self.setups and self.survey.base_with_tests:
+        if self.setups:  # The reviewer may use the copy too.
             self.setups.save(self.commit, sandbox)
 
     def _open_saved(self, purpose: Purpose, source: str, commit: str) -> AbstractContextManager[Sandbox | None]:
