@@ -49,15 +49,21 @@ def try_proposal(attempts: Attempts, proposal: Proposal) -> TrialResult:
         for wanted in proposal.checks:
             check = best_of(attempts, ctx, wanted.commands, ran)
             if wanted.kind == "lint" and fault(check):
-                last_line = one_line(check.output.strip().rpartition("\n")[2], REASON_WIDTH)
-                notes.append(f"A linter is left out, since on the untouched repo {fault(check)} {last_line}".strip())
-            else:
-                kept[check.command] = check
+                notes.append(f"A linter is left out, since {reason(check)}")
+                continue
+            kept[check.command] = check
+            if (first := ran[wanted.commands[0]]) is not check:
+                notes.append(f"`{check.command}` is used, since {reason(first)}")
     result = judged(result, list(kept.values()))
     if result.works:  # A command that was dropped may have left something behind that the others need.
         with attempts.attempt(attempts.config, proposal.setup, result.checks) as (proven, _):
             result = proven
     return replace(result, notes=tuple(notes))
+
+
+def reason(check: Check) -> str:
+    last_line = one_line(check.output.strip().rpartition("\n")[2], REASON_WIDTH)
+    return f"on the untouched repo {fault(check)} {last_line}".strip()
 
 
 def best_of(attempts: Attempts, ctx: RunContext, commands: Sequence[str], ran: dict[str, Check]) -> Check:

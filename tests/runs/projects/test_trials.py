@@ -55,7 +55,8 @@ def test_alternatives_are_tried_in_order_and_a_failing_linter_is_left_out_with_i
     checks = (Check("test", ("no-such-runner", UNITTEST)), Check("lint", ("echo 3 long lines; false",)))
     result = detect(Proposal("false", checks), Proposal("touch built", checks))
     assert (result.setup, result.checks, result.tests.passed) == ("touch built", (UNITTEST,), 2)
-    assert result.summary.startswith("2 tests pass in") and "exits with 1. 3 long lines" in result.notes[0]
+    assert result.summary.startswith("2 tests pass in") and "exits with 1. 3 long lines" in result.notes[1]
+    assert result.notes[0].startswith(f"`{UNITTEST}` is used, since on the untouched repo `no-such-runner` exits")
 
 
 def test_with_no_key_it_says_so_and_keeps_the_result_of_the_rules(detect):
