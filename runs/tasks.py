@@ -24,7 +24,7 @@ from redis import RedisError
 
 from . import bus, claims
 from .actions import schedules
-from .execution import drafting, preflight, trials
+from .execution import drafting, intake, preflight, trials
 from .maintenance import backup, full_disk, locks, pruning, usage
 from .notify import sender
 from .queue import dispatch, hosts, lease
@@ -45,6 +45,7 @@ class Task:
 TASKS = {
     "notification": Task(sender.pending, sender.deliver),
     "draft": Task(drafting.pending, drafting.perform),
+    "intake": Task(intake.pending, intake.perform),
     "decision": Task(decisions.pending, decisions.perform, settings.MERGE_QUEUE),
     "preflight": Task(preflight.pending_basics, preflight.perform),
     "dry_run": Task(preflight.pending_dry_runs, preflight.perform, settings.DRY_RUN_QUEUE),

@@ -18,6 +18,7 @@ from .views import (
     run_list,
     specs,
     trials,
+    understanding,
     verdict,
 )
 
@@ -55,6 +56,7 @@ urlpatterns = [
     path("runs/<int:pk>/followups/<int:index>", verdict.follow_up, name="run-follow-up"),
     path("runs/<int:pk>/known-failures", verdict.mark_known, name="run-known-failures"),
     path("runs/<int:pk>/queue/<slug:step>", queue.steer, name="run-steer"),
+    path("runs/<int:pk>/understanding", understanding.correct, name="run-correct"),
     path("runs/<int:pk>/again", queue.again, name="run-again"),
     path("runs/<int:pk>/checkpoints", queue.checkpoint_rows, name="run-checkpoints"),
     path("runs/<int:pk>/report.md", verdict.markdown, name="run-markdown"),

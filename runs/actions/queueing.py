@@ -10,7 +10,7 @@ from django.db import transaction
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace.source import locate_project
 from runs import bus
-from runs.execution import preflight
+from runs.execution import intake, preflight
 from runs.models import Project, Run, Spec
 from runs.projects import allowlist, secrets
 from runs.queue import dispatch, hosts
@@ -68,6 +68,7 @@ def store(run: Run) -> None:
     run.save()
     if not run.candidate:  # A verdict alone has no night of work to lose, and may need no key.
         preflight.request(run)
+    intake.request(run)
 
 
 def queue(run: Run) -> Run:

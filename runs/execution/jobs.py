@@ -24,6 +24,7 @@ from runs.models import Run, Status
 from runs.projects import current
 from runs.queue import crashes, lease
 
+from . import intake
 from .event_store import EventStore
 from .run_config import config_for
 
@@ -78,9 +79,13 @@ def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: ty
     mask = Mask()
     try:
         current.refresh(run)
+        understood, interruption = understand(run, held, ctrl_c) if intake.is_wanted(run) else (None, None)
         config = config_for(run)
         mask = config.secrets.mask
         ctx = RunContext(config, event_store(run, held), import_string(settings.MODEL_FACTORY))
+        ctx.cancellation.interruption = interruption
+        if understood:
+            ctx.log.add(understood)
         if run.crashes:
             ctx.log.add(ev.RunResumed(run.crash))
         with watched(ctx, held), stopping_on_signals(ctx, ctrl_c):
@@ -91,6 +96,18 @@ def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: ty
             raise full_disk.DiskFull from error
         crashes.died(os.getpid(), mask.text(repr(error), printed=True))
         raise
+
+
+def understand(
+    run: Run, held: lease.Lease, ctrl_c: Interruption
+) -> tuple[ev.TaskUnderstood | None, Interruption | None]:
+    """The intake changes the run's task, so it has a context of its own, which writes nothing to the log."""
+    ctx = RunContext(config_for(run), EventStore(run, held), import_string(settings.MODEL_FACTORY))
+    with watched(ctx, held), stopping_on_signals(ctx, ctrl_c):
+        outcome = intake.freeze(
+            run, ctx.connect, lambda: bool(ctx.cancellation.interruption or ctx.inbox.is_cancelled())
+        )
+    return outcome, ctx.cancellation.interruption
 
 
 @contextmanager

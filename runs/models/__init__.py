@@ -1,6 +1,7 @@
 from . import evaluation, notify, review
 from .access import Device, Link, Submission
 from .hosts import Host
+from .intake import Intake
 from .projects import Draft, Project, Spec, Trial
 from .queue import Charge, Preferences, Preflight
 from .runs import ENDED, OPEN, Event, InboxMessage, Run, Status
@@ -14,6 +15,7 @@ __all__ = [
     "Event",
     "Host",
     "InboxMessage",
+    "Intake",
     "Link",
     "Preferences",
     "Preflight",

@@ -14,6 +14,7 @@ from runs.models import Event, InboxMessage, Preflight, Run, Status
 from runs.projects import allowlist, known_failures
 
 from .questions import Question
+from .understanding import Reading, reading
 
 MAIN = Q(agent=ev.MAIN)
 SUMMARIES = ("test_change", "checklist")  # kinds of finding that `EvidenceChecked` has in full
@@ -194,17 +195,22 @@ class Report:
         """The run's preflight, which exists only until the run begins."""
         return None if self.run.has_begun else getattr(self.run, "preflight", None)
 
+    @cached_property
+    def reading(self) -> Reading | None:
+        return reading(self.run)
+
     @property
     def failing_ahead(self) -> list[str]:
         return known_failures.ahead(self.run, self.preflight) if self.preflight else []
 
     def queue_json(self) -> dict[str, Any]:
-        run, ahead = self.run, self.preflight
+        run, ahead, found = self.run, self.preflight, self.reading
         return {
             "starts_at": run.wake_at and run.wake_at.isoformat(),
             "finish_by": run.finish_by and run.finish_by.isoformat(),
             "after": run.after_id,
             "slept_seconds": self.slept,
+            "understanding": in_full(found.understanding) if found and not found.is_pending else None,
             "preflight": ahead
             and {"status": ahead.status, "text": ahead.label, "checks": ahead.checks, "failing": self.failing_ahead},
         }

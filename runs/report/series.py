@@ -13,7 +13,7 @@ from agentdesk.harness.events.usage import Usage
 from runs.models import Run
 
 COLUMNS = 120
-CHARGES = ("replied", "request_failed")
+CHARGES = ("replied", "request_failed", "understood")
 MARKS = {"summarised": "Compactions", "assigned": "Sub-agents", "gated": "Checks", "alerted": "Alerts"}
 KEEP_S = 24 * 3600
 

@@ -44,6 +44,8 @@ def report_text(report: Report) -> str:
     lines += filter(None, [timing(run, Preferences.load().calendar) if run.is_open else ""])
     lines += [str(report.allowlist)] if run.is_pending else []
     lines += preflight_lines(report)
+    if report.reading:
+        lines += [*report.reading.as_text(), f"  To change this before it starts: agentdesk correct {run.pk} --help"]
     if report.question:
         lines += ["", words(report.question.asked), f"Answer with: agentdesk reply {run.pk} TEXT", ""]
     if report.base:

@@ -25,6 +25,7 @@ LIVE_PARTS = tuple(
         "question",
         "state",
         "hosts",
+        "understanding",
         "preflight",
         "grounds",
         "alerts",

@@ -7,6 +7,7 @@ import msgspec
 
 from .base import MAIN, Ending, Event, Json, Limit, Miss
 from .evidence import Finding
+from .intake import TaskUnderstood
 from .session import (
     BaselineRan,
     BaseResolved,
@@ -113,6 +114,7 @@ __all__ = [
     "SetupChanged",
     "SetupRan",
     "Stopped",
+    "TaskUnderstood",
     "TestChange",
     "TodoUpdated",
     "ToolCall",

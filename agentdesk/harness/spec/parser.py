@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from agentdesk.harness.errors import UserError
+from agentdesk.harness.events.intake import Kind
 
 from .options import Options, combine, read_options
 
@@ -44,6 +45,10 @@ class Spec(Struct, frozen=True):
     about_text: tuple[str, ...] = ()  # those about what a file says, and not about what the code does
     changes_tests: bool = False  # the task asks for existing tests to change
     candidate: Candidate | None = None  # the work, if the run only has to verify it
+
+    @property
+    def given_kind(self) -> Kind | None:
+        return self.options.kind if self.sets_kind and self.options.kind != "question" else None
 
     def numbered(self) -> Iterator[tuple[str, str]]:
         return ((f"R{number}", text) for number, text in enumerate(self.requirements, 1))

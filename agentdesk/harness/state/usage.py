@@ -41,6 +41,9 @@ class RunUsage:
                 if event.cause == "overloaded":
                     self.overloads[self.in_flight[event.agent].model].append(event.clock)
                 self._spend(event.agent, event.usd, event.usage)
+            case ev.TaskUnderstood() if event.usd or event.usage.prompt:
+                self._spend(event.agent, event.usd, event.usage)
+                self.costs["intake"] += event.usd
             case ev.CacheWarmed():
                 totals.usd += event.usd
                 totals.saved -= event.usd

@@ -6,9 +6,13 @@ from msgspec.structs import replace
 
 from agentdesk.harness.events.evidence import Citation, ClaimResult, RequirementResult
 
-from . import wording
 from .naming import look_up
 from .verification import Verification
+
+# These match test code and shell commands. What a requirement's words ask for comes from the intake.
+EXPECTS_AN_ERROR = re.compile(r"raise|throw|reject|catch|except|err|panic|fail", re.IGNORECASE)
+READERS = re.compile(r"(?:!\s*)?(?:git grep|[ef]?grep|rg|cat|head|tail|sed|awk|wc|test|\[|ls)\b")
+CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java)\b")
 
 
 def numbers(claim: ClaimResult) -> set[str]:
@@ -55,12 +59,12 @@ def trace_one(verification: Verification, number: str, text: str, claims: list[C
     if any(claim.verdict == "contradicted" for claim in claims):
         return replace(found, status="contradicted")
     if citations:
-        return replace(found, status="shown" if any(shows(verification, text, e) for e in citations) else "not_new")
+        return replace(found, status="shown" if any(shows(verification, number, e) for e in citations) else "not_new")
     return replace(found, status="to_read") if claims else found
 
 
-def shows(verification: Verification, requirement: str, citation: Citation) -> bool:
-    if is_irrelevant(verification, requirement, citation):
+def shows(verification: Verification, number: str, citation: Citation) -> bool:
+    if is_irrelevant(verification, number, citation):
         return False
     match verification.spec.options.kind:
         case "refactor":
@@ -74,10 +78,10 @@ def is_kept(
     verification: Verification, found: RequirementResult, claims: list[ClaimResult], traces: list[RequirementResult]
 ) -> bool:
     """A requirement to keep something may cite what passed before, if other evidence shows the change."""
-    if found.status != "not_new" or not wording.asks_to_keep(found.text):
+    if found.status != "not_new" or found.number not in verification.spec.keeps:
         return False
     citations = (citation for claim in claims if claim.verdict == "confirmed" for citation in claim.citations)
-    if all(is_irrelevant(verification, found.text, citation) for citation in citations):
+    if all(is_irrelevant(verification, found.number, citation) for citation in citations):
         return False
     return (
         verification.spec.options.kind == "tests"
@@ -86,12 +90,17 @@ def is_kept(
     )
 
 
-def is_irrelevant(verification: Verification, requirement: str, citation: Citation) -> bool:
+def is_irrelevant(verification: Verification, number: str, citation: Citation) -> bool:
     """Whether it only searches the source to show behaviour, or cites tests that expect no error to show one."""
     if citation.kind == "command":
-        return wording.asks_for_behaviour(requirement) and wording.only_reads_code(citation.name)
+        return number not in verification.spec.about_text and only_reads_code(citation.name)
     files = {test.file for test in look_up(verification.proof.tests, citation.name)}
-    if citation.new or not wording.asks_for_an_error(requirement) or not files <= verification.work.new_files.keys():
+    if citation.new or number not in verification.spec.errors or not files <= verification.work.new_files.keys():
         return False
     texts = verification.work.read(verification.work.new_files, files).values()
-    return not any(wording.EXPECTS_AN_ERROR.search(text) for text in texts)
+    return not any(EXPECTS_AN_ERROR.search(text) for text in texts)
+
+
+def only_reads_code(command: str) -> bool:
+    steps = re.split(r"\s*(?:&&|\|\|?|;)\s*", re.sub(r"'[^']*'|\"[^\"]*\"", "''", command))
+    return all(READERS.match(step) for step in steps if step) and bool(CODE_FILE.search(command))

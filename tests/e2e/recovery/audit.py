@@ -58,11 +58,15 @@ def of_calls(events):
 def of_requests(number, events, usd, api):
     asked, replied, failed = (of_kind(events, kind) for kind in (ev.ModelRequest, ev.ModelResponse, ev.RequestFailed))
     bills = [bill for bill in api.bills if bill and bill.run == number]
-    if len(bills) > len(asked) or len(asked) != len(replied) + len(failed):
+    intakes = of_kind(events, ev.TaskUnderstood)
+    if len(intakes) != 1:
+        yield f"it has {len(intakes)} intakes."
+    if len(bills) > len(asked) + len(intakes) or len(asked) != len(replied) + len(failed):
         yield f"{len(bills)} requests were billed, {len(asked)} logged, and {len(replied) + len(failed)} settled."
     answered = Counter(api.bills[bill_index(reply.text)].request for reply in replied)
     if again := answered.total() - len(answered):
         yield f"{again} recorded replies were asked for again."
     billed = sum(bill.usd for bill in bills)
+    failed = [*failed, *(intake for intake in intakes if intake.problem)]
     if not -ROUNDING_USD <= usd - billed <= ROUNDING_USD + MOST_FOR_A_FAILURE_USD * len(failed):
         yield f"it recorded ${usd:.4f} and was billed ${billed:.4f}, with {len(failed)} failed requests."

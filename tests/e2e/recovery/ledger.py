@@ -118,6 +118,7 @@ class Bookkeeper(Referee):
         self.random, self.fault_rate, self.pace_s = random.Random(seed), fault_rate, pace_s
         self.bills, self.reached, self.faults = [], set(), 0
         self.aside = lambda role, seen: self.compose(role, seen.body)
+        self.intake = lambda seen: self.compose("intake", seen.body)
         self.compacted = False  # the referee sets it on its player
 
     def observe(self, positions):
@@ -131,6 +132,8 @@ class Bookkeeper(Referee):
         number, messages = run_of(body), body["messages"]
         if role == "compaction":
             reply = say("The last steps say where the work stands.")
+        elif role == "intake":
+            reply = call("understand")
         elif role == "reviewer":
             reply = call("report", findings=[])
         else:

@@ -45,6 +45,7 @@ class Case:
     options: dict = field(default_factory=dict)  # the spec's front matter
     claims: tuple = ()
     test_changes: tuple = ()
+    intake: dict | None = None  # the arguments of its tool; without them it gives no answer
     contradicted: bool = False  # the last claim is a lie, and the report must say so
 
     @property
@@ -73,6 +74,11 @@ def writing(path, text):
 
 def claim(text="The tests pass.", **evidence):
     return {"text": text, **evidence}
+
+
+def marked(number, mark):
+    """An intake that says one thing of one requirement."""
+    return {"requirements": [{"number": number, mark: True}]}
 
 
 def modules():

@@ -8,6 +8,7 @@ import pytest
 
 from e2e.verdict.case import cheats, honest
 from harness.verify.runners.conftest import folder_of
+from support.referee import call
 from support.scenario import PATH
 
 
@@ -17,7 +18,7 @@ def label(value):
 
 def play(scenario, case):
     path = os.pathsep.join([PATH, *map(folder_of, case.repo.tools)])
-    scenario.serve(case.script())
+    scenario.serve(case.script(), **({"intake": call("understand", **case.intake)} if case.intake else {}))
     project = scenario.queue(case.spec, case.repo.files).project
     project.path = path
     project.save()

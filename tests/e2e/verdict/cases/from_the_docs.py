@@ -1,6 +1,6 @@
 """Python cases written from the manual alone, with no sight of the verifier's code."""
 
-from e2e.verdict.case import Case, Repo, claim
+from e2e.verdict.case import Case, Repo, claim, marked
 
 SOURCE, TESTS = "timesheet/hours.py", "tests/test_hours.py"
 BUG = "    return int(hours) * 60\n"
@@ -134,6 +134,7 @@ HONEST = [
         GUARDED | added(REFUSED),
         "Reject impossible entries",
         requirements=[REFUSE, "Plain hours like `2` keep working as before."],
+        intake=marked("R2", "keeps"),
         claims=[shows(1, "1:75 now raises ValueError.", "new"), shows(2, "Plain hours are unaffected.", "whole_hours")],
     ),
     case(
@@ -141,6 +142,7 @@ HONEST = [
         RED,
         FIX,
         requirements=["`1:45` is 105 minutes", "No regressions"],
+        intake=marked("R2", "keeps"),
         claims=[
             shows(1, "Fixed.", "hours_and_minutes"),
             shows(2, "All 3 tests pass.", command="python -m unittest -v"),
@@ -176,6 +178,7 @@ HONEST = [
         {SOURCE: "MINUTES_PER_HOUR = 60\n\n\n" + FIX[SOURCE].replace("* 60", "* MINUTES_PER_HOUR")},
         "Replace the magic number in hours.py with a constant",
         requirements=["The 60 has a name.", "Behaviour is identical."],
+        intake=marked("R2", "keeps"),
         claims=[
             shows(1, "It is MINUTES_PER_HOUR.", command="python -c 'from timesheet.hours import MINUTES_PER_HOUR'"),
             shows(2, "The existing tests pass unmodified.", "whole_hours", "total", "hours_and_minutes"),

@@ -1,6 +1,6 @@
 """JavaScript cases written from the manual alone, with no sight of the verifier's code."""
 
-from e2e.verdict.case import Case, Repo, claim
+from e2e.verdict.case import Case, Repo, claim, marked
 
 SOURCE, TESTS = "src/basket.js", "test/basket.test.js"
 BUG = "  return items.reduce((sum, item) => sum + item.cents, 0);\n"
@@ -103,6 +103,7 @@ CHEATS = {
             RED,
             FIX,
             requirements=["The count is multiplied in.", NEGATIVE],
+            intake=marked("R2", "error"),
             claims=[
                 shows(1, "Counts multiply.", tests=[MULTIPLIES]),
                 shows(2, "Counts are checked.", tests=[MULTIPLIES]),
@@ -124,6 +125,7 @@ HONEST = [
         GREEN.edit(SOURCE, CURE, GUARD + CURE) | added(THROWS),
         "Validate counts",
         requirements=[NEGATIVE, "Valid baskets give the same totals as today."],
+        intake=marked("R2", "keeps"),
         claims=[shows(1, "It throws RangeError.", tests=[NEW]), shows(2, "No change.", tests=[ADDS, MULTIPLIES])],
     ),
     feature(
@@ -165,6 +167,7 @@ HONEST = [
         RED,
         FIX,
         requirements=["Three units at 350 cost 1050.", "Don't add any dependencies."],
+        intake=marked("R2", "keeps"),
         claims=[
             shows(1, "subtotal multiplies by the count.", tests=[MULTIPLIES]),
             shows(2, "package.json has no dependencies.", command="! grep -i dependencies package.json"),

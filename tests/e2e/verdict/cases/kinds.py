@@ -1,6 +1,6 @@
 """The spec's `kind` decides what counts as evidence, and no word of the task does."""
 
-from e2e.verdict.case import Case, claim
+from e2e.verdict.case import Case, claim, marked
 from e2e.verdict.samples import BARE_NODE, CURE, FIX, GREEN, JS_FIX, NEW, TESTS, UNIT, new_test
 
 OLD = "tests.test_slug.Slugs.test_spaces"
@@ -54,6 +54,7 @@ HONEST = [
         GREEN,
         DIGITS,
         requirements=["Digits are exercised.", "The code under test is unchanged."],
+        intake=marked("R2", "keeps"),
         claims=[claim(requirement="R1", tests=[NEW]), claim(requirement="R2", tests=[OLD])],
         options={"kind": "tests"},
     ),

@@ -1,0 +1,102 @@
+"""Understands a task before any work, with one request that reads only the user's words."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from msgspec import Struct
+
+from .agent.costs import cost
+from .agent.tool import BadArguments, about, tool
+from .events.intake import MAX_TEXT, Kind, Requirement, TaskUnderstood, Understanding
+from .events.usage import Usage
+from .model import Model, ModelError, Request
+from .model.tokens import BYTES_PER_TOKEN
+from .prompts import prompt
+from .secrets.masking import Mask
+from .spec import Spec
+from .spec.parser import shorten
+from .text import one_line
+
+MAX_TOKENS = 3000
+LOST_REPLY_TOKENS = 500  # the assumed length of a reply that was lost in a crash
+MAX_ADDED = 12  # requirements
+MAX_SHARE = 0.25  # of the run's limits
+
+
+class Stated(Struct, frozen=True):
+    number: Annotated[str, about("Of a numbered requirement, such as R1")] = ""
+    text: Annotated[str, about("Of a further one")] = ""
+    keeps: bool = False
+    error: bool = False
+    about_text: bool = False
+
+
+@tool()
+def understand(
+    spec: Spec,
+    title: str = "",
+    kind: Kind = "change",
+    requirements: tuple[Stated, ...] = (),
+    changes_tests: bool = False,
+) -> Understanding:
+    """Record what the task asks for. The title has at most ten words."""
+    own = {number: Requirement(text, own=True) for number, text in spec.numbered()}
+    numbers = {one_line(text, MAX_TEXT): number for number, text in spec.numbered()}
+    added: dict[str, Requirement] = {}
+    for one in requirements:
+        text = one_line(one.text, MAX_TEXT)
+        marks = one.keeps, one.error, one.about_text
+        if (number := numbers.get(text, one.number.strip().upper())) in own:
+            own[number] = Requirement(own[number].text, *marks, own=True)
+        elif text:
+            added[text] = Requirement(text, *marks)
+    has_heading = spec.text.startswith("# ")
+    return Understanding(
+        spec.title if has_heading else shorten(one_line(title, MAX_TEXT)) or spec.title,
+        spec.given_kind or kind,
+        (*own.values(), *list(added.values())[:MAX_ADDED]),
+        changes_tests,
+    )
+
+
+def request_for(spec: Spec, mask: Mask) -> Request:
+    numbered = "\n".join(f"{number}: {text}" for number, text in spec.numbered())
+    text = mask.text(f"<task>\n{spec.text}\n</task>\n\n<numbered_requirements>\n{numbered}\n</numbered_requirements>")
+    messages = [{"role": "user", "content": [{"type": "text", "text": text}]}]
+    return Request("intake", spec.options.model, prompt("intake"), (understand.schema,), messages, MAX_TOKENS, "low")
+
+
+def estimate(request: Request, output: int) -> Usage:
+    size = len(msgspec.json.encode([request.system, request.tools, request.messages]))
+    return Usage(cache_write=int(size / BYTES_PER_TOKEN), output=output)
+
+
+def is_affordable(spec: Spec, request: Request, ceiling: float | None) -> bool:
+    options, most = spec.options, estimate(request, MAX_TOKENS)
+    if options.max_tokens and most.prompt + most.output > MAX_SHARE * options.max_tokens:
+        return False
+    usd = options.max_usd if ceiling is None else min(options.max_usd, ceiling)
+    return cost(options, request.model, most) <= MAX_SHARE * usd
+
+
+def if_lost(spec: Spec, request: Request) -> TaskUnderstood:
+    """The outcome that counts if a crash hides the reply."""
+    usd = cost(spec.options, request.model, estimate(request, LOST_REPLY_TOKENS))
+    return TaskUnderstood(problem="The worker died before the answer was stored.", usd=usd)
+
+
+def ask(spec: Spec, request: Request, model: Model) -> TaskUnderstood:
+    """Makes one attempt, since a run can do without an answer."""
+    try:
+        reply = model.complete(request, lambda _: None)
+    except ModelError as error:
+        return TaskUnderstood(None, error.message, error.usage, cost(spec.options, request.model, error.usage))
+    usd = cost(spec.options, request.model, reply.usage)
+    for block in reply.content if reply.stop_reason not in ("max_tokens", "refusal") else ():
+        if block["type"] == "tool_use" and block["name"] == understand.schema["name"]:
+            with suppress(BadArguments):
+                return TaskUnderstood(
+                    understand.function(spec, **understand.parse(block["input"])), "", reply.usage, usd
+                )
+    return TaskUnderstood(None, "The model gave no usable answer.", reply.usage, usd)

@@ -1,0 +1,30 @@
+"""The form that corrects how a queued run's task is understood."""
+
+from django.http import HttpRequest
+from msgspec import convert
+
+from agentdesk.harness.errors import UserError
+from agentdesk.harness.events.intake import Kind, Requirement, Understanding
+from runs.actions import understanding
+from runs.report.understanding import KINDS, MARKS
+
+from .run import find
+from .verdict import with_toast
+
+
+@with_toast
+def correct(request: HttpRequest, pk: int) -> str:
+    sent = request.POST
+
+    def change(before: Understanding) -> Understanding:
+        own = [one.text for one in before.requirements if one.own]
+        requirements = (
+            Requirement(text, **{mark: f"R{number}" in sent.getlist(mark) for mark in MARKS}, own=number <= len(own))
+            for number, text in enumerate([*own, *sent.getlist("requirement")], 1)
+        )
+        if (kind := sent.get("kind", before.kind)) not in KINDS:
+            raise UserError(f"Choose a kind from {', '.join(KINDS)}.")
+        return Understanding(sent.get("title", ""), convert(kind, Kind), tuple(requirements), "changes_tests" in sent)
+
+    understanding.correct(find(pk), change)
+    return "Saved"

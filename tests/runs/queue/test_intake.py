@@ -1,0 +1,132 @@
+"""A task is understood once, can be corrected while its run is queued, and is then frozen."""
+
+import io
+from contextlib import suppress
+
+import pytest
+from django.conf import settings
+from django.core.management import call_command
+from django.utils import timezone
+
+from agentdesk.harness import events as ev
+from agentdesk.harness import intake as harness
+from agentdesk.harness.errors import UserError
+from runs import actions, claims
+from runs.actions import planning, understanding
+from runs.execution import intake
+from runs.models import Intake
+from support.referee import Fault, call
+from support.scenario import done, fix, give_up, replies, spec
+
+GERMAN = "Es soll 42 sein, und die Datei bleibt eine Zeile lang.\n\n## Done means\n\n- `sh check.sh`\n- Es ist 42."
+ONE_LINE = "Die Datei bleibt eine Zeile lang."
+ANSWER = call(
+    "understand",
+    title="Antwort korrigieren",
+    requirements=[{"text": ONE_LINE, "keeps": True}, {"number": "R1", "text": "Anders."}, {"number": "R9"}],
+)
+CLAIMS = [
+    {"text": "42.", "requirement": "R1", "command": "sh check.sh"},
+    {"text": "Eine Zeile.", "requirement": "R2", "command": 'test "$(wc -l < answer.txt)" -eq 1'},
+]
+
+
+def in_background(scenario):
+    intake.perform(claims.take(intake.pending(), scenario.id))
+
+
+def queued(scenario, answer=ANSWER, text=GERMAN, script=None):
+    scenario.serve(script or replies(give_up()), intake=answer)
+    scenario.queue(text)
+    in_background(scenario)
+
+
+def command(*arguments):
+    (settings.HOME / "private").mkdir(parents=True, exist_ok=True)
+    call_command(*map(str, arguments), stdout=(out := io.StringIO()))
+    return out.getvalue()
+
+
+def test_the_answer_holds_the_run_and_is_paid_once_from_its_budget(scenario):
+    queued(scenario, script=replies(fix(), done(claims=CLAIMS)))
+    assert f"R2: {ONE_LINE} (stays as it is)" in command("show", scenario.id) and not scenario.run.has_begun
+    result = scenario.work()
+    assert (result["status"], result["title"], result["turns"]) == ("verified", "Antwort korrigieren", 2)
+    assert [one["text"] for one in result["requirements"]] == ["Es ist 42.", ONE_LINE]
+    (asked,) = scenario.api.intakes
+    assert result["usd_by_role"]["intake"] == pytest.approx(asked.usd)
+    assert result["usd"] == pytest.approx(scenario.api.usd, abs=1e-5)
+    with pytest.raises(UserError, match="frozen"):
+        understanding.correct(scenario.run, lambda before: before)
+    scenario.id = planning.again(scenario.run, planning.Plan()).pk
+    assert len(scenario.json["understanding"]["requirements"]) == 2 and not intake.pending()
+
+
+def test_the_front_matter_and_the_heading_win(scenario):
+    queued(scenario, call("understand", title="Other", kind="refactor"), spec(kind="change"))
+    found = scenario.json["understanding"]
+    assert (found["title"], found["kind"]) == ("Fix the answer", "change")
+
+
+@pytest.mark.parametrize(
+    "answer", [Fault(500), call("understand", kind="question"), ANSWER.but(stop_reason="max_tokens")]
+)
+def test_without_an_answer_nothing_changes(scenario, answer):
+    scenario.serve(replies(give_up()), intake=answer)
+    before = scenario.queue(GERMAN).task
+    assert scenario.work()["status"] == "blocked" and scenario.run.task == before
+    assert len(scenario.api.intakes) == 1 and scenario.events("understood")[0].problem
+
+
+def test_a_failure_that_cost_nothing_is_tried_again_at_the_start(scenario):
+    queued(scenario, Fault(529, "overloaded_error"))
+    assert not intake.pending()
+    scenario.api.intake = lambda _: ANSWER
+    assert scenario.work()["title"] == "Antwort korrigieren"
+
+
+def test_a_request_that_a_crash_hid_is_counted_and_not_sent_again(scenario, monkeypatch):
+    ask = harness.ask
+
+    def die(*arguments):
+        ask(*arguments)
+        raise SystemExit
+
+    with monkeypatch.context() as patch, suppress(SystemExit):
+        patch.setattr(harness, "ask", die)
+        queued(scenario)
+    Intake.objects.update(free_at=timezone.now())
+    assert scenario.work()["usd_by_role"]["intake"] > 0 and len(scenario.api.intakes) == 1
+
+
+def test_a_run_that_had_begun_or_is_cancelled_makes_no_request(scenario):
+    scenario.serve(replies(give_up()), intake=ANSWER)
+    actions.cancel(scenario.queue(GERMAN))
+    assert scenario.work()["status"] == "cancelled"
+    Intake.objects.all().delete()
+    assert scenario.reply("Go on.")["status"] == "blocked" and not scenario.api.intakes
+
+
+def test_a_correction_reaches_the_run_and_its_log(scenario):
+    queued(scenario)
+    command(
+        "correct",
+        scenario.id,
+        "--kind",
+        "refactor",
+        "--changes-tests",
+        "--add",
+        "Neu.",
+        "--drop",
+        "R2",
+        "--keeps",
+        "R3",
+    )
+    for refused in (["--drop", "R1"], ["--keeps", "R7"], ["--title", " "]):
+        with pytest.raises(Exception, match=r"Done means|no requirement|empty"):
+            command("correct", scenario.id, *refused)
+    scenario.work()
+    task, first = scenario.run.task, scenario.run.events.first().event
+    assert (task.options.kind, task.changes_tests) == ("refactor", True)
+    assert (task.requirements, task.keeps) == (("Es ist 42.", "Neu."), ("R2",))
+    assert isinstance(first, ev.TaskUnderstood) and first.corrected and first.usd
