@@ -3,7 +3,7 @@
 from typing import Any
 
 from runs.models import Status
-from runs.report import Report, sections
+from runs.report import Report, limits, sections
 
 ROOM = 6  # rows that fit on a phone's first screen, under the verdict
 ROWS = {"changes": 3}  # that one entry takes, if more than one
@@ -23,6 +23,8 @@ def context(report: Report) -> dict[str, Any]:
         "grounds": sections.grounds(report, clipped_above=True),
         "approval": sections.approval(report),
         "next_step": sections.next_step(report),
+        "can_hand_over": sections.can_hand_over(report),
+        "usd_left": limits.usd_left(report),
         "in_diff": {file.path for file in report.ending.files},
     }
 

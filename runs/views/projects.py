@@ -1,4 +1,4 @@
-"""The pages that add and remove a project, and edit its defaults, secrets and MCP servers."""
+"""The pages that add and remove a project, edit its defaults, secrets and MCP servers, and verify a branch."""
 
 import shutil
 from typing import Any
@@ -15,7 +15,7 @@ from runs import actions
 from runs.actions.projects import remove_project
 from runs.execution import trials
 from runs.models import Project
-from runs.projects import mcp, secrets
+from runs.projects import mcp, provider, secrets
 
 from .forms import BAD_INPUT, VERBATIM, ProjectForm, SourceForm, Text
 
@@ -37,6 +37,15 @@ class ServerForm(forms.Form):
         widget=forms.TextInput(VERBATIM | {"placeholder": "Authorization=DOCS_TOKEN"}),
         help_text="For a URL: each header, and the name of the secret that holds its whole value.",
     )
+
+
+class VerifyForm(forms.Form):
+    branch = forms.CharField(label="Branch or commit", widget=forms.TextInput(VERBATIM))
+    base = forms.CharField(
+        required=False, widget=forms.TextInput(VERBATIM), help_text="If it is not meant for the project's base branch."
+    )
+    task = Text({"rows": 2}, required=False, help_text="What it should do. If empty, its commit messages say.")
+    no_review = forms.BooleanField(required=False, label="Skip the review, so that it costs nothing")
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -114,8 +123,23 @@ def set_server(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(reverse("project", args=[pk], fragment="mcp"))
 
 
-def refuse(request: HttpRequest, project: Project, **problems: UserError) -> HttpResponse:
-    page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), **problems)
+@require_POST
+def verify(request: HttpRequest, pk: int) -> HttpResponse:
+    project, form = get_object_or_404(Project, pk=pk), VerifyForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise UserError("Name the branch or the commit to verify, in plain text.")
+        given = form.cleaned_data
+        if review := not given["no_review"]:
+            provider.require_key()
+        run = actions.create_verification(project, given["branch"], given["task"], given["base"], review)
+    except UserError as problem:
+        return refuse(request, project, verify_problem=problem, verify_form=form)
+    return redirect("run", actions.queue(run).pk)
+
+
+def refuse(request: HttpRequest, project: Project, **more: Any) -> HttpResponse:
+    page = show(request, project, ProjectForm(initial=ProjectForm.values(project)), **more)
     page.status_code = BAD_INPUT
     return page
 
@@ -125,5 +149,6 @@ def show(request: HttpRequest, project: Project, form: ProjectForm, **more: Any)
         more["secret_names"] = secrets.names(project)
     except UserError as problem:
         more["secret_problem"] = problem
+    more.setdefault("verify_form", VerifyForm())
     more |= {"secret_form": SecretForm(), "server_form": ServerForm(), "servers": mcp.described(project).items()}
     return render(request, "projects/project.html", {"project": project, "form": form, **more}, status=form.status)
