@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from . import events as ev
 from .agent import Agent, Role, permissions
 from .context.briefing import section
@@ -17,7 +19,9 @@ from .session.saved_setups import SavedSetups
 from .spec import Candidate
 from .spec.patterns import matches
 from .text import cut, plural
-from .verify.verdict import judge
+from .verify import findings
+from .verify.feedback import describe_finding
+from .verify.verdict import Verdict, judge, why_verified
 from .verify.verification import Verification
 from .workspace import readable
 
@@ -38,16 +42,17 @@ def judge_branch(agent: Agent, candidate: Candidate) -> ev.Stopped:
         recorded=tuple(ctx.state.verification.clean_checks.values()),
         setups=SavedSetups(ctx.workspace),
     )
-    finish = ev.Finished("done", "")
 
     def ask_reviewer(evidence: ev.EvidenceChecked, _: Sequence[Finding]) -> Sequence[Finding]:
-        return review(agent, candidate.commit, evidence, finish.summary) if candidate.review else ()
+        return review(agent, candidate.commit, evidence) if candidate.review else ()
 
     with closing(verification):
         agent.add(ran := run_checks(ctx, verification, shortcuts=False))
         verification.claims = fixed_tests(verification) if ran.green else ()
         verdict = judge(verification, ask_reviewer, ran.flaky, list(protected_changes(verification)))
-    record_evidence(agent, finish, verdict.evidence)
+        if verdict.status == "needs_review" and (reviewed := ctx.state.verification.review):
+            verdict = with_traces(verification, verdict, reviewed)
+    record_evidence(agent, ev.Finished("done", ""), verdict.evidence)
     permissions.note_hosts(agent)
     reason = verdict.reason + NOT_REVIEWED * (not candidate.review)
     agent.save(stopped := ev.Stopped(verdict.status, reason, findings=verdict.findings, commit=candidate.commit))
@@ -65,6 +70,26 @@ def fixed_tests(verification: Verification) -> tuple[ev.Claim, ...]:
     return (ev.Claim(text, tests=fixed[:MAX_NAMES]),) if fixed else ()
 
 
+def with_traces(verification: Verification, verdict: Verdict, reviewed: ev.Reviewed) -> Verdict:
+    """Takes the requirements that the reviewer traced off the checklist.
+
+    Its word alone verifies no change in behaviour: a test or a check must also have gone from failing to passing.
+    """
+    traced = {trace.requirement: f"Traced by the reviewer: {trace.how}" for trace in reviewed.traced}
+    if not traced or (verification.spec.options.kind == "change" and not verification.shows_change):
+        return verdict
+    requirements = tuple(
+        structs.replace(one, status="shown", evidence=(traced[one.number],)) if one.number in traced else one
+        for one in verdict.evidence.requirements
+    )
+    evidence = structs.replace(verdict.evidence, requirements=requirements)
+    others = (finding for finding in verdict.findings if finding.kind != "checklist")
+    found = (*others, *findings.of_requirements(verification, evidence))
+    if reason := findings.reason(found):
+        return Verdict("needs_review", reason, found, evidence)
+    return Verdict("verified", f"{why_verified(evidence)} That rests on the reviewer's reading.", found, evidence)
+
+
 def protected_changes(verification: Verification) -> Iterator[Finding]:
     """An agent is kept from changing these paths, but nothing kept the branch's author from it."""
     for change in verification.work.changes:
@@ -79,7 +104,7 @@ def with_findings(ctx: RunContext, role: Role) -> Role:
     lines = [
         "Someone else began this task, and their work is in your workspace: see `git diff`. Build on it.",
         f"The last verdict on it: {ended.reason}",
-        *(f"- {one.text}" + f" ({one.path})" * bool(one.path) for one in ended.findings),
+        *(f"- {describe_finding(one)}" for one in ended.findings if one.doubt),
         gate.text if (gate := ctx.state.verification.gate) and not gate.green else "",
     ]
     found = section("branch", cut("\n".join(lines), MAX_BRIEFING))

@@ -11,6 +11,7 @@ from agentdesk.harness.text import plural
 from runs.models import Status
 
 from .fold import Report
+from .limits import usd_left
 
 Tone = Literal["", "good", "warn", "bad"]
 MAX_LISTED = 50  # files, or failing tests of one check
@@ -147,7 +148,14 @@ def policy_label(one: ev.PolicyDecision) -> str:
     return f"{RULES[one.rule]} {'allowed' if one.allowed else 'refused'}{whose}"
 
 
+def can_hand_over(report: Report) -> bool:
+    """Whether the verdict on someone else's branch found something for the agent to fix."""
+    return report.run.only_verifies and report.run.status in (Status.NEEDS_REVIEW, Status.STUCK)
+
+
 def next_step(report: Report) -> str:
+    if can_hand_over(report):
+        return f"Reply to have the agent fix this on top of the branch, for up to ${usd_left(report):.2f}."
     limit = report.ending.limit if report.ending else None
     return AFTER_LIMIT.get(limit) or NEXT_STEPS.get(report.run.status, "")
 

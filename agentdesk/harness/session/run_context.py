@@ -42,7 +42,9 @@ class RunContext:
     def candidate(self) -> Candidate | None:
         """The branch to verify, until the user hands it to the agent by replying to a verdict."""
         replied = any(isinstance(said, ev.Message) and not said.question for said in self.state.dialogue.entries)
-        return None if replied and self.state.delivered else self.config.candidate
+        had_verdict = self.state.delivered and self.state.delivered.status in ("verified", "needs_review", "stuck")
+        is_handed_over = (replied and had_verdict) or self.state.agents.conversations[ev.MAIN].opened
+        return None if is_handed_over else self.config.candidate
 
     def with_workspace(self, workspace: Workspace) -> "RunContext":
         """The same run, for an agent that works in a clone of its own."""

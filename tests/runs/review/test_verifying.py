@@ -10,6 +10,7 @@ from runs import actions
 from runs.models import Run
 from runs.projects import secrets
 from runs.review import decisions
+from support.referee import call, say
 from support.repos import commit, git
 from support.scenario import CALC, PYTEST, done, fix_calc, replies
 
@@ -97,3 +98,17 @@ def test_bad_input_stores_no_run(scenario, arguments):
     with pytest.raises(CommandError) as refused:
         call_command("verify", *arguments, "--repo", str(scenario.repo))
     assert (refused.value.returncode, Run.objects.count()) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("check", "traced", "status"),
+    [(PYTEST, ["R1", "R2"], "verified"), (PYTEST, ["R1"], "needs_review"), ("true", ["R1", "R2"], "needs_review")],
+)
+def test_a_requirement_needs_the_reviewers_trace_and_a_change_that_is_shown(scenario, tmp_path, check, traced, status):
+    branch(scenario, FIXED)
+    (spec := tmp_path / "spec.md").write_text(f"Fix add.\n\n## Done means\n\n- `{check}`\n- It adds.\n- It is short.\n")
+    report = call("report", findings=[], traced=[{"requirement": one, "how": "I ran it."} for one in traced])
+    scenario.serve(replies(), aside=lambda role, _: report if role == "reviewer" else say("Nothing."))
+    code, text = verify(scenario, "theirs", str(spec))
+    assert (scenario.run.status, code) == (status, status != "verified"), text
+    assert ("Check by hand" in text) == (status != "verified")
