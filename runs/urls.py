@@ -41,6 +41,7 @@ urlpatterns = [
     path("projects/<int:pk>/secrets", projects.set_secret, name="project-secrets"),
     path("projects/<int:pk>/mcp", projects.set_server, name="project-mcp"),
     path("projects/<int:pk>/trial", trials.trial, name="project-trial"),
+    path("projects/<int:pk>/verify", projects.verify, name="project-verify"),
     path("projects/<int:pk>/remove", projects.remove, name="project-remove"),
     # One run
     path("allowlist", specs.allowed, name="allowlist"),
