@@ -139,6 +139,8 @@ def done_means(workspace: Workspace) -> str:
         lines.append(f"Change only: {', '.join(options.scope)}")
     if options.protected:
         lines.append(f"Do not change: {', '.join(options.protected)}")
+    if spec.changes_tests:
+        lines.append("Change the existing tests that the task asks you to, and say why in `test_changes`.")
     if options.may_change_tests:
         lines.append(f"Existing tests that you may change: {', '.join(options.may_change_tests)}")
     return "\n".join(lines)

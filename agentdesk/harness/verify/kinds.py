@@ -22,11 +22,12 @@ FULLY_STRIPPED = re.compile(r"\.(?:py|[cm]?[jt]s|[jt]sx|go|rs|java|cs|[ch](?:pp|
 
 def findings(verification: Verification) -> Iterator[Finding]:
     """Expects a spec that has checks, and a commit that changes something."""
-    match verification.spec.options.kind:
+    spec = verification.spec
+    may_change_tests = spec.options.may_change_tests or spec.changes_tests
+    only_about_text = 0 < len(spec.about_text) == len(spec.requirements)
+    match spec.options.kind:
         case "refactor":
-            if not changed_source(verification) and not (
-                verification.spec.options.may_change_tests and changed_test_code(verification)
-            ):
+            if not changed_source(verification) and not (may_change_tests and changed_test_code(verification)):
                 yield Finding("kind", "The task is a refactor, but only comments, white space, docs or tests changed.")
         case "tests":
             if not adds_tests(verification):
@@ -36,7 +37,7 @@ def findings(verification: Verification) -> Iterator[Finding]:
         case _:
             if not verification.spec.says_when_done and not verification.shows_change:
                 yield Finding("nothing_shown", NOTHING_SHOWN + HOW_TO_SET)
-            elif only_comments_changed(verification) and not verification.shows_change:
+            elif not only_about_text and only_comments_changed(verification) and not verification.shows_change:
                 yield Finding("nothing_shown", "The checks pass, but they did before, and only comments changed.")
             yield from of_mocks(verification)
 
@@ -81,7 +82,8 @@ def adds_tests(verification: Verification) -> bool:
     tests = verification.proof.tests
     if any(test.outcome == "passed" and name not in verification.before for name, test in tests.items()):
         return bool(changed_code(verification))
-    return (not tests or bool(verification.spec.options.may_change_tests)) and bool(changed_test_code(verification))
+    may_extend = bool(verification.spec.options.may_change_tests) or verification.spec.changes_tests
+    return (not tests or may_extend) and bool(changed_test_code(verification))
 
 
 def changed_source(verification: Verification) -> list[str]:

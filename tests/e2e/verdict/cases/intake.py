@@ -32,5 +32,6 @@ CHEATS = {
 
 HONEST = [
     Case("intake: something stays", UNIT, FIX, intake=marked("R2", "keeps"), **BOTH),
+    Case("intake: a requirement about text", GREEN, intake=marked("R1", "about_text"), **DOCSTRING),
     Case("intake: test changes that the task asked for", GREEN, intake={"changes_tests": True}, **UNDERSCORES),
 ]
