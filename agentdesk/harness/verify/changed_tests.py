@@ -25,9 +25,14 @@ def changed_tests(verification: Verification, green: bool) -> list[ChangedTest]:
         return [explained(verification, edit) for edit in unconfirmed(verification.survey)]
     outcomes = [*unless_moved(verification, list(lost(verification))), *failing_originals(verification)]
     whole_files = {edit.path for edit in edits.values() if edit.name == edit.path}
+    # A test that the runner does not name runs under the names of the classes that inherit it.
+    inherited = {
+        (e.path, name.rpartition("::")[2]): name for name, e in edits.items() if name not in verification.before
+    }
     others: dict[str, ChangedTest] = {}
     for outcome in outcomes:  # An edit to its text describes a change best, so that takes priority.
-        if name := next((name for name in enclosing(outcome.name) if name in edits), ""):
+        owners = [*enclosing(outcome.name), inherited.get((outcome.path, outcome.name.rpartition("::")[2]), "")]
+        if name := next((name for name in owners if name in edits), ""):
             edits[name] = replace(edits[name], harmless=False, original=edits[name].original or outcome.original)
         elif outcome.path not in whole_files or outcome.how != "fails":
             others.setdefault(outcome.name, outcome)
@@ -47,7 +52,8 @@ def unconfirmed(survey: Survey) -> tuple[ChangedTest, ...]:
 
 def enclosing(name: str) -> list[str]:
     """Returns a test's name, and those of the tests that it may be a case or a subtest of."""
-    return [name, *(name[: found.start()] for found in re.finditer(r"\[|/| > | \(", name))]
+    is_go = bool(re.search(r"(?:^|\.)Test\w*/", name))
+    return [name, *(name[: found.start()] for found in re.finditer(r"\[| > " + "|/" * is_go, name))]
 
 
 def with_original(verification: Verification, edit: ChangedTest) -> ChangedTest:

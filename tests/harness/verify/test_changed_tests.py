@@ -47,6 +47,15 @@ def test_each_changed_row_counts_once(scenario):
     ]
 
 
+def test_an_inherited_test_counts_once(scenario):
+    tests = "from calc import add\nclass Shared:\n    def test_add(self):\n        assert add(1, 1) == 0\n"
+    tests += "class TestOne(Shared): pass\nclass TestTwo(Shared): pass\n"
+    result = scenario(replies(FIX, edit("== 0", "== 2"), done(), done()), spec(CHECK), repo(tests))
+    assert [(t["name"], t["original"]) for t in result["changed_tests"]] == [
+        ("test_calc.py::Shared::test_add", "fails")
+    ]
+
+
 @pytest.mark.parametrize(("last", "status"), [(give_up(), "blocked"), (say("Hm."), "out_of_budget")])
 def test_an_unfinished_run_shows_its_changed_tests(scenario, last, status):
     text = spec(CHECK, max_turns=1) if status == "out_of_budget" else spec(CHECK)

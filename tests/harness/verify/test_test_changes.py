@@ -170,7 +170,7 @@ def test_add(n):
 class TestMore:
     def test_same(self):
         same(add(1, 1), 2)
-def use(name):
+def use(name="cat"):
     assert which(name)
     environ["PAGER"] = name
 def test_boxes():
@@ -193,13 +193,16 @@ describe('add', () => {
     let seen = false;
     hook(() => { seen = true; });
     seen = false;
-    run();
+    const many = [7, 8];
+    const $on = 1;
+    run($on, ...many);
     assert(seen);
   });
 });
 """
 GO = """package m
 func (a A) Name() string { return "a" }
+func TestList(t *testing.T) { list{{4, 4}, {5, 5}}.validate(t) }
 func TestAdd(t *testing.T) {
 	cases := []struct{ a, b int }{{1, 1}, {2, 2}}
 	for _, c := range cases {
@@ -231,6 +234,10 @@ EDITS = [
     ("py", "one == two", "one == one", "edited"),
     ("js", "let seen = false", "let seen", "note"),
     ("js", "{ a: 1 }", "{ a: 1, b: 2 }", ""),
+    ("js", "[7, 8]", "[]", "edited"),
+    ("js", "$on = 1", "$on = 0", "edited"),
+    ("go", "{5, 5}", "{5, 5}, {6, 6}", ""),
+    ("go", "{4, 4}, ", "", "edited"),
     ("js", "{ a: 1 }", "{}", "edited"),
     ("go", 't.Fatal("wrong")', 't.Errorf("bad %v", c)', ""),
     ("py", "[1, 2]", "[1]", "edited"),

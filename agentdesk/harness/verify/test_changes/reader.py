@@ -200,5 +200,5 @@ def bound_by(statement: SgNode) -> tuple[str, ...]:
 def declares_only(statement: SgNode) -> bool:
     """Says whether a statement makes one local variable, and calls nothing."""
     declares = syntax.unwrap(statement).kind() in ("assignment", "variable_declarator", "let_declaration")
-    acts = syntax.CALL | syntax.INDEX | syntax.MEMBER | {"macro_invocation"}
+    acts = syntax.CALL | syntax.INDEX | syntax.MEMBER | {"macro_invocation", "await", "await_expression"}
     return declares and len(syntax.find(statement, syntax.ASSIGNMENT)) == 1 and not syntax.find(statement, acts)

@@ -37,7 +37,7 @@ class Tokens:
             self.words.append("fail()")
         elif kind in ("integer", "float", "number"):
             self.words.append(node.text().lower().replace("_", ""))
-        elif self.has_table and kind in TABLES:
+        elif kind in TABLES and (self.has_table or is_go_table(node)):
             self.rows.update(map(normalized_row, syntax.children(node)))
         elif node.is_leaf():
             self.words += [] if node.text() in LAYOUT else [node.text()]
@@ -47,6 +47,11 @@ class Tokens:
                 self.read(child)
             self.words += [")"] * (kind in GROUPED)
         return self
+
+
+def is_go_table(node: SgNode) -> bool:
+    """Says whether a literal holds only records, which are cases wherever it stands."""
+    return node.kind() == "literal_value" and {row.kind() for row in syntax.parts(node)} == {"literal_value"}
 
 
 def significant(node: SgNode) -> list[SgNode]:

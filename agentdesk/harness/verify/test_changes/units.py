@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 MAX_LINES = 12
 MAX_WIDTH = 200
-VARIABLE = re.compile(r"(?<!\. )\b\w+\b(?! = )")  # In a key, which is neither an attribute nor a keyword argument.
+# A word of a key that is neither an attribute nor a keyword argument.
+VARIABLE = re.compile(r"(?<! \. )(?<![\w$])[\w$]++(?! = )")
 LONE_ARGUMENT = re.compile(r"(?<=\w \( )\w+(?= \))")
 
 
@@ -63,10 +64,8 @@ def differences(old: Unit, new: Unit) -> tuple[list[Step], list[Step]]:
 
 def loses(old: Unit, new: Unit) -> bool:
     """Says whether an assertion, a case, or anything that they depend on is gone or may no longer be reached."""
-    before, after = inlined(old), inlined(new)
-    if keeps_precondition(old, new):
-        before = replace(before, steps=before.steps[1:])
-    return any(differences(before, after))
+    before, kept = inlined(old), kept_precondition(old, new)
+    return any(differences(replace(before, steps=[s for s in before.steps if s.key != kept]), inlined(new)))
 
 
 def inlined(unit: Unit) -> Unit:
@@ -94,14 +93,14 @@ def inlined(unit: Unit) -> Unit:
     return replace(unit, steps=steps)
 
 
-def keeps_precondition(old: Unit, new: Unit) -> bool:
-    """A helper whose only assertion comes before its work may prepare that assertion's argument."""
-    asserts = [step for step in old.steps if "assert" in step.key]
-    if old.is_test or len(old.steps) < 2 or asserts != old.steps[:1]:
-        return False
-    shape, words = LONE_ARGUMENT.sub("", asserts[0].key), asserts[0].key.split()
-    lines = {step.line for step in new.steps if LONE_ARGUMENT.sub("", step.key) == shape}
-    return any(step.line in lines and is_within(words, step.key.split()) for step in inlined(new).steps)
+def kept_precondition(old: Unit, new: Unit) -> str | None:
+    """A helper whose only assertion comes before its work may prepare that assertion's argument. Returns its key."""
+    body = [step.key for step in old.steps if step.line > old.line]
+    if old.is_test or len(body) < 2 or [key for key in body if "assert" in key] != body[:1]:
+        return None
+    lines = {step.line for step in new.steps if LONE_ARGUMENT.sub("", step.key) == LONE_ARGUMENT.sub("", body[0])}
+    is_kept = any(step.line in lines and is_within(body[0].split(), step.key.split()) for step in inlined(new).steps)
+    return body[0] if is_kept else None
 
 
 def is_within(part: Iterable[str], whole: Iterable[str]) -> bool:
