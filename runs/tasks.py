@@ -45,11 +45,11 @@ class Task:
 TASKS = {
     "notification": Task(sender.pending, sender.deliver),
     "draft": Task(drafting.pending, drafting.perform),
-    "intake": Task(intake.pending, intake.perform),
     "decision": Task(decisions.pending, decisions.perform, settings.MERGE_QUEUE),
     "preflight": Task(preflight.pending_basics, preflight.perform),
     "dry_run": Task(preflight.pending_dry_runs, preflight.perform, settings.DRY_RUN_QUEUE),
     "trial": Task(trials.pending, trials.perform, settings.DRY_RUN_QUEUE),
+    "intake": Task(intake.pending, intake.perform),
 }
 # Every host has a scheduler, so each of these must be safe to run twice at once.
 EVERY_SECOND: tuple[Callable[[], None], ...] = (
