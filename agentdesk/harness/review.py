@@ -98,7 +98,7 @@ def assignment(
         claims.append(f"- {claim.requirement} {claim.text} [{claim.verdict}]")
         for cited in claim.citations:
             claims.append(f"  {cited.kind} {cited.name}" + f" (before the work: {cited.on_base})" * bool(cited.on_base))
-    changed = [f"- {test.name}: {test.why}" for test in evidence.changed_tests]
+    changed = [f"- {test.name}: {test.why or 'no reason given'}" for test in evidence.changed_tests]
     todo = [f"- {item.text}" for item in agent.state.memory.todo if item.status != "done"]
     parts = {
         "Commit": commit[:12],

@@ -13,7 +13,7 @@ from .saved_setups import SavedSetups
 from .workspace import Workspace
 
 COMMAND_S = 120
-MAX_OUTPUT = 2500  # characters
+MAX_OUTPUT = 5000  # characters
 
 
 class ReviewCheckouts:

@@ -38,8 +38,10 @@ def make_ready(workspace: Workspace) -> None:
     if not workspace.progress.base:
         base = workspace.store.fetch(workspace.config.start or workspace.options.base)
         workspace.store.require_subfolder(base.commit, workspace.options.subfolder)
-        name = workspace.config.candidate.target if workspace.config.candidate else base.name
-        workspace.log.save(ev.BaseResolved(base.commit, name, base.committed_at, base.warnings))
+        if candidate := workspace.config.candidate:  # The state of the user's checkout says nothing about a branch.
+            workspace.log.save(ev.BaseResolved(base.commit, candidate.target, base.committed_at))
+        else:
+            workspace.log.save(ev.BaseResolved(base.commit, base.name, base.committed_at, base.warnings))
     if workspace.is_ready and state.verification.baseline:
         if not workspace.needs_setup_again:
             return
