@@ -1,7 +1,7 @@
 // Keeps a page live. Requests for fragments are htmx's.
 
 const RETRY_MS = 2000;
-const SILENCE_MS = 30000; // the server speaks at least every ten seconds
+const SILENCE_MS = 6000; // the server speaks at least every two seconds
 const REDRAW_MS = 5000;
 const TOAST_MS = 4000;
 const READING_MS = 60; // a character
@@ -17,6 +17,17 @@ function showTimes(root = document) {
     const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
     time.textContent = unit ? relative.format(Math.trunc(seconds / size), unit) : "just now";
     time.title = date.toLocaleString();
+  }
+  showClocks(root);
+}
+
+let skew = 0; // how far the server's clock is ahead of this device's
+function showClocks(root = document) {
+  if (document.body.classList.contains("offline")) return;
+  for (const clock of root.querySelectorAll("[data-since]")) {
+    const seconds = Math.max(0, Math.floor((Date.now() + skew - new Date(clock.dataset.since)) / 1000));
+    const [h, min, s] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60];
+    clock.textContent = `${h ? `${h} h ` : ""}${h || min ? `${min} min ` : ""}${s} s`;
   }
 }
 
@@ -51,7 +62,8 @@ function morph(old, fresh) {
   olds.slice(freshes.length).forEach((child) => child.remove());
 }
 
-function apply({ parts, rows }) {
+function apply({ parts, rows, now }) {
+  skew = now * 1000 - Date.now();
   document.dispatchEvent(new Event("updating"));
   for (const part of parse(parts)) {
     morph(byId(part.id), part);
@@ -102,10 +114,12 @@ function follow({ stream, after = "0" }) {
   let source, timer;
   const close = () => (source?.close(), clearTimeout(timer));
   const reopenIn = (ms) => (clearTimeout(timer), (timer = setTimeout(open, ms)));
+  const expectNews = () => (clearTimeout(timer), (timer = setTimeout(lost, SILENCE_MS, 0)));
   const on = (name, handle) =>
     source.addEventListener(name, (event) => {
-      reopenIn(SILENCE_MS);
+      expectNews();
       dismiss(OFFLINE);
+      document.body.classList.remove("offline");
       keepingTheEnd(() => handle(JSON.parse(event.data), event.lastEventId));
     });
 
@@ -113,7 +127,8 @@ function follow({ stream, after = "0" }) {
     close();
     if (document.hidden) return; // a browser has only six connections to a host
     source = new EventSource(`${stream}?after=${after}`);
-    reopenIn(SILENCE_MS);
+    expectNews();
+    on("ping", () => {});
     on("update", (update, seq) => {
       if (seq !== after) {
         byId("draft")?.replaceChildren();
@@ -130,15 +145,16 @@ function follow({ stream, after = "0" }) {
     };
   }
 
-  function lost() {
+  function lost(waitMs = RETRY_MS) {
     close();
-    reopenIn(RETRY_MS);
+    reopenIn(waitMs);
+    document.body.classList.add("offline");
     toast(OFFLINE, true);
   }
 
   document.addEventListener("visibilitychange", open);
   addEventListener("online", open);
-  addEventListener("offline", lost); // a dead connection can look open for minutes
+  addEventListener("offline", () => lost());
   addEventListener("pagehide", close);
   addEventListener("pageshow", (event) => event.persisted && open());
   open();
@@ -181,5 +197,6 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 document.querySelector("[aria-invalid]")?.focus();
 showTimes();
 setInterval(showTimes, 30000);
+setInterval(showClocks, 1000);
 const live = document.querySelector("[data-stream]");
 if (live) follow(live.dataset);

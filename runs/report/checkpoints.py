@@ -41,6 +41,13 @@ def call_words(data: str | None) -> str:
     return " ".join(f"{call.name} {call.title}".split())[:200] if isinstance(call, ev.ToolCall) else ""
 
 
+def todo_at(run: Run, commit: str) -> tuple[ev.Item, ...]:
+    """Returns the todo list as it stood at a checkpoint."""
+    saved = run.events.filter(kind="checkpointed", data__json__commit=commit).last()
+    listed = run.events.filter(kind="listed", agent=ev.MAIN, seq__lt=saved.seq if saved else 0).last()
+    return listed.event.items if listed and isinstance(listed.event, ev.TodoUpdated) else ()
+
+
 def find(run: Run, typed: str) -> str:
     """Expands an abbreviated hash to the full hash of one of the run's checkpoints."""
     start = typed.strip().lower()

@@ -156,6 +156,8 @@ def long_run_words(event: ev.Event) -> str:
 
 def recovery_words(event: ev.Event) -> str:
     match event:
+        case ev.CheckpointRestored(commit, by_user=False):
+            return f"Loaded the work at {commit[:10]}"
         case ev.CheckpointRestored(commit):
             return f"Went back to the checkpoint {commit[:10]}"
         case ev.MachineSlept(seconds):

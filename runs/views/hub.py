@@ -15,7 +15,7 @@ from redis.asyncio import Redis
 from runs import bus
 
 POLL_S = 2  # while Redis is down
-HEARTBEAT_S = 10  # while it is up, for a signal that was lost and for proxies that drop idle streams
+HEARTBEAT_S = 10  # while it is up, for a signal that was lost and for a worker that died without one
 MAX_PIECES = 5000  # of streamed text, kept for a browser that has stopped reading
 T = TypeVar("T")
 

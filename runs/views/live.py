@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from .hub import hub
 
 REST_S = 0.02  # between sends, so that a burst becomes one
 LIST_REST_S = 0.5  # a page about all runs hears from each of them
+PING_S = 2  # a dead connection can look open for minutes, so a page takes silence for its loss
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,17 @@ async def follow(device: str, read: Reader, run: int | None, after: int) -> Asyn
                     yield message("revoked", "")
                     return
                 parts = "".join(part for part in update.parts if part not in sent)
-                yield message("update", {"parts": parts, "rows": update.rows}, update.seq)  # if empty, a heartbeat
+                yield message("update", {"parts": parts, "rows": update.rows, "now": time.time()}, update.seq)
                 sent, after = update.parts, update.seq
             if listener.text and not listener.changed:
                 text = "".join(listener.text)
                 listener.text.clear()
                 yield message("text", text)
             await asyncio.sleep(REST_S if run else LIST_REST_S)
-            await listener.woken.wait()
+            try:
+                await asyncio.wait_for(listener.woken.wait(), PING_S)
+            except TimeoutError:
+                yield message("ping", "")
 
 
 def look(read: Reader, run: int | None, after: int) -> tuple[set[str], Update]:

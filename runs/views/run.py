@@ -12,9 +12,10 @@ from django_htmx.http import trigger_client_event
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.events import MAIN
 from runs import actions, maintenance
-from runs.models import Preferences, Run, Status
+from runs.models import InboxMessage, Preferences, Run, Status
 from runs.projects import notes, provider
-from runs.report import limits, report, series
+from runs.report import Report, activity, checkpoints, home, limits, report, series
+from runs.templatetags.common import disk_wait
 
 from . import chart, live, outcome, search, timeline
 from .forms import BAD_INPUT, NotesForm, ReplyForm
@@ -23,7 +24,6 @@ LIVE_PARTS = tuple(
     f"runs/{name}.html"
     for name in (
         "question",
-        "state",
         "hosts",
         "understanding",
         "preflight",
@@ -38,6 +38,7 @@ LIVE_PARTS = tuple(
     )
 )
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
+NEARBY = 12  # runs on each side of this one, in the list beside it
 
 
 def find(pk: int | None) -> Run:
@@ -52,13 +53,32 @@ def state(run: Run) -> dict[str, Any]:
     load = maintenance.load(run) if run.status == Status.RUNNING else None
     context |= {"preferences": Preferences.load(), "load": load}
     context |= {"exhausted": limits.exhausted(found), "left": limits.usd_left(found)}
-    return context | outcome.context(found)
+    return context | (progress(found, unread) if run.is_open else {}) | outcome.context(found)
+
+
+def progress(found: Report, unread: list[InboxMessage]) -> dict[str, Any]:
+    """Where an open run stands. One that is about to go back already shows the todo list of that checkpoint."""
+    run = found.run
+    going_back = next((one.fields["commit"] for one in reversed(unread) if one.fields.get("commit")), "")
+    if going_back:
+        found.todo = checkpoints.todo_at(run, going_back)
+    lacks_worker = activity.lacks_worker(run)
+    is_working = run.status == Status.RUNNING and not lacks_worker and not disk_wait(run)
+    left = (item.text for status in ("in_progress", "pending") for item in found.todo if item.status == status)
+    return {
+        "activity": activity.of(run) if is_working else None,
+        "lacks_worker": lacks_worker,
+        "going_back": going_back,
+        "current_item": next(left, ""),
+    }
 
 
 def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> HttpResponse:
     forms = {"form": ReplyForm(), "notes_form": NotesForm(initial=NotesForm.values(run.project))}
     history = {"timeline": timeline.latest(run), "filters": search.FILTERS, "max_words": search.MAX_WORDS}
-    context = state(run) | history | forms | more
+    at = live.number(request.GET.get("at", ""))
+    looking_back = {"excerpt": search.around(run, at)} if at else searched(request, run)
+    context = state(run) | history | looking_back | forms | more
     return render(request, "runs/run.html", context, status=status)
 
 
@@ -93,7 +113,8 @@ def stream(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 def news(pk: int | None, after: int) -> live.Update:
     run = find(pk)
     context = state(run)
-    parts = tuple(render_to_string(name, context) for name in LIVE_PARTS)
+    names = ("runs/open.html" if run.is_open else "runs/state.html", *LIVE_PARTS)
+    parts = tuple(render_to_string(name, context) for name in names)
     if 0 <= run.last_seq - after <= MAX_CATCH_UP:
         return live.Update(parts, timeline.after(run, after), run.last_seq)
     afresh = render_to_string("runs/timeline.html", {"run": run, "timeline": timeline.latest(run)})
@@ -111,14 +132,26 @@ def earlier(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def matches(request: HttpRequest, pk: int) -> HttpResponse:
     """Searches the log. An empty search gets an empty response, which brings the live timeline back."""
-    run, before = find(pk), live.number(request.GET.get("before", ""))
+    context = searched(request, find(pk))
+    return render(request, "runs/found.html", context) if context else HttpResponse()
+
+
+def searched(request: HttpRequest, run: Run) -> dict[str, Any]:
+    before = live.number(request.GET.get("before", ""))
     words, only = request.GET.get("q", "").strip()[: search.MAX_WORDS], request.GET.get("show", "")
     if not words and only not in search.FILTERS:
-        return HttpResponse()
+        return {}
     found = search.find(run, words, only, before)
     count = live.number(request.GET.get("had", "")) + found.count
-    context = {"run": run, "found": found, "count": count, "goes_on": count < timeline.PAGE}
-    return render(request, "runs/found.html", context)
+    return {"run": run, "words": words, "only": only, "found": found, "count": count, "goes_on": count < timeline.PAGE}
+
+
+@require_safe
+def nearby(request: HttpRequest, pk: int) -> HttpResponse:
+    """Lists the runs around this one, newest first."""
+    newer = home.rows().filter(pk__gt=pk).order_by("pk")[:NEARBY]
+    older = home.rows().filter(pk__lte=pk).order_by("-pk")[: NEARBY + 1]
+    return render(request, "runs/nearby.html", {"runs": [*reversed(newer), *older]})
 
 
 @require_safe

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import msgspec
 from django.db.models import Q
+from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from agentdesk.harness import events as ev
-from runs.models import Event, Run
+from runs.models import Event, Preferences, Run
 
 from . import timeline
 
@@ -40,6 +41,14 @@ class Found:
     before: int  # where to go on from, or 0 if the log's start was reached
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    rows: SafeString
+    agent: str
+    earlier: int  # the events that the neighbouring excerpts are around, or 0 at an end of the log
+    later: int
+
+
 def find(run: Run, words: str, show: str, before: int) -> Found:
     """Returns matching events, newest first. The database applies the filter, and the words are matched here."""
     end = min(before or run.last_seq + 1, run.last_seq + 1)
@@ -54,9 +63,29 @@ def find(run: Run, words: str, show: str, before: int) -> Found:
         if len(found) == timeline.PAGE or count == MAX_CANDIDATES:
             rest = row.seq
             break
-    # The live timeline stays in the page, and keeps its ids. Text is escaped, so only a row starts like this.
-    rows = timeline.rows(run, found).replace('<li id="e-', '<li id="found-')
-    return Found(SafeString(rows), rows.count('<li id="found-'), rest)
+    preferences = Preferences.load()
+    rows = [
+        render_to_string("runs/match.html", {"row": row, "html": renamed(html), "preferences": preferences})
+        for row, html in timeline.rendered(run, found)
+    ]
+    return Found(SafeString("".join(rows)), len(rows), rest)
+
+
+def around(run: Run, seq: int) -> Excerpt | None:
+    """Returns an event among its neighbours, in the timeline of its own agent."""
+    if not (row := timeline.shown(run).filter(seq=seq).first()):
+        return None
+    agent, half = timeline.owner(row), timeline.PAGE // 2
+    events = timeline.events_of(run, agent).exclude(kind="called")
+    before, after = list(events.filter(seq__lt=seq).reverse()[: half + 1]), list(events.filter(seq__gt=seq)[: half + 1])
+    rows = timeline.rows(run, [*reversed(before[:half]), row, *after[:half]])
+    earlier, later = (side[half].seq if len(side) > half else 0 for side in (before, after))
+    return Excerpt(renamed(rows), agent, earlier, later)
+
+
+def renamed(rows: str) -> SafeString:
+    """The live timeline stays in the page, and keeps its ids. Text is escaped, so only a row starts like this."""
+    return SafeString(rows.replace('<li id="e-', '<li id="found-'))
 
 
 def texts(row: Event) -> Iterator[str]:

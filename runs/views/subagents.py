@@ -1,10 +1,11 @@
-"""Finds the sub-agent that belongs under each timeline row, and what it has cost."""
+"""Finds the sub-agent that belongs under each timeline row, what it has cost and how it ended."""
 
 from dataclasses import dataclass
 
 import msgspec
 
 from agentdesk.harness import events as ev
+from agentdesk.harness.text import plural
 from runs.models import Event, Run
 
 
@@ -12,6 +13,19 @@ from runs.models import Event, Run
 class Subagent:
     assigned: ev.AgentStarted
     usd: float  # with that of its own sub-agents
+    stopped: ev.Stopped | None  # None while it works
+
+    @property
+    def result(self) -> str:
+        """One line about what came of it. The harness's own task for it is a prompt, and is never shown."""
+        if not (stopped := self.stopped):
+            return self.assigned.task if self.assigned.parent else ""
+        if stopped.reason:
+            return f"Did not finish. {stopped.reason}"
+        if self.assigned.role != "reviewer":
+            return stopped.summary
+        found = stopped.findings
+        return f"{plural(len(found), 'finding')}: {found[0].text}" if found else "No findings"
 
 
 class Charge(msgspec.Struct):
@@ -32,7 +46,12 @@ def under(run: Run, rows: list[Event]) -> dict[int, Subagent]:
     charges = run.events.filter(kind__in=("replied", "request_failed"), agent__in=list(spent)).order_by()
     for agent, data in charges.values_list("agent", "data").iterator():
         spent[agent] += msgspec.json.decode(data, type=Charge).usd
-    return {seq: Subagent(one, sum(spent[agent] for agent in subtrees[seq])) for seq, one in found.items()}
+    stops = run.events.filter(kind="stopped", agent__in=[one.agent for one in found.values()])
+    ends = {row.agent: row.event for row in stops if isinstance(row.event, ev.Stopped)}
+    return {
+        seq: Subagent(one, sum(spent[agent] for agent in subtrees[seq]), ends.get(one.agent))
+        for seq, one in found.items()
+    }
 
 
 def anchor(event: ev.Event) -> tuple[str, str] | None:

@@ -84,16 +84,22 @@ def before(run: Run, seq: int, agent: str) -> Page:
 
 
 def after(run: Run, seq: int) -> str:
-    """Renders the rows after `seq`. A sub-agent's rows come in a list of their own, for its open transcript."""
+    """Renders the rows after `seq`. A sub-agent's rows come in a list of their own, for its open transcript.
 
-    def owner(row: Event) -> str:
-        return ev.MAIN if row.kind == "assigned" else row.agent
-
-    groups = groupby(sorted(shown(run).filter(seq__gt=seq), key=owner), owner)
+    The row of a sub-agent that has just stopped comes again, since it now has a result.
+    """
+    stopped = run.events.filter(kind="stopped", seq__gt=seq).values("agent")
+    again = run.events.filter(kind="assigned", seq__lte=seq, agent__in=stopped)
+    groups = groupby(sorted([*again, *shown(run).filter(seq__gt=seq)], key=owner), owner)
     return "".join(
         rows(run, news) if agent == ev.MAIN else format_html('<ol data-for="story-{}">{}</ol>', agent, rows(run, news))
         for agent, news in groups
     )
+
+
+def owner(row: Event) -> str:
+    """The agent in whose timeline an event belongs."""
+    return ev.MAIN if row.kind == "assigned" else row.agent
 
 
 def last_page(run: Run, agent: str, events: QuerySet[Event]) -> Page:
@@ -102,7 +108,11 @@ def last_page(run: Run, agent: str, events: QuerySet[Event]) -> Page:
 
 
 def rows(run: Run, events: Iterable[Event]) -> SafeString:
-    """Renders events as rows. A tool's result replaces the row of its call."""
+    return SafeString("".join(html for _, html in rendered(run, events)))
+
+
+def rendered(run: Run, events: Iterable[Event]) -> list[tuple[Event, str]]:
+    """Renders the events that have a row. A tool's result replaces the row of its call."""
     lines: list[Event] = []
     running: dict[tuple[str, str], int] = {}
     for row in events:
@@ -117,7 +127,7 @@ def rows(run: Run, events: Iterable[Event]) -> SafeString:
             case _:
                 lines.append(row)
     folded = subagents.under(run, [row for row in lines if row.kind not in SUMMARIES])
-    return SafeString("".join(render(row, summary(row), subagent=folded.get(row.seq)) for row in lines))
+    return [(row, html) for row in lines if (html := render(row, summary(row), subagent=folded.get(row.seq)))]
 
 
 def opened(run: Run, row: Event) -> str:

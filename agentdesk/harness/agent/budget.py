@@ -122,5 +122,8 @@ def had_last_turn(agent: Agent) -> bool:
 
 def out_of_budget(agent: Agent) -> ev.Stopped:
     limit = next(iter(allowance(agent).short or agent.budget.nearly_spent()), agent.budget.money_limit)
-    reason = f"It reached its limit of {describe(agent, limit)}."
+    if limit in ("turns", "agent_turns"):
+        reason = f"It reached its limit of {describe(agent, limit)}."
+    else:  # a run stops short of these, since it must be able to pay for the worst case
+        reason = f"What was left of its {describe(agent, limit)} was too little for another turn of work."
     return ev.Stopped("out_of_budget", reason, agent.conversation.last_words, limit=limit)

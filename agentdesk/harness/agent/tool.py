@@ -22,6 +22,7 @@ class Result:
     error: bool = False
     exit_code: int = 0
     running: bool = False
+    stopped: str = ""
     edits: tuple[Edit, ...] = ()
     miss: Miss = ""
     read: str = ""

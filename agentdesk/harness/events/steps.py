@@ -42,6 +42,7 @@ class ToolResult(Event, frozen=True, tag="returned"):
     seconds: float = 0
     exit_code: int = 0  # of a command
     running: bool = False  # a job that has not ended
+    stopped: str = ""  # why the sandbox ended a command, such as "timeout"
     edits: tuple[Edit, ...] = ()  # made by a file tool
     miss: Miss = ""
     read: str = ""  # the file whose numbered lines the text holds
@@ -215,9 +216,10 @@ class WorkersMerged(Event, frozen=True, tag="merged"):
 
 
 class CheckpointRestored(Event, frozen=True, tag="rewound"):
-    """The user put the files back to a checkpoint."""
+    """The workspace is made again from a commit."""
 
     commit: str
+    by_user: bool = True  # False when the run loads a branch to start from, or its own work on another host
 
 
 class MachineSlept(Event, frozen=True, tag="slept"):

@@ -46,16 +46,25 @@ class Inbox:
         if message.usd or message.turns or message.minutes or message.tokens:
             self._raise_limits(message)
         if message.commit:
-            if self.workspace.is_ready:  # so that the user can also return to the work that is given up
-                self.workspace.checkpoint()
-            self.log.add(ev.CheckpointRestored(message.commit))
-            self.log.add(ev.Message(REWOUND))
+            self._go_back(message.commit)
         if (asked := self.state.dialogue.questions.get(message.question)) and asked.host:
             self._decide_host(asked.host, message.text)
         elif asked and asked.assumption:
             self.log.add(ev.Message(f"The user's next message answers your question: {asked.question}"))
         if message.kind == "message":
             self.log.add(ev.Message(message.text, message.id, question=message.question))
+
+    def _go_back(self, commit: str) -> None:
+        memory = self.state.memory
+        todo = memory.todo_at.get(commit, memory.todo)
+        if self.workspace.is_ready:  # so that the user can also return to the work that is given up
+            self.workspace.checkpoint()
+        self.log.add(ev.CheckpointRestored(commit))
+        self.log.add(ev.Message(REWOUND))
+        if todo != memory.todo:
+            self.log.add(ev.TodoUpdated(todo))
+            items = "\n".join(f"[{item.status}] {item.text}" for item in todo)
+            self.log.add(ev.Message(f"Your todo list is back to what it was then:\n{items or '(empty)'}"))
 
     def _raise_limits(self, message: InboxMessage) -> None:
         """Nothing else raises a limit. Verification can run past the time limit, so added minutes count from now."""

@@ -29,7 +29,7 @@ def prepare(workspace: Workspace) -> None:
     setup_changes.apply(workspace)
     make_ready(workspace)
     if workspace.config.seed and not workspace.progress.rewinds:  # only now, since the baseline is of the base alone
-        workspace.log.save(ev.CheckpointRestored(workspace.config.seed))
+        workspace.log.save(ev.CheckpointRestored(workspace.config.seed, by_user=False))
         make_ready(workspace)
 
 

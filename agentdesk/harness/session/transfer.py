@@ -48,7 +48,7 @@ def arrive(workspace: Workspace, inbox: Inbox) -> None:
     conversation = state.agents.conversations[ev.MAIN]
     if lost and isinstance(conversation.last, ev.Stopped) and not state.ended:  # it stopped on work that is gone
         workspace.log.add(ev.Continued())
-    workspace.log.add(ev.CheckpointRestored(workspace.store.keep(commit)))
+    workspace.log.add(ev.CheckpointRestored(workspace.store.keep(commit), by_user=False))
     if conversation.opened:
         workspace.log.add(
             ev.Message(MOVED.format(LOST.format(lost) if lost else "Any edit made after it is missing. "))

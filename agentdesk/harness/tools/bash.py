@@ -71,4 +71,5 @@ def result_of(agent: Agent, outcome: Outcome, job: bool = False) -> Result:
         lines.append(f"[exit code {outcome.exit_code}: {name} ended it, so its outcome is unknown]")
     elif outcome.exit_code or job:
         lines.append(f"[exit code {outcome.exit_code}]")
-    return Result("\n".join(filter(None, lines)), exit_code=outcome.exit_code or 0, running=outcome.exit_code is None)
+    text = "\n".join(filter(None, lines))
+    return Result(text, exit_code=outcome.exit_code or 0, running=outcome.exit_code is None, stopped=outcome.stopped)

@@ -36,6 +36,24 @@ def test_turns_that_change_files_leave_checkpoints_and_the_user_can_go_back_to_o
     assert (scenario.work()["status"], scenario.changed()) == ("verified", ["a", "answer.txt"])
 
 
+def test_going_back_restores_the_todo_list_of_that_time(scenario):
+    def script():
+        yield call("todo", items=[{"text": "Write b", "status": "pending"}])
+        yield write("a")
+        yield call("todo", items=[{"text": "Write b", "status": "done"}]).but(delay_s=0.15)
+        yield write("b")
+        assert "[pending] Write b" in (yield give_up()).prompt
+        yield give_up()
+
+    scenario(script())
+    scenario.run.inbox.create(
+        kind="message", fields={"text": "Not b.", "commit": scenario.events("checkpointed")[0].commit}
+    )
+    Run.objects.update(status="queued")
+    result = scenario.work()
+    assert (result["status"], result["todo"]) == ("blocked", [{"text": "Write b", "status": "pending"}])
+
+
 def test_a_running_run_goes_back_at_its_next_turn(scenario):
     def script():
         yield write("a")

@@ -84,6 +84,7 @@ def test_a_call_runs_until_its_result_replaces_it_and_output_comes_on_demand(use
 
 def test_paging_back_shows_each_call_once_and_a_long_log_costs_no_more_queries(user, run, log):
     url = f"/runs/{run.pk}"
+    log(said("It has begun"))
     few = queries(user, url)
     log(*(event for n in range(300) for event in tool_call(str(n))), said("Odd one out"))
     assert queries(user, url) == few

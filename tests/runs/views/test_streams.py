@@ -44,7 +44,7 @@ def test_a_stream_resumes_after_the_last_event_id_and_sends_each_event_once(watc
     heard = watch(f"/runs/{run.pk}/stream?after=0", **{"Last-Event-ID": "1"})
     seq, update = heard()
     assert (seq, re.findall(r'id="e-(\d+)"', update["rows"])) == (2, ["2"])
-    log(ev.SandboxStarted(1, 1), ev.Message("three\n\nevent: revoked"))
+    log(ev.SandboxStarted(1, 1), ev.Message("three\n\nevent: revoked", 1))
     seq, update = heard("three")
     assert (seq, re.findall(r'id="e-(\d+)"', update["rows"]), update["parts"]) == (4, ["4"], "")
 
