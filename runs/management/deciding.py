@@ -26,6 +26,8 @@ class DecisionCommand(RunCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         run = find_run(options["id"])
         seen = run.commit if run.commit.startswith(options["commit"]) else options["commit"]
+        if self.kind != Decision.Kind.DISCARD and run.comments.exists():
+            self.stderr.write(f"Run {run.pk} has draft comments that the agent has not seen.", str)
         made = self.settle(run, seen, options)
         if self.as_json:
             fields = ("kind", "stage", "commit", "text", "output", "url")

@@ -26,9 +26,8 @@ TRANSITIONS: dict[str, set[str]] = {
     # The user decides on an ended run, or continues it with a reply.
     **{status: {*Kind, Status.QUEUED} for status in ENDED},
     Kind.ACCEPT: {Status.QUEUED},
-    Kind.PULL_REQUEST: {Status.QUEUED},
-    Kind.HAND_BACK: {Status.QUEUED},
-    Kind.DISCARD: {Status.QUEUED, *ENDED},  # only a discard can be undone
+    # Every decision but a merge can be taken back.
+    **{kind: {Status.QUEUED, *ENDED} for kind in (Kind.PULL_REQUEST, Kind.HAND_BACK, Kind.DISCARD)},
 }
 
 
@@ -74,15 +73,16 @@ def decide(run: Run, kind: str, **columns: Any) -> Decision:
     """Records a decision on a locked run. It replaces an earlier one that could not be carried out."""
     require(run, kind)
     assert run.ended
-    run.decisions.filter(ended=run.ended).delete()
+    if earlier := decision_on(run):
+        columns["branch"] = earlier.branch  # A pull request may still be open from it.
+        earlier.delete()
     return run.decisions.create(ended=run.ended, commit=run.commit, kind=kind, free_at=timezone.now(), **columns)
 
 
-def hand_back(run: Run, **columns: Any) -> None:
-    """Turns the decision that met a conflict into a finished hand-back. The run must be locked."""
-    require(run, Kind.HAND_BACK)
-    assert run.ended
-    run.decisions.filter(ended=run.ended).update(kind=Kind.HAND_BACK, stage=Decision.Stage.DONE, **columns)
+def reopen(decision: Decision, text: str) -> None:
+    """Returns a run to the state in which it ended, and keeps the record of what the decision made."""
+    require(decision.run, decision.run.status)
+    Decision.objects.filter(pk=decision.pk).update(stage=Decision.Stage.REFUSED, text=text)
 
 
 def undo(decision: Decision) -> None:

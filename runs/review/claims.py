@@ -22,13 +22,13 @@ class Claim(claims.Claim[Decision]):
         return self.is_current() and super().renew()
 
     def is_current(self) -> bool:
-        return self.row.filter(run__ended=F("ended")).exists()
+        return self.row.filter(run__ended=F("ended"), stage=Decision.Stage.PENDING).exists()
 
     def confirm(self) -> None:
         if not self.is_current():
-            raise UserError("The run was continued meanwhile, so nothing was done.")
+            raise UserError("It was stopped, or the run was continued meanwhile, so nothing was done.")
 
     def say(self, text: str) -> None:
-        self.row.update(text=text)
+        self.row.filter(stage=Decision.Stage.PENDING).update(text=text)
         self.on_progress(text)
         bus.publish(self.decision.run_id)

@@ -1,7 +1,7 @@
 """A decision is stored before it is carried out, so a repeated request finds it and a worker can finish it."""
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
@@ -13,7 +13,7 @@ from runs.models import OPEN, Run, transitions
 from runs.models.review import Decision
 from runs.queue import hosts
 
-from . import lineage, merging, pull_requests
+from . import lineage, merging, pull_requests, stack
 from .claims import Claim
 
 Kind, Stage = Decision.Kind, Decision.Stage
@@ -57,7 +57,10 @@ def claim(decision: Decision) -> Claim | None:
 
 
 def pending() -> QuerySet[Decision]:
-    return Decision.objects.filter(stage=Stage.PENDING, run__project__in=hosts.tended())
+    """A project's merges are made one at a time, in the order in which they were asked for."""
+    waiting = Decision.objects.filter(stage=Stage.PENDING)
+    ahead = waiting.filter(kind=Kind.ACCEPT, run__project=OuterRef("run__project"), pk__lt=OuterRef("pk"))
+    return waiting.filter(~Q(kind=Kind.ACCEPT) | ~Exists(ahead), run__project__in=hosts.tended())
 
 
 def perform(taken: claims.Claim[Decision]) -> None:
@@ -69,8 +72,9 @@ def carry_out(held: Claim, may_take_long: bool = True) -> None:
     try:
         with held.renewed():
             text = act(held, may_take_long)
-    except lineage.Clash as clash:
-        held.row.update(stage=Stage.CLASHED, text=str(clash), output=clash.output)
+    except lineage.CheckFailed as failed:
+        stage = Stage.CLASHED if isinstance(failed, lineage.Clash) else Stage.REFUSED
+        held.row.update(stage=stage, text=str(failed), output=failed.output)
     except (UserError, OSError) as problem:
         held.row.update(stage=Stage.REFUSED, text=str(problem))
     except KeyboardInterrupt:  # or a background task would finish what the user has stopped
@@ -109,6 +113,27 @@ def act(held: Claim, may_take_long: bool) -> str | None:
         return pull_requests.open_for(held)
     stays = branch_updates.withdraw(run.project.store, run.branch, decision.commit)
     return f"`{run.branch}` stays, since {stays}." if stays else f"`{run.branch}` is deleted."
+
+
+def stop(run: Run) -> None:
+    """Stops a merge that is waiting or being checked. One that is already moving the branch ends as usual."""
+    run.decisions.filter(kind=Kind.ACCEPT, stage=Stage.PENDING).update(stage=Stage.REFUSED, text="You stopped it.")
+    bus.publish(run.pk)
+
+
+@transaction.atomic
+def reopen(run: Run, commit: str) -> None:
+    """Lets the user decide again after a pull request or a hand-back. What that decision made stays."""
+    made = transitions.decision_on(run := as_seen(run, commit))
+    if not made or made.stage != Stage.DONE or made.kind not in (Kind.PULL_REQUEST, Kind.HAND_BACK):
+        return
+    if (latest := stack.redone(run)).is_open:
+        raise UserError(f"Run {latest.pk} is redoing this work. Cancel that run first.")
+    if latest != run and stack.outcome(latest) == Kind.ACCEPT:
+        raise UserError(f"Run {latest.pk} redid this work, and is merged.")
+    text = f"Run {latest.pk} was to redo this work." if made.successor_id else f"Its pull request stays: {made.url}"
+    transitions.reopen(made, text)
+    transaction.on_commit(lambda: bus.publish(run.pk))
 
 
 def undo_discard(run: Run, commit: str) -> None:

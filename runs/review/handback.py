@@ -1,7 +1,6 @@
-"""Hands work that conflicts with its moved base to a new run, which starts with the part that still applies."""
+"""Hands work that cannot be merged to a new run, which starts on the base with the part that still applies."""
 
 from django.db import transaction
-from django.db.models import F
 
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import branch_updates, history
@@ -9,33 +8,59 @@ from runs import actions, bus
 from runs.execution import run_config
 from runs.models import Run, transitions
 from runs.models.review import Decision
+from runs.report import report
 from runs.report.markdown import fenced
 
-from . import decisions, lineage, merging
+from . import comments, decisions, lineage, merging
 
 MAX_DIFF = 60_000  # characters
 
 
 def hand_back(run: Run, commit: str) -> None:
-    if not (clash := transitions.decision_on(run)) or clash.stage != Decision.Stage.CLASHED:
-        if clash and clash.successor_id:
-            return
-        raise UserError(f"Run {run.pk} has no conflict to hand back. Try to accept it first.")
-    run_config.fetch_work(run, run.commit)
-    tip = branch_updates.tip_of(run.project.store, merging.target(run))
-    seed, left_out = carry_over(run, tip, clash.commit)
     with transaction.atomic():
-        run = decisions.as_seen(run, commit)
-        row = Decision.objects.filter(pk=clash.pk, ended=F("run__ended"), stage=Decision.Stage.CLASHED)
-        if not row.exists():
+        if is_handed_back(run := decisions.as_seen(run, commit)):
+            return
+    run_config.fetch_work(run, commit)
+    branch = merging.target(run)
+    tip = branch_updates.tip_of(run.project.store, branch)
+    seed, left_out = carry_over(run, tip, commit)
+    with transaction.atomic():
+        if is_handed_back(run := decisions.as_seen(run, commit)):
             return
         same = {name: getattr(run, name) for name in ("project", "spec", "title", "model", "frozen")}
         actions.store(new := Run(**same, follows=run, start=tip))
-        new.inbox.create(kind="message", fields={"text": briefing(clash, left_out)})
-        text = f"Run {new.pk} redoes it on the moved base."
-        transitions.hand_back(run, successor=new, seed=seed, text=text)
+        said = corrections(run)
+        for text in (briefing(transitions.decision_on(run), left_out, bool(said)), *said):
+            new.inbox.create(kind="message", fields={"text": text})
+        run.comments.all().delete()
+        text = f"Run {new.pk} redoes it on `{branch}`" + ", with your comments" * bool(said) + "."
+        transitions.decide(run, Decision.Kind.HAND_BACK, stage=Decision.Stage.DONE, successor=new, seed=seed, text=text)
     bus.publish(run.pk)
     actions.announce(new)
+
+
+def is_handed_back(run: Run) -> bool:
+    """Raises if the run has no work to hand back, or has another decision."""
+    if run.commit in ("", run.base):
+        raise UserError(f"Run {run.pk} changed no file. You can run it again.")
+    made = transitions.decision_on(run)
+    if made and made.stands and made.kind != Decision.Kind.HAND_BACK:
+        raise UserError(f"Run {run.pk} is already decided. {made.text}")
+    return bool(made and made.stands)
+
+
+def corrections(run: Run) -> list[str]:
+    """What the user told the run about its task, oldest first, and then the comments that are not sent yet."""
+    questions, said = report(run).questions, []
+    has_briefing = bool(run.follows_id and not run.suggestion)
+    for message in run.inbox.filter(kind="message").order_by("pk")[int(has_briefing) :]:
+        text, question = message.fields.get("text", ""), questions.get(message.fields.get("question", ""))
+        if not question:
+            said.append(text)
+        elif not question.asked.about and not question.is_about_host and not question.asked.setup:
+            said.append(f"You asked: {question.asked.question}\n\n{text}")
+    drafts = list(run.comments.all())
+    return [*filter(None, said), *([comments.as_reply(drafts)] if drafts else [])]
 
 
 def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
@@ -45,10 +70,10 @@ def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
     """
     store = run.project.store
     try:
-        landed = lineage.landed(run, merging.target(run), tip, commit)
+        since = lineage.landed(run, merging.target(run), tip, commit).commit
     except UserError:
-        return "", store.diff(run.base, commit)
-    merge = history.merge(store, tip, commit, landed.commit)
+        since = run.base
+    merge = history.merge(store, tip, commit, since)
     seed = store.commit_tree(merge.tree, [tip], "Carry the work over")
     if not merge.conflicts:
         return seed, ""
@@ -58,13 +83,15 @@ def carry_over(run: Run, tip: str, commit: str) -> tuple[str, str]:
     return store.graft(seed, tip, merge.conflicts), store.diff(run.base, commit, paths)
 
 
-def briefing(clash: Decision, left_out: str) -> str:
+def briefing(clash: Decision | None, left_out: str, has_corrections: bool) -> str:
     parts = [
-        f"An earlier run did this task, but its work could not be merged. {clash.text}",
-        clash.output and fenced(clash.output, "text"),
+        "An earlier run did this task, but its work could not be merged.",
+        clash.text if clash else "",
+        fenced(clash.output, "text") if clash and clash.output else "",
         "You start on the moved base. What merged cleanly is already in your workspace: see `git diff`.",
         left_out and "Make the rest of this earlier change, keeping what the base has gained:",
         left_out and fenced(left_out[:MAX_DIFF], "diff"),
         "The diff is cut short. Work the rest out from the task." * (len(left_out) > MAX_DIFF),
+        "The user's messages to the earlier run follow. They still apply." * has_corrections,
     ]
     return "\n\n".join(filter(None, parts))

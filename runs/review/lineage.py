@@ -1,8 +1,8 @@
 """Works out how much of a run's work a branch already has, and what merging the rest would add or leave out."""
 
 from collections.abc import Mapping
-
-from django.db.models import F
+from contextlib import suppress
+from itertools import takewhile
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
@@ -11,15 +11,25 @@ from agentdesk.harness.workspace.history import Landed
 from runs.models import Run
 from runs.models.review import Decision
 
+from . import stack
+
 MAX_OUTPUT = 4000
 
 
-class Clash(UserError):
-    """The work conflicts with the moved base, or fails the checks when merged with it."""
+class CheckFailed(UserError):
+    """A refusal that comes with the output of a check."""
 
     def __init__(self, text: str, output: str = "") -> None:
         super().__init__(text)
         self.output = output[-MAX_OUTPUT:].replace("\0", "")
+
+
+class Clash(CheckFailed):
+    """The work conflicts with the moved base, or fails the checks when merged with it."""
+
+
+class TurnedDown(Clash):
+    """The work began on that of another run, which will not be merged in that form."""
 
 
 def endings(run: Run) -> list[ev.RunEnded]:
@@ -37,23 +47,36 @@ def landed(run: Run, branch: str, tip: str, commit: str) -> Landed:
     Raises if `tip` lacks the base, since the commit would then bring along changes that its report does not describe.
     """
     store = run.project.store
-    start = Landed(run.base, run.base)
-    if not history.holds(store.git, tip, run.base):
-        if not (parent := run.project.runs.filter(commit=run.base).exclude(base=run.base).first()):
-            raise Clash(f"`{branch}` does not hold the commit that the run began on, and a merge would bring it in.")
-        start = history.last_landed(store, tip, landed(parent, branch, tip, run.base), [run.base])
-        if start.commit != run.base:
-            text = f"It builds on run {parent.pk}, which is not in `{branch}`."
-            made = parent.decisions.filter(ended=F("run__ended"), stage=Decision.Stage.DONE)
-            if made.filter(kind__in=(Decision.Kind.DISCARD, Decision.Kind.HAND_BACK)).exists():
-                raise Clash(f"{text} That run's work was turned down.")
-            raise UserError(f"{text} Merge that run first.")
+    start = landed_base(run, branch, tip)
     ours = f"{run.candidate.commit if run.candidate else run.base}..{commit}"
     joins = store.git.text("rev-list", "--first-parent", "--merges", "--parents", ours)
     for copy in (line.split()[-1] for line in joins.splitlines()):
         if not history.holds(store.git, tip, copy):
             raise Clash(f"`{branch}` does not hold {copy[:10]}, your copy of the earlier work, which this builds on.")
-    earlier = [one.commit for one in endings(run) if one.commit not in (commit, run.base)]
+    return last_ending(run, tip, start, commit)
+
+
+def landed_base(run: Run, branch: str, tip: str) -> Landed:
+    store = run.project.store
+    if history.holds(store.git, tip, run.base):
+        return Landed(run.base, run.base)
+    parent = stack.parent(run) or run.project.runs.filter(commit=run.base).exclude(base=run.base).first()
+    if not parent:
+        raise Clash(f"`{branch}` does not hold the commit that the run began on, and a merge would bring it in.")
+    with suppress(UserError):
+        start = history.last_landed(store, tip, landed(parent, branch, tip, run.base), [run.base])
+        if start.commit == run.base:
+            return start
+    text, latest = f"It builds on run {parent.pk}, which is not in `{branch}`.", stack.redone(parent)
+    if stack.outcome(latest) in (Decision.Kind.DISCARD, Decision.Kind.ACCEPT):
+        raise TurnedDown(f"{text} That work was turned down or replaced.")
+    raise UserError(f"{text} Merge run {latest.pk} first, or redo this one on `{branch}`.")
+
+
+def last_ending(run: Run, tip: str, start: Landed, commit: str) -> Landed:
+    store = run.project.store
+    ours = [one.commit for one in endings(run) if one.commit != run.base]
+    earlier = takewhile(lambda one: one != commit, ours)
     return history.last_landed(store, tip, start, [one for one in earlier if store.git.commit(one)])
 
 

@@ -1,0 +1,70 @@
+"""What the user can decide about a run, and what each choice would do. A page shows this before anything is done."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from agentdesk.harness.errors import UserError
+from runs.models import Run, Status, transitions
+from runs.models.review import Decision
+from runs.report import report, sections
+
+from . import merging, stack
+
+
+@dataclass
+class Choices:
+    run: Run
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        return transitions.decision_on(self.run)
+
+    @property
+    def has_work(self) -> bool:
+        return self.run.commit not in ("", self.run.base)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.run.status in (Status.VERIFIED, Status.NEEDS_REVIEW)
+
+    @cached_property
+    def branch(self) -> str:
+        """The branch that a merge would move. It is empty if there is none, and trying to merge says why."""
+        try:
+            return merging.target(self.run)
+        except UserError:
+            return ""
+
+    @cached_property
+    def approves(self) -> str:
+        return sections.approval(report(self.run)) if self.run.awaits_approval else ""
+
+    @cached_property
+    def drafts(self) -> int:
+        return self.run.comments.count()
+
+    @cached_property
+    def waits_for(self) -> list[Run]:
+        return stack.waits_for(self.run)
+
+    @property
+    def held_up_by(self) -> Run | None:
+        """A run that must be merged first, and cannot be until it has ended."""
+        return next((one for one in self.waits_for if one.is_open), None)
+
+    @cached_property
+    def leaves_out(self) -> Run | None:
+        """The discarded run on whose work this one began."""
+        earlier = stack.unmerged_parent(self.run)
+        return earlier if earlier and stack.outcome(earlier) == Decision.Kind.DISCARD else None
+
+    @property
+    def state(self) -> str:
+        """Where the work stands, in a word or two."""
+        if not (made := self.decision):
+            return self.run.label
+        if made.stage == Decision.Stage.DONE:
+            return "Merged" if made.kind == Decision.Kind.ACCEPT else made.get_kind_display()
+        if made.kind == Decision.Kind.ACCEPT:
+            return "Merging" if made.stands else "Not merged"
+        return self.run.label
