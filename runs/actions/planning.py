@@ -11,6 +11,8 @@ from agentdesk.harness.workspace.source import require_folder
 from runs import actions
 from runs.execution import preflight
 from runs.models import Preferences, Run, Status
+from runs.queue import admission
+from runs.queue.order import in_order
 
 NIGHT = ("night", "tonight")
 PLACES = ("first", "up", "down", "last")
@@ -76,16 +78,43 @@ def again(run: Run, plan: Plan) -> Run:
     if run.project.host == settings.HOST:
         require_folder(run.project.source)
     same = ("project", "spec", "title", "model", "frozen", "after", "follows_review")
-    return actions.queue(planned(Run(repeats=run, **{name: getattr(run, name) for name in same}), plan))
+    repeat = planned(Run(repeats=run, **{name: getattr(run, name) for name in same}), plan)
+    with transaction.atomic():
+        queue = admission.QueueState(Preferences.lock(), timezone.now())
+        actions.store(repeat)
+        take_over_chain(queue, run, repeat)
+    actions.announce(repeat)
+    repeat.refresh_from_db(fields=["wait_reason", "wake_at"])
+    return repeat
 
 
-def move(run: Run, place: str) -> None:
-    """Moves a run in the queue. Positions are negative, so a new run, at 0, is last without taking the lock."""
+def take_over_chain(queue: admission.QueueState, run: Run, repeat: Run) -> None:
+    """The runs that cannot start because of how `run` ended now start after its repeat, unless it starts after them."""
+    earlier, first = [], repeat.after
+    while first:
+        earlier.append(first.pk)
+        first = first.after
+    for waiting in Run.objects.filter(after=run, status=Status.QUEUED).exclude(pk__in=earlier).select_for_update():
+        if waiting.after and not waiting.after.is_open and admission.earlier_run_unfinished(queue, waiting):
+            waiting.after, waiting.wait_reason = repeat, ""
+            waiting.save(update_fields=["after", "wait_reason"])
+            preflight.request(waiting)
+
+
+def move(run: Run, place: str) -> str:
+    """Moves a run in the queue, and says what came of it.
+
+    Positions are negative, so a new run, at 0, is last without taking the lock.
+    """
     if place not in PLACES:
         raise UserError(f"A run moves {', '.join(PLACES[:-1])} or {PLACES[-1]}.")
     with transaction.atomic():
         Preferences.lock()
-        queued = list(Run.objects.filter(status=Status.QUEUED).order_by("position", "pk").only("position"))
+        rows, now = (
+            Run.objects.filter(status=Status.QUEUED).only("position", "wake_at", "after", "base"),
+            timezone.now(),
+        )
+        queued = list(in_order(list(rows), now))
         if run not in queued:
             raise UserError(f"Run {run.pk} is not queued, so it has no place in the queue.")
         index = queued.index(run)
@@ -95,6 +124,11 @@ def move(run: Run, place: str) -> None:
             one.position = position
         Run.objects.bulk_update(queued, ["position"], batch_size=200)
     actions.announce(run)
+    positions = {one.pk: one.position for one in queued}
+    for one in queued:
+        if one.after_id in positions and positions[one.after_id] > one.position and not one.base:
+            return f"Run {one.pk} still starts after run {one.after_id}, since it needs that run's work."
+    return "Moved" if list(in_order(queued, now)) == queued else "Runs with an earlier time still start first."
 
 
 def set_paused(run: Run, paused: bool) -> None:

@@ -90,6 +90,7 @@ def perform(claim: Claim[Preflight]) -> None:
             checks, baselined = dry_run(claim)
         else:
             checks = [attempt(name, check, found.run) for name, check in BASICS.items()]
+            checks.append(notifications())
             if problem := chain_problem(found.run):
                 checks.append(result("earlier run", False, problem))
             if all(check["ok"] or check["name"] == "key" for check in checks):  # setup needs no key
@@ -103,6 +104,10 @@ def perform(claim: Claim[Preflight]) -> None:
 
 def result(name: str, ok: bool, text: str) -> dict[str, Any]:
     return {"name": name, "ok": ok, "text": text}
+
+
+def warning(name: str, text: str) -> dict[str, Any]:
+    return result(name, True, text) | {"warning": True}
 
 
 def attempt(name: str, check: Callable[[Run], str], run: Run) -> dict[str, Any]:
@@ -132,17 +137,17 @@ def disk(run: Run) -> str:
     return "There is enough disk and memory."
 
 
-def notifications(run: Run) -> str:
-    """This never fails, since a run does not need notifications."""
+def notifications() -> dict[str, Any]:
+    """This warns and never fails, since a run does not need notifications."""
     if not (channels := list(Channel.objects.all())):
-        return "None are set up, so a question will wait unseen. Add one in Settings."
+        return warning("notifications", "None are set up, so a question will wait unseen. Add one in Settings.")
     if failing := [channel.label for channel in channels if channel.error]:
-        return f"The last one to {', '.join(failing)} failed. Send a test from Settings."
-    return f"They go to {', '.join(channel.label for channel in channels)}."
+        return warning("notifications", f"The last one to {', '.join(failing)} failed. Send a test from Settings.")
+    return result("notifications", True, f"They go to {', '.join(channel.label for channel in channels)}.")
 
 
 # Each takes seconds at most, and returns what it found or raises UserError with the fix. Add a check here.
-BASICS: dict[str, Callable[[Run], str]] = {"key": key, "sandbox": sandbox, "disk": disk, "notifications": notifications}
+BASICS: dict[str, Callable[[Run], str]] = {"key": key, "sandbox": sandbox, "disk": disk}
 
 
 def dry_run(claim: Claim[Preflight]) -> tuple[list[dict[str, Any]], str]:
@@ -190,4 +195,4 @@ def loading_problems(baseline: ev.BaselineRan) -> list[dict[str, Any]]:
         return []
     listed = ", ".join(f"`{name}`" for name in names[:MAX_NAMES]) + " and others" * (len(names) > MAX_NAMES)
     text = f"These cannot load: {listed}. Unless the task is to make them load, fix the setup."
-    return [result("tests", True, text) | {"warning": True}]
+    return [warning("tests", text)]

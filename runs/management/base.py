@@ -71,7 +71,7 @@ class Command(BaseCommand):
 
     def print_place(self, number: int) -> None:
         """Prints the run's line in the queue."""
-        self.print_run(number, queue_line(find_run(number), Preferences.load().calendar))
+        self.print_run(number, queue_line(find_run(number), Preferences.load()))
 
 
 def find_run(number: int) -> Run:

@@ -93,7 +93,7 @@ class Preflight(models.Model):
             return f"Not ready: {', '.join(check['name'] for check in self.problems)}"
         if self.stage == self.Stage.DRY_RUN:
             return "Trying setup and the checks"
-        if any(check.get("warning") for check in self.checks):
+        if any(check["name"] == "tests" for check in self.checks):
             return "Ready for tonight, but some tests cannot load"
         return "Ready for tonight" if self.stage == self.Stage.DONE else "Not checked yet"
 

@@ -33,6 +33,8 @@ class Status(models.TextChoices):
 OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED)
 ENDED = tuple(status for status in Status if status not in OPEN)
 STALLED = (Status.BLOCKED, Status.STUCK, Status.FAILED)  # endings that a refused host may have caused
+# Each stored kind of decision, and its name in a run's JSON.
+DECISIONS = {"accept": "merged", "pr": "pull_request", "hand_back": "handed_back", "discard": "discarded"}
 
 
 class Run(models.Model):
@@ -131,6 +133,20 @@ class Run(models.Model):
     @property
     def label(self) -> str:
         return "Approved" if self.approved else self.get_status_display()
+
+    @cached_property
+    def decided_kind(self) -> str | None:
+        """The kind of the finished decision on its latest ending. `transitions.with_decisions` loads it for a list."""
+        made = self.decisions.filter(ended=self.ended, stage="done") if self.ended else self.decisions.none()
+        return made.values_list("kind", flat=True).first()
+
+    @property
+    def decision(self) -> str | None:
+        return None if self.is_open else DECISIONS.get(self.decided_kind or "")
+
+    @property
+    def decision_label(self) -> str:
+        return (self.decision or "").replace("_", " ").capitalize()
 
     @property
     def unread(self) -> "models.QuerySet[InboxMessage]":

@@ -6,7 +6,7 @@ state is that decision, which is stored as a `Decision` beside the status.
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from .review import Decision
@@ -45,10 +45,18 @@ def state_of(run: Run) -> str:
     return decision.kind if decision and decision.stands else run.status
 
 
+def finished_decisions() -> QuerySet[Decision]:
+    """A subquery for the decision that was carried out on the outer run's latest ending."""
+    return Decision.objects.filter(run=OuterRef("pk"), ended=OuterRef("ended"), stage=Decision.Stage.DONE)
+
+
+def with_decisions(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.annotate(decided_kind=Subquery(finished_decisions().values("kind")))  # type: ignore[no-redef]
+
+
 def undecided(runs: QuerySet[Run]) -> QuerySet[Run]:
     """Narrows `runs` to those that have ended and still need the user's decision."""
-    made = Decision.objects.filter(run=OuterRef("pk"), ended=OuterRef("ended"), stage=Decision.Stage.DONE)
-    return runs.exclude(status__in=OPEN).filter(~Exists(made))
+    return runs.exclude(status__in=OPEN).filter(~Exists(finished_decisions()))
 
 
 def require(run: Run, state: str) -> None:

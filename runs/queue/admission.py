@@ -92,8 +92,14 @@ def earlier_run_unfinished(queue: QueueState, run: Run) -> str:
         return f"It starts after run {first.pk}, which needs review. Approve that run to let this one start."
     return (
         f"It starts after run {first.pk}, which ended {first.status}. "
-        "Continue that run until it is verified, or cancel this one."
+        "Run that one again, continue it until it is verified, or cancel this one."
     )
+
+
+def is_dead_end(run: Run) -> bool:
+    """Tells whether the run waits for another that has ended in a way that no approval makes good enough."""
+    first = None if run.base or run.start else run.after
+    return bool(first and not first.is_open and first.status not in (Status.VERIFIED, Status.NEEDS_REVIEW))
 
 
 def project_busy(queue: QueueState, run: Run) -> str:

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.evidence import ChangedTest, Finding, RequirementResult
-from runs.models import Event, InboxMessage, Preflight, Run, Status
+from runs.models import Event, InboxMessage, Preflight, Run, Status, transitions
 from runs.projects import allowlist, known_failures
 
 from .questions import Question
@@ -164,6 +164,7 @@ class Report:
             "status": run.status,
             "reason": run.why,
             "approved": run.approved and run.approved.isoformat(),
+            "decision": run.decision,
             "branch": run.branch or None,
             "summary": ending.summary if ending else "",
             "question": question.asked.question if question else None,
@@ -254,7 +255,7 @@ def report(run: Run) -> Report:
 
 
 def reports(runs: QuerySet[Run]) -> list[Report]:
-    found = {run.pk: Report(run) for run in runs.select_related("preflight")}
+    found = {run.pk: Report(run) for run in transitions.with_decisions(runs).select_related("preflight")}
     fill(found, runs.filter(pk__lte=max(found, default=0)))
     return list(found.values())
 

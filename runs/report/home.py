@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from agentdesk.harness import events as ev
 from runs.models import OPEN, Event, InboxMessage, Run, Status, transitions
+from runs.models.review import Decision
 
 from .questions import Question
 
 MAX_OPEN = 50
-MAX_ENDED = 10
+MAX_TO_REVIEW = 20
+MAX_DONE = 5
 MAX_COUNTED = 100  # counting thousands would cost more than the rest of the page
 RECENT = timedelta(hours=24)
 MAX_HOSTS = 10
+CANCELLED_WITHOUT_WORK = Q(status=Status.CANCELLED) & (Q(commit="") | Q(commit=F("base")))
 ABOUT_A_HOST = Q(data__json__has_key="about", data__json__about="host")  # false, not NULL, without the key
 
 
@@ -39,40 +42,43 @@ class Progress:
 class Inbox:
     asking: list[tuple[Run, str]]  # with its question
     hosts: list[tuple[Run, Question]]  # refused, and not answered
-    undecided: list[Run]  # ended, and not verified
     running: list[Progress]
-    queued: list[Run]
-    verdicts: list[Run]
+    to_review: list[Run]
+    verified: int  # how many of the counted runs to review are verified
+    done: list[Run]  # decided, or cancelled without work, in the last day
     counts: dict[str, int]  # of each list before it was cut, up to MAX_COUNTED
 
 
 def rows() -> QuerySet[Run]:
-    return Run.objects.select_related("project").defer("frozen", "project__notes")
+    return transitions.with_decisions(Run.objects.select_related("project").defer("frozen", "project__notes"))
 
 
-def needing_you(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """Narrows `runs` to the undecided ones that need attention: not verified, cancelled or approved."""
-    return transitions.undecided(runs.exclude(status__in=(Status.VERIFIED, Status.CANCELLED)).filter(approved=None))
+def to_review(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Narrows `runs` to those that wait for the user's decision, whatever their verdict or age."""
+    return transitions.undecided(runs.exclude(CANCELLED_WITHOUT_WORK))
 
 
 def inbox(now: datetime) -> Inbox:
-    recent = rows().filter(ended__range=(now - RECENT, now + RECENT))  # closed, so that SQLite takes its index
-    found = {
-        "asking": rows().filter(status=Status.WAITING),
-        "undecided": needing_you(rows()),
-        "queued": rows().filter(status__in=(Status.QUEUED, Status.PAUSED)),
-        "verdicts": recent.exclude(pk__in=needing_you(recent).values("pk")),
-    }
-    queued = found["queued"].select_related("preflight").defer("preflight__baselined")
-    asking = found["asking"].annotate(asked=last("asked")).order_by("pk")
+    last_day = (now - RECENT, now + RECENT)  # closed, so that SQLite takes the index
+    recent = Run.objects.filter(ended__range=last_day)
+    asking = rows().filter(status=Status.WAITING)
+    # One pass finds both the rows and their count, since it may have to pass over every decided run.
+    statuses = dict(newest(to_review(Run.objects.all())).values_list("pk", "status")[:MAX_COUNTED])
+    # A decision's claim is renewed while it is carried out, so `free_at` is close to the time at which it was made.
+    decided = Decision.objects.filter(stage=Decision.Stage.DONE, ended=F("run__ended"), free_at__range=last_day)
+    done = [
+        *decided.order_by("-pk").values_list("run", flat=True)[:MAX_DONE],
+        *newest(recent.filter(CANCELLED_WITHOUT_WORK)).values_list("pk", flat=True)[:MAX_DONE],
+    ]
+    shown = rows().in_bulk([*(waiting := list(statuses)[:MAX_TO_REVIEW]), *done])
     return Inbox(
-        asking=[(run, question(run.asked)) for run in asking[:MAX_OPEN]],
-        hosts=refused_hosts(rows().filter(Q(status__in=OPEN) | Q(pk__in=recent.values("pk")))),
-        undecided=newest(found["undecided"]),
+        asking=[(run, question(run.asked)) for run in asking.annotate(asked=last("asked")).order_by("pk")[:MAX_OPEN]],
+        hosts=refused_hosts(Run.objects.filter(Q(status__in=OPEN) | Q(pk__in=transitions.undecided(recent)))),
         running=running(),
-        queued=list(queued.order_by("-status", "position", "pk")[:MAX_OPEN]),
-        verdicts=newest(found["verdicts"]),
-        counts={name: runs.values("pk")[:MAX_COUNTED].count() for name, runs in found.items()},
+        to_review=[shown[pk] for pk in waiting if pk in shown],
+        verified=sum(status == Status.VERIFIED for status in statuses.values()),
+        done=[shown[pk] for pk in dict.fromkeys(done) if pk in shown][:MAX_DONE],
+        counts={"asking": asking.values("pk")[:MAX_COUNTED].count(), "to_review": len(statuses)},
     )
 
 
@@ -89,8 +95,8 @@ def refused_hosts(runs: QuerySet[Run]) -> list[tuple[Run, Question]]:
     return [(askers[run], question) for run, question in unanswered]
 
 
-def newest(runs: QuerySet[Run]) -> list[Run]:
-    return list(runs.order_by("-ended", "-pk")[:MAX_ENDED])
+def newest(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.order_by("-ended", "-pk")
 
 
 def last(kind: str) -> Subquery:

@@ -3,11 +3,15 @@
 import re
 import shlex
 import textwrap
+from typing import Any
+
+from django.utils import timezone
 
 from agentdesk.harness import events as ev
 from agentdesk.harness.text import printable
 from runs.models import Preferences, Run
 from runs.models.times import Calendar
+from runs.queue import admission
 
 from . import Report, limits, sections
 
@@ -17,24 +21,34 @@ MARKS = {"pending": "[ ]", "in_progress": "[>]", "done": "[x]"}
 
 def run_line(run: Run) -> str:
     status = "approved" if run.approved else run.status
-    return printable(f"{run.pk:>4}  {status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}")
+    decision = f" ({run.decision_label.lower()})" if run.decision else ""
+    return printable(f"{run.pk:>4}  {status:<13}  ${run.usd:>6.2f}  {run.project.name}: {run.title}{decision}")
 
 
 def timing(run: Run, calendar: Calendar) -> str:
-    moments = {"Goes on" if run.has_begun else "Starts": run.wake_at, "Finishes by": run.finish_by}
-    return " ".join(f"{what} {calendar.words(moment)}." for what, moment in moments.items() if moment)
+    chain = f", after #{run.after_id}" if run.after_id and not run.base else ""
+    start = run.wake_at and f"{'Goes on' if run.has_begun else 'Starts'} {calendar.words(run.wake_at)}{chain}."
+    return " ".join(filter(None, [start, run.finish_by and f"Finishes by {calendar.words(run.finish_by)}."]))
 
 
-def queue_line(run: Run, calendar: Calendar) -> str:
+def queue_line(run: Run, preferences: Preferences) -> str:
     """Formats a run, with what it is waiting for on a second line."""
-    waits = " ".join(f"{run.why} {timing(run, calendar)}".split()) if run.is_pending else ""
+    if not run.is_pending:
+        return run_line(run)
+    queue = admission.QueueState(preferences, timezone.now())
+    why = admission.earlier_run_unfinished(queue, run) if admission.is_dead_end(run) else run.why
+    waits = " ".join(f"{why} {timing(run, preferences.calendar)}".split())
     return run_line(run) + (f"\n      {printable(waits)}" if waits else "")
+
+
+def check_mark(check: dict[str, Any]) -> str:
+    return "warning" if check.get("warning") else "ok" if check["ok"] else "PROBLEM"
 
 
 def preflight_lines(report: Report) -> list[str]:
     if not (ahead := report.preflight):
         return []
-    checks = [f"  {'ok' if one['ok'] else 'PROBLEM':<8} {one['name']:<8} {one['text']}" for one in ahead.checks]
+    checks = [f"  {check_mark(one):<8} {one['name']:<8} {one['text']}" for one in ahead.checks]
     return [f"Preflight: {ahead.label}", *checks, *(f"  fails    {name}" for name in report.failing_ahead[:MAX_NAMES])]
 
 

@@ -19,8 +19,8 @@ from .queue_forms import SettingsForm
 from .run import acknowledge, find
 from .verdict import with_toast
 
-# Each button's action, which takes the run and the request, and the toast that follows it.
-STEPS: dict[str, tuple[Callable[[Run, HttpRequest], None], str]] = {
+# Each button's action, which takes the run and the request, and the toast that follows unless it returns one.
+STEPS: dict[str, tuple[Callable[[Run, HttpRequest], str | None], str]] = {
     "pause": (lambda run, _: planning.set_paused(run, True), "Paused"),
     "resume": (lambda run, _: planning.set_paused(run, False), "Resumed"),
     "now": (lambda run, _: planning.start(run), "It is due now"),
@@ -35,8 +35,7 @@ def steer(request: HttpRequest, pk: int, step: str) -> str:
     if step not in STEPS:
         raise Http404
     action, toast = STEPS[step]
-    action(find(pk), request)
-    return toast
+    return action(find(pk), request) or toast
 
 
 @require_POST

@@ -1,10 +1,10 @@
-"""The page that lists every run, newest first."""
+"""The page that lists every run, and the short list that is shown beside a run."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from runs.models import Project, Status
+from runs.models import OPEN, Project, Status
 from runs.report import home
 
 from . import live
@@ -24,7 +24,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if project:
         runs = runs.filter(project=project)
     if status == UNDECIDED:
-        runs = home.needing_you(runs)
+        runs = home.to_review(runs)
     elif status in Status.values:
         runs = runs.filter(status=status)
     found = list((runs.filter(pk__lt=before) if before else runs)[: PAGE + 1])
@@ -34,6 +34,16 @@ def page(request: HttpRequest) -> HttpResponse:
         "before": before,
         "chosen": {"words": words, "project": project, "status": status},
         "projects": Project.objects.only("name"),
-        "statuses": [(UNDECIDED, "To decide"), *Status.choices],
+        "statuses": [(UNDECIDED, "To review"), *Status.choices],
     }
     return render(request, "home/all.html", context)
+
+
+@require_safe
+def compact(request: HttpRequest) -> HttpResponse:
+    groups = (
+        ("Open", home.rows().filter(status__in=OPEN).order_by("-status", "position", "pk")[: home.MAX_TO_REVIEW]),
+        ("To review", home.newest(home.to_review(home.rows()))[: home.MAX_TO_REVIEW]),
+    )
+    current = live.number(request.GET.get("current", ""))
+    return render(request, "runs/compact.html", {"groups": groups, "current": current})

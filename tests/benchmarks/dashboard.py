@@ -9,6 +9,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+from datetime import timedelta
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,9 +20,10 @@ import psutil
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.usage import Usage
 from support.app import HTTP, App
-from support.repos import git, make_repo
+from support.repos import commit, make_repo
 
 RUNS, TURNS, STREAMS, SAMPLES = 10_000, 10_000, 200, 40
+QUEUED, UNDECIDED = 10, 20
 
 
 def turn(n):
@@ -57,15 +59,36 @@ def append(run, events):
 
 def fill(repo):
     from runs import actions
-    from runs.models import Run
+    from runs.models import Draft
 
     run = actions.create_run(actions.find_project(str(repo)), "A long night.")
     run.status = "waiting"  # so that no worker takes it
-    run.base = run.commit = git(repo, "rev-parse", "HEAD").strip()
+    run.base = run.project.store.fetch("").commit
+    commit(repo, {"README": "A changed line\n" * 200})
+    run.commit = run.project.store.fetch("").commit
     run.save()
     append(run, [event for n in range(TURNS) for event in turn(n)])
-    Run.objects.bulk_create(Run(project=run.project, frozen=run.frozen, status="failed") for _ in range(RUNS - 1))
+    Draft.objects.create(project=run.project, text="A task.", stage=Draft.Stage.DONE, items="- It works.")
+    fill_history(run)
     return run
+
+
+def fill_history(like):
+    """Adds a queue, and ended runs of which nearly all are decided, which makes the rest costly to find."""
+    from django.utils import timezone
+
+    from runs.models import Run
+    from runs.models.review import Decision
+
+    now, same = timezone.now(), {"project": like.project, "frozen": like.frozen, "title": "Fix the parser"}
+    ended = Run.objects.bulk_create(
+        Run(**same, status="verified" if n % 3 else "failed", ended=now - timedelta(hours=n))
+        for n in range(RUNS - QUEUED - 1, 0, -1)
+    )
+    Decision.objects.bulk_create(
+        Decision(run=run, ended=run.ended, free_at=run.ended, kind="accept", stage="done") for run in ended[:-UNDECIDED]
+    )
+    Run.objects.bulk_create(Run(**same, wake_at=now + timedelta(days=1)) for _ in range(QUEUED))
 
 
 def pages(run):

@@ -1,7 +1,7 @@
 from typing import Any
 
 from runs.management import base
-from runs.models import Preferences, Run
+from runs.models import Preferences, Run, transitions
 from runs.report import reports
 from runs.report.terminal import queue_line
 
@@ -15,6 +15,6 @@ class Command(base.Command):
         if self.as_json:
             self.print_json([report.as_json() for report in reports(runs)])
         else:
-            calendar = Preferences.load().calendar
-            lines = (queue_line(run, calendar) for run in runs.defer("frozen", "project__notes"))
+            preferences, rows = Preferences.load(), transitions.with_decisions(runs).defer("frozen", "project__notes")
+            lines = (queue_line(run, preferences) for run in rows)
             self.stdout.write("\n".join(lines) or "No runs yet. Queue one with `agentdesk queue SPEC --repo DIR`.")

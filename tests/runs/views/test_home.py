@@ -1,9 +1,11 @@
+import io
 import random
 import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -11,6 +13,7 @@ from django.utils import timezone
 from agentdesk.harness import events as ev
 from runs.models import Project, Run, Status
 from runs.projects import task_templates
+from runs.report import report, reports
 from runs.report.home import inbox
 from runs.report.insights import insights
 
@@ -39,19 +42,53 @@ def test_a_question_is_in_the_inbox_and_leads_to_its_buttons(user, run, log):
     assert "Tabs or &lt;i&gt;spaces?" in page and f'href="/runs/{run.pk}#question"' in page
 
 
-def test_an_ending_needs_you_until_you_decide_and_is_listed_once(run):
+def decide(run, kind, stage="done"):
+    run.decisions.create(ended=run.ended, kind=kind, stage=stage, free_at=timezone.now())
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "label"),
+    [
+        ("accept", "merged", "Merged"),
+        ("pr", "pull_request", "Pull request"),
+        ("discard", "discarded", "Discarded"),
+        ("hand_back", "handed_back", "Handed back"),
+    ],
+)
+def test_an_old_verified_run_is_to_review_until_it_is_decided_and_then_every_list_says_so(user, run, kind, name, label):
+    Run.objects.update(status="verified", ended=timezone.now() - timedelta(days=9))
+    assert inbox(timezone.now()).to_review == [run] and listed(user.get("/runs?status=undecided")) == [run.pk]
+    assert report(Run.objects.get()).as_json()["decision"] is None
+    decide(Run.objects.get(), kind)
+    for url in ("/", "/runs", f"/specs/{run.spec_id}"):
+        row = re.search(rf'id="run-{run.pk}".*?</li>', user.get(url).text, re.DOTALL)[0]
+        assert label in row and "Verified" not in row
+    assert "Nothing is left to review" in user.get("/").text and not listed(user.get("/runs?status=undecided"))
+    call_command("list", stdout=(printed := io.StringIO()))
+    assert label.lower() in printed.getvalue() and "verified" in printed.getvalue()
+    assert (
+        report(Run.objects.get()).as_json()["decision"] == reports(Run.objects.all())[0].as_json()["decision"] == name
+    )
+    Run.objects.update(ended=timezone.now())  # It was continued, and has ended again.
+    assert inbox(timezone.now()).to_review == [run] and not inbox(timezone.now()).done
+
+
+def test_only_a_finished_decision_or_a_cancel_without_work_takes_a_run_off_the_list(user, run):
     now = timezone.now()
-    old, approved, verified, _ = (
-        *copies(run, status="needs_review", ended=now - timedelta(days=9)),
+    approved, refused, with_work, without_work = (
         *copies(run, status="needs_review", ended=now, approved=now),
         *copies(run, status="verified", ended=now),
-        *copies(run, status="verified", ended=now - timedelta(days=2)),
+        *copies(run, status="cancelled", ended=now, base="a", commit="b"),
+        *copies(run, status="cancelled", ended=now),
     )
+    decide(refused, "accept", "refused")
     found = inbox(now)
-    assert (found.undecided, found.verdicts, found.queued) == ([old], [verified, approved], [run])
+    assert (found.to_review, found.done) == ([with_work, refused, approved], [without_work])
+    beside = user.get("/runs/compact", {"current": refused.pk}).text
+    assert f'/runs/{refused.pk}" aria-current' in beside and f'/runs/{without_work.pk}"' not in beside
 
 
-@pytest.mark.parametrize("url", ["/", "/runs", "/runs?status=undecided", "/insights"])
+@pytest.mark.parametrize("url", ["/", "/runs", "/runs/compact", "/runs?status=undecided", "/insights"])
 def test_more_runs_cost_no_more_queries(user, run, url):
     counts = []
     for _ in range(2):

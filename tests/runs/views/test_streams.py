@@ -59,7 +59,7 @@ def test_the_list_is_live(watch, run):
     heard = watch("/stream")
     assert "Queued" in heard()[1]["parts"]
     Run.objects.update(status="failed")
-    assert heard("Needs you")
+    assert heard("To review")
 
 
 def test_revoking_a_device_ends_its_stream(watch, run):
