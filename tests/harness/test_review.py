@@ -1,5 +1,7 @@
 import pytest
 
+from agentdesk.harness.events.evidence import Finding
+from agentdesk.harness.verify import findings
 from runs.report import report, sections
 from support.referee import call
 from support.scenario import FILES, done, fix, replies, spec
@@ -96,3 +98,8 @@ def test_a_costly_review_is_asked_to_wrap_up_and_its_traces_are_kept(scenario):
     result = scenario(replies(fix(), done(), done()), spec("`sh check.sh`", "It reads well."), aside=review)
     assert "no_review" not in kinds(result) and 0 < result["usd_by_role"]["reviewer"] <= 0.10
     assert [trace.requirement for trace in scenario.events("reviewed")[0].traced] == ["R1"]
+
+
+def test_the_reason_names_a_fault_before_the_checklist():
+    checklist, fault = Finding("checklist", "There are things to read."), Finding("review", "It is half done.")
+    assert findings.reason([checklist, fault]) == findings.reason([fault]) != findings.reason([checklist])

@@ -39,7 +39,8 @@ BUT = {
 
 def reason(findings: Sequence[Finding]) -> str:
     """Says in a sentence why the work needs review. The text is empty if it does not."""
-    first = next((finding for finding in findings if finding.doubt), None)
+    doubts = (finding for finding in findings if finding.doubt)
+    first = min(doubts, key=lambda finding: finding.kind == "checklist", default=None)  # The checklist comes last.
     return "" if not first else f"The checks pass, but {BUT[first.kind]}." if first.kind in BUT else first.text
 
 
