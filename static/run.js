@@ -1,16 +1,15 @@
 // A run's page: the search in its address, the list of runs beside it, and its keys.
 
 const REFRESH_MS = 5000;
-const [search, nearby] = ["search", "nearby"].map((id) => document.getElementById(id));
-const current = () => document.getElementById(nearby.dataset.current);
+const [search, nearby] = ["search", "nearby-runs"].map((id) => document.getElementById(id));
+const current = () => nearby.querySelector("[aria-current]");
 
 search.addEventListener("htmx:beforeRequest", () => {
   const query = new URLSearchParams([...new FormData(search)].filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}#search` : location.pathname);
 });
 
-nearby.addEventListener("htmx:afterSwap", () => current().querySelector("a").setAttribute("aria-current", "page"));
-nearby.addEventListener("htmx:afterSwap", () => (nearby.scrollTop = current().offsetTop - nearby.clientHeight / 2), { once: true });
+nearby.addEventListener("htmx:afterSwap", () => current()?.scrollIntoView({ block: "nearest" }), { once: true });
 setInterval(() => {
   const isSeen = nearby.checkVisibility() && !document.hidden;
   if (isSeen && !nearby.matches(":focus-within, .offline *")) htmx.trigger(nearby, "stale");
@@ -23,11 +22,13 @@ function merge() {
   if (asksItself || confirm(`${button.innerText.replace(/\s+/g, " ").trim()}?`)) button.click();
 }
 
-const KEYS = {
-  j: () => current()?.nextElementSibling?.querySelector("a").click(),
-  k: () => current()?.previousElementSibling?.querySelector("a").click(),
-  m: merge,
-};
+// A run that is not in the list, as after its merge, counts as being above the first.
+function move(steps) {
+  const links = [...nearby.querySelectorAll("li > a")];
+  links[links.indexOf(current()) + steps]?.click();
+}
+
+const KEYS = { j: () => move(1), k: () => move(-1), m: merge };
 
 document.addEventListener("keydown", ({ key, target, repeat, ctrlKey, metaKey, altKey }) => {
   if (!(repeat || ctrlKey || metaKey || altKey || target.matches("input, textarea, select"))) KEYS[key]?.();

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from agentdesk.harness import events
 from agentdesk.harness.spec import Candidate
@@ -115,6 +116,10 @@ class Run(models.Model):
     @property
     def is_pending(self) -> bool:
         return self.status in (Status.QUEUED, Status.PAUSED)
+
+    @property
+    def has_lost_worker(self) -> bool:
+        return self.status == Status.RUNNING and bool(self.lease_until and self.lease_until < timezone.now())
 
     @property
     def has_begun(self) -> bool:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
-from django.utils import timezone
 
 from agentdesk.harness import events as ev
 from runs.models import Run, Status
@@ -68,6 +67,4 @@ def of(run: Run) -> Activity:
 
 def lacks_worker(run: Run) -> bool:
     """Whether a run cannot go on for want of a worker. `agentdesk run` holds a lease, but sends no heartbeats."""
-    if run.status == Status.RUNNING:
-        return bool(run.lease_until and run.lease_until < timezone.now())
-    return run.status == Status.QUEUED and not heartbeats.any_alive()
+    return run.has_lost_worker or (run.status == Status.QUEUED and not heartbeats.any_alive())

@@ -44,6 +44,7 @@ def test_a_run_without_a_worker_does_not_look_live(user, run, log):
         Run.objects.update(status="running", lease_until=timezone.now() + timedelta(seconds=seconds))
         page = user.get(f"/runs/{run.pk}").text
         assert ("data-since" in page, 'data-status="running"' in page, "No worker" not in page) == (is_live,) * 3
+        assert ("No worker" not in user.get("/").text) == is_live
 
 
 def test_a_pending_return_to_a_checkpoint_shows_with_the_todo_list_of_then(user, run, log):
