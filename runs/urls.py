@@ -4,6 +4,7 @@ from django.urls import path
 
 from .views import (
     access,
+    batch,
     diff,
     drafts,
     errors,
@@ -65,6 +66,7 @@ urlpatterns = [
     path("runs/<int:pk>/checkpoints", queue.checkpoint_rows, name="run-checkpoints"),
     path("runs/<int:pk>/report.md", verdict.markdown, name="run-markdown"),
     # Reviewing a run's work
+    path("merge", batch.page, name="merge-all"),
     path("runs/<int:pk>/diff", diff.page, name="diff"),
     path("runs/<int:pk>/diff/<slug:commit>/<int:index>", diff.file, name="diff-file"),
     path("runs/<int:pk>/comments", review.comment, name="comment"),

@@ -104,10 +104,10 @@ def needs(report: Report) -> list[Section]:
     )
 
 
-def grounds(report: Report, clipped_above: bool = False) -> list[Section]:
-    """Returns the evidence for the verdict. Test changes from `needs` are repeated only if they were clipped there."""
+def grounds(report: Report) -> list[Section]:
+    """Returns the evidence for the verdict. Test changes from `needs` are not repeated."""
     judged = report.judged
-    changed = (test for test in judged.changed_tests if not test.needs_approval or clipped_above)
+    changed = (test for test in judged.changed_tests if not test.needs_approval)
     done = () if report.is_finished else (item for item in report.todo if item.status == "done")
     remarks = (finding(one) for one in report.findings if not one.doubt and one.kind != "caught")
     return filled(

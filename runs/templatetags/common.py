@@ -15,9 +15,10 @@ from django.utils.safestring import SafeString
 
 from agentdesk.harness.workspace import readable, without_credentials
 from runs.maintenance import full_disk
-from runs.models import Preferences, Run, Status, transitions
+from runs.models import Preferences, Run, Status
 from runs.report import hunks, terminal
 from runs.report.sections import policy_label
+from runs.review.choices import Choices
 
 from . import prose
 
@@ -25,7 +26,7 @@ register = template.Library()
 register.filter("markdown", prose.markdown)
 register.filter("ticks", prose.ticks)
 register.filter("policy_label", policy_label)
-register.filter("decision", transitions.decision_on)
+register.filter("choices", lambda run: Choices(run))
 register.filter("readable", readable)
 register.filter("without_credentials", without_credentials)
 

@@ -4,23 +4,30 @@ from typing import Any
 
 from runs.models import Status
 from runs.report import Report, limits, sections
+from runs.review import stack
+from runs.review.choices import Choices
 
-ROOM = 6  # rows that fit on a phone's first screen, under the verdict
+ROOM = 4  # rows that fit on a phone's first screen, between the summary and the decision
+SHORT_SUMMARY = 120  # characters that are never folded away
 ROWS = {"changes": 3}  # that one entry takes, if more than one
 
 
 def context(report: Report) -> dict[str, Any]:
     if not report.ending:
         return {}
-    needs = sections.needs(report)
-    if report.run.status == Status.BLOCKED and report.ending.summary:  # the reason is in the agent's words
-        needs.insert(0, sections.Section("why", "The agent says", [sections.Entry(text=report.ending.summary)]))
+    run, summary = report.run, report.ending.summary.strip()
+    needs = [one for one in sections.needs(report) if one.key != "followups"]
+    held_back = run.chained.filter(status=Status.QUEUED, base="", follows_review=False)
     queued = {one.suggestion: one for one in report.run.followups.all()} if report.judged.followups else {}
     return {
-        "needs": [one for one in needs if one.key != "followups"],
+        "is_reason_a_doubt": any(one.text == run.reason for one in report.doubts),
+        "is_summary_long": len(summary) > SHORT_SUMMARY or "\n" in summary,
+        "needs": needs,
+        "held_back": held_back if run.awaits_approval else (),
+        "stack": [Choices(one) for one in stack.around(run)],
         "followups": [(index, text, queued.get(text)) for index, text in enumerate(report.judged.followups)],
         "at_once": at_once(needs),
-        "grounds": sections.grounds(report, clipped_above=True),
+        "grounds": sections.grounds(report),
         "approval": sections.approval(report),
         "next_step": sections.next_step(report),
         "can_hand_over": sections.can_hand_over(report),

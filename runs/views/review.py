@@ -13,12 +13,11 @@ from .live import number
 from .run import find
 
 
-def panel(request: HttpRequest, pk: int, commit: str, refusal: str = "") -> HttpResponse:
+def panel(request: HttpRequest, pk: int, commit: str, refusal: str = "", unsent_before: str = "") -> HttpResponse:
     run = find(pk)
     if commit != run.commit:  # fresh buttons under the old diff would accept what was never read
         return HttpResponse(headers={"HX-Refresh": "true"})
-    on_diff = "/diff" in request.headers.get("HX-Current-URL", "")
-    return render(request, "review/actions.html", {"run": run, "refusal": refusal, "on_diff": on_diff})
+    return render(request, "review/actions.html", {"run": run, "refusal": refusal, "unsent_before": unsent_before})
 
 
 @require_safe
@@ -29,9 +28,17 @@ def decision(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def decide(request: HttpRequest, pk: int, step: str) -> HttpResponse:
     run, commit = find(pk), request.POST.get("commit", "")
+    if step in ("accept", "pr") and "anyway" not in request.POST and run.comments.exists():
+        return panel(request, pk, commit, unsent_before=step)
     try:
+        if step == "send":
+            comments.send(run, provider.require_key)
+            return HttpResponse(headers={"HX-Redirect": reverse("run", args=[pk])})
         if step == "undo":
             decisions.undo_discard(run, commit)
+            decisions.reopen(run, commit)
+        elif step == "stop":
+            decisions.stop(run)
         elif step == "hand-back":
             provider.require_key()
             handback.hand_back(run, commit)

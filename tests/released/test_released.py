@@ -113,7 +113,7 @@ def test_every_page_and_report_is_shown(app, printed):
         assert all(file["path"] in pages[f"/runs/{run['id']}/diff"] for file in run["files"])
     assert "Which number?" in pages[f"/runs/{runs['waiting']['id']}"]
     assert "Why minus one?" in pages[f"/runs/{runs['needs_review']['id']}/diff"]
-    assert "Accepted" in pages[f"/runs/{runs['accepted']['id']}"]
+    assert "Merged into" in pages[f"/runs/{runs['accepted']['id']}"]
     assert "Discarded" in pages[f"/runs/{runs['discarded']['id']}"]
     assert "Every leap day" in pages["/specs"] and "PAY_KEY" in pages["/projects/1"]
     assert not any(SECRET in page for page in pages.values())

@@ -67,7 +67,7 @@ def test_an_upgrade_changes_two_tests_and_one_tap_starts_the_run_behind_it(dashb
     assert {"/greeter-2.0.0-py3-none-any.whl", "/greeter-2.0.0.tgz"} <= served.fetched
     changes = part(page, "needs-changes")
     assert "test_banner" in changes and "banner greets" in changes and changes.count(why) == 2
-    assert "Accepts 2 test changes. " in page, dashboard.story(upgrade)
+    assert "and approve 2 test changes<" in page, dashboard.story(upgrade)
     assert followup in part(page, "needs-followups") and "127.0.0.1" in part(page, "grounds-hosts")
     assert 'data-status="queued"' in dashboard.get(chained)
 

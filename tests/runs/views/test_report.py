@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -58,6 +59,13 @@ def test_a_later_ending_has_neither_the_evidence_nor_the_approval_of_an_earlier_
     assert Run.objects.get().approved is None
 
 
+def test_a_doubt_that_is_the_reason_is_shown_once(user, run):
+    doubt = evidence.Finding("review", "It rounds the wrong way.")
+    write(run, JUDGED, ended(findings=(doubt,), reason=doubt.text))
+    page = user.get(f"/runs/{run.pk}").text.partition('id="timeline"')[0]
+    assert (page.count(doubt.text), page.count(WHY)) == (1, 1)
+
+
 def test_only_a_run_that_needs_review_can_be_approved(run, capsys):
     with pytest.raises(CommandError, match="Only a run that needs review"):
         call_command("approve", run.pk)
@@ -93,7 +101,7 @@ def test_a_declared_test_change_of_a_whole_run_is_there_to_approve(user, scenari
     for text in formats(user, scenario.run):
         for words in ("Test changes to approve", "double(2) == 4", "double(2) == 6", "It triples now."):
             assert words in text
-    assert "Accepts 1 test change." in formats(user, scenario.run)[0]
+    assert "and approve 1 test change<" in formats(user, scenario.run)[0]
 
 
 @pytest.mark.parametrize("begun", [False, True])
@@ -123,19 +131,23 @@ def test_clean_checks_and_rejections_are_in_the_timeline_without_their_tests_bei
 def crowded(user, run):
     """Rendered before the browser starts, since Django refuses to query under its event loop."""
     many = {name: getattr(JUDGED, name) * 9 for name in ("changed_tests", "requirements", "followups")}
-    write(run, ev.EvidenceChecked(**many), ended(findings=FINDINGS * 9, reason="A long doubt. " * 40))
+    write(run, ev.EvidenceChecked(**many), ended(findings=FINDINGS * 9))
+    Run.objects.update(base="a" * 40, commit="b" * 40)
     return user.get(f"/runs/{run.pk}").text
 
 
 def test_a_crowded_report_fits_one_screen_of_a_phone(crowded, phone):
     phone.route("**", lambda route: route.abort())
+    phone.set_viewport_size({"width": 390, "height": 720})
     phone.set_content(crowded)
-    phone.add_style_tag(content="".join(assets()[f"{name}.css"].decode() for name in ("app", "diff", "wide")))
+    for name in re.findall(r"/static/([\w.]+\.css)", crowded):
+        phone.add_style_tag(content=assets()[name].decode())
     fold = phone.locator(".tabs").bounding_box()["y"]
-    for name in ("Approve", "Queue"):
-        box = phone.get_by_role("button", name=name).first.bounding_box()
-        assert box["y"] + box["height"] <= fold < 740
-    assert phone.evaluate("document.documentElement.scrollWidth") == 360
+    top = 0
+    for part in ("#state .pill", ".recap .prose", "#decision .primary", "#decision .danger"):
+        box = phone.locator(part).bounding_box()
+        assert top <= box["y"] and (top := box["y"] + box["height"]) <= fold < 720
+    assert phone.evaluate("document.documentElement.scrollWidth") == 390
 
 
 PIECES = [*"`*_[]()<>!#\\|~-=+ \t\n\r", "```", "@me", "http://a.b", "www.a.org", "<b>", "1.", "&#64;x", "![a](b)", "#1"]

@@ -56,7 +56,7 @@ def test_judging_the_night_over_coffee(phone, tmp_path):
         commit(repo, {"README.md": "The base moves on.\n"})
         phone.goto(f"{server.url}/runs/1/diff")
         expect(phone.get_by_text("# the sum")).to_be_visible()
-        phone.get_by_role("button", name="Accept").dblclick()
+        phone.get_by_role("button", name="Merge into main").dblclick()
         expect(phone.locator("#decision")).to_contain_text("The checks passed on the merge.")
         assert "# the sum" in (repo / "calc.py").read_text()
         assert git(repo, "rev-list", "--merges", "--count", "main") == "1"
