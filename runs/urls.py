@@ -38,7 +38,8 @@ urlpatterns = [
     path("specs", specs.index, name="specs"),
     path("specs/new", specs.edit, name="spec-new"),
     path("specs/<int:pk>", specs.edit, name="spec"),
-    path("specs/<int:pk>/stop", home.stop_schedule, name="schedule-stop"),
+    path("specs/<int:pk>/stop", specs.stop, name="schedule-stop"),
+    path("specs/<int:pk>/delete", specs.delete, name="spec-delete"),
     path("projects", projects.index, name="projects"),
     path("projects/<int:pk>", projects.edit, name="project"),
     path("projects/<int:pk>/secrets", projects.set_secret, name="project-secrets"),
@@ -81,10 +82,12 @@ urlpatterns = [
     path("settings/key", access.key, name="key"),
     path("settings/devices", access.devices, name="devices"),
     path("settings/devices/<int:pk>/revoke", access.revoke, name="device-revoke"),
+    path("settings/time-zone", access.time_zone, name="time-zone"),
     path("settings/notifications", notifications.page, name="notifications"),
     path("settings/notifications/results", notifications.results, name="notifications-results"),
     path("settings/notifications/test", notifications.test, name="notifications-test"),
     path("settings/notifications/<int:pk>/remove", notifications.remove, name="channel-remove"),
+    path("settings/notifications/<int:pk>/rename", notifications.rename, name="channel-rename"),
     path("welcome/dismiss", access.dismiss_welcome, name="welcome-dismiss"),
 ]
 

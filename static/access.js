@@ -21,3 +21,23 @@ form?.querySelector("button").addEventListener("click", async () => {
     Object.assign(form.querySelector("[role=status]"), { className: "error", textContent: error.message });
   }
 });
+
+// Offers this browser's time zone if its clock differs from the configured one. A first visit takes it unasked.
+const offer = document.getElementById("zone");
+const HALF_A_YEAR_MS = 182 * 86400000;
+
+function clocks(timeZone) {
+  try {
+    return [0, HALF_A_YEAR_MS].map((ms) => new Date(new Date().setSeconds(0, 0) + ms).toLocaleString("en", { timeZone })).join();
+  } catch {
+    return ""; // the machine's zone may have no name
+  }
+}
+
+const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+if (offer && clocks(offer.dataset.zone) !== clocks(timeZone)) {
+  offer.elements.time_zone.value = timeZone;
+  offer.querySelector("button").textContent = `Use ${timeZone.split("/").pop().replaceAll("_", " ")} time`;
+  offer.hidden = false;
+  if ("take" in offer.dataset) addEventListener("load", () => offer.requestSubmit());
+}

@@ -16,6 +16,8 @@ document.addEventListener("input", ({ target: { form, value } }) => {
   else if (!begun.has(form)) begun.set(form, hiddenValues(form));
 });
 
+document.addEventListener("restored", ({ target, detail }) => begun.set(target, { ...hiddenValues(target), ...detail })); // by typing.js
+
 // The same words to the same address, after a request that got no response, are that request again.
 document.addEventListener("htmx:configRequest", ({ detail: { elt, verb, path, formData, headers } }) => {
   if (verb !== "post") return;
@@ -50,15 +52,17 @@ document.addEventListener("updating", () => {
   const typed = [...document.querySelectorAll(".part textarea")].filter(({ value }) => value).map((box) => [box, box.form]);
   queueMicrotask(() => {
     for (const [box, form] of typed.filter(([box]) => !box.isConnected)) {
-      if (!form.matches(".htmx-request")) keep(box.value, form);
-      else form.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 204 || keep(box.value, form));
+      if (!form.matches(".htmx-request")) keep(box, form);
+      else form.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 204 || keep(box, form));
     }
   });
 });
 
-function keep(text, form) {
+function keep({ value, name, id }, form) {
   const reply = document.getElementById("reply");
-  reply.elements.text.value = [reply.elements.text.value, text].filter(Boolean).join("\n\n");
+  reply.elements.text.value = [reply.elements.text.value, value].filter(Boolean).join("\n\n");
+  reply.elements.text.dispatchEvent(new Event("input", { bubbles: true }));
+  document.dispatchEvent(new CustomEvent("moved", { detail: { form, name, id } }));
   if (begun.has(form)) begun.set(reply, begun.get(form));
   say("That question is closed. Your text is in the reply box.");
 }

@@ -3,11 +3,14 @@
 const text = document.getElementById("id_text");
 const done = document.getElementById("id_done");
 let applied = { opening: "", done: "" };
+const kind = document.getElementById("id_kind");
+const announce = (field) => field.dispatchEvent(new Event("input", { bubbles: true })); // so that it is kept as if typed
 
 function addItems(items) {
   const lines = done.value.split("\n");
   done.value = [done.value.trim(), ...items.split("\n").filter((item) => !lines.includes(item))].join("\n").trim();
   done.closest("details").open = true;
+  announce(done);
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -17,7 +20,8 @@ document.addEventListener("click", ({ target }) => {
   text.value = [starter.opening, own].join(own && !starter.opening.endsWith(" ") ? " " : "");
   done.value = done.value.replace(applied.done, "");
   addItems(starter.done);
-  document.getElementById("id_kind").value = starter.kind;
+  kind.value = starter.kind;
+  [text, kind].forEach(announce);
   applied = starter;
   text.focus();
 });

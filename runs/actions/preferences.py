@@ -1,9 +1,10 @@
 """Reads and changes the settings. Values come as the user typed them, and a bad one raises UserError."""
 
+import unicodedata
 from collections.abc import Callable
-from datetime import time
+from datetime import datetime, time
 from typing import Any
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from django.db import transaction
 from django.utils import timezone
@@ -21,11 +22,19 @@ MOST_AT_ONCE = 1000
 
 
 def zone(typed: str) -> str:
+    """Takes a zone's name, or its city alone if that names one clock."""
     if typed.lower() in ("", "machine"):
         return ""
-    if name := next((name for name in available_timezones() if name.lower() == typed.lower()), None):
-        return name
-    raise UserError(f"“{typed[:60]}” is not a time zone. Give one such as Europe/Berlin.")
+    wanted = "_".join(unicodedata.normalize("NFKD", typed).encode("ascii", "ignore").decode().lower().split())
+    names = sorted(available_timezones())
+    # Etc/GMT+5 is five hours behind GMT, which nobody who types GMT+5 means.
+    cities = [name for name in names if name.lower().endswith(f"/{wanted}") and not name.startswith("Etc/")]
+    if not (found := [name for name in names if name.lower() == wanted] or cities):
+        raise UserError(f"“{typed[:60]}” is not a time zone. Give one such as Europe/Berlin or Los Angeles.")
+    seasons = [datetime(timezone.now().year, month, 15) for month in (1, 7)]
+    if len({tuple(map(ZoneInfo(name).utcoffset, seasons)) for name in found}) > 1:
+        raise UserError(f"“{typed}” may be {' or '.join(found)}. Give the whole name.")
+    return found[0]
 
 
 def clock(typed: str) -> time:

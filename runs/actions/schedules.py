@@ -1,6 +1,7 @@
 """Queues recurring specs, by a cron expression in the user's time zone."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, datetime, time
 
 from cronsim import CronSim, CronSimError
 from django.db import transaction
@@ -12,6 +13,21 @@ from runs.models import OPEN, Preferences, Spec
 from runs.queue import hosts
 
 MAX_CRON = 200
+WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+# The picker's choices, by the weekday field of their cron expression.
+DAYS = {"*": "Every day", "mon-fri": "Every weekday"} | {day[:3].lower(): f"Every {day}" for day in WEEK}
+
+
+def picked(cron: str) -> tuple[str, time] | None:
+    """Returns the days and the time of a schedule that the picker can show."""
+    found = re.fullmatch(r"(\d+) (\d+) \* \* (\S+)", cron.lower())
+    return (found[3], time(int(found[2]), int(found[1]))) if found and found[3] in DAYS else None
+
+
+def words(cron: str) -> str:
+    if choice := picked(cron):
+        return f"{DAYS[choice[0]]} at {choice[1]:%H:%M}"
+    return CronSim(cron, timezone.now()).explain()
 
 
 def next_time(cron: str, now: datetime) -> datetime:
@@ -38,7 +54,7 @@ def repeat(spec: Spec, cron: str) -> None:
     if (cron := normalize(cron)) != spec.cron:
         spec.cron, spec.skipped = cron, ""
         spec.next_at = next_time(cron, timezone.now()) if cron else None
-        spec.save(update_fields=["cron", "next_at", "skipped"])
+        spec.save(update_fields=["cron", "next_at", "skipped", "updated"])
 
 
 def retime() -> None:

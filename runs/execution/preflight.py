@@ -140,9 +140,13 @@ def disk(run: Run) -> str:
 def notifications() -> dict[str, Any]:
     """This warns and never fails, since a run does not need notifications."""
     if not (channels := list(Channel.objects.all())):
-        return warning("notifications", "None are set up, so a question will wait unseen. Add one in Settings.")
+        return warning(
+            "notifications", "None are set up, so a question will wait unseen. Add one in Settings → Notifications."
+        )
     if failing := [channel.label for channel in channels if channel.error]:
-        return warning("notifications", f"The last one to {', '.join(failing)} failed. Send a test from Settings.")
+        return warning(
+            "notifications", f"The last one to {', '.join(failing)} failed. Send a test from Settings → Notifications."
+        )
     return result("notifications", True, f"They go to {', '.join(channel.label for channel in channels)}.")
 
 

@@ -27,7 +27,7 @@ from runs.queue import hosts
 
 Stage = Trial.Stage
 REPAIRING = f"An agent now tries to repair the commands, for at most ${REPAIR_USD:.2f}."
-NO_KEY = "There is no API key, so no agent tried to repair the commands. Add one in Settings, and try again."
+NO_KEY = "There is no API key, so no agent tried to repair the commands. Add one in Settings → Key."
 
 
 @transaction.atomic

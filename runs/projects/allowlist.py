@@ -16,12 +16,18 @@ class Allowlist:
     services: list[str]  # their addresses
     enforced: bool
 
+    @property
+    def is_default(self) -> bool:
+        return self.enforced and not (self.hosts or self.services)
+
     def __str__(self) -> str:
         if not self.enforced:
             return "The sandbox is off, so it can reach any host."
-        hosts = f"Allowed hosts: {', '.join(self.hosts)}." if self.hosts else "No host is allowed yet."
         inside = f" Services: {', '.join(self.services)}." if self.services else ""
-        return f"{hosts}{inside} Your package mirrors, and the public hosts that your setup and checks use, are added."
+        usual = "package mirrors, and the public hosts that your setup and checks use"
+        if not self.hosts:
+            return f"It can reach your {usual}.{inside}"
+        return f"Allowed hosts: {', '.join(self.hosts)}.{inside} Your {usual}, are added."
 
 
 def of(project: Project, options: Options) -> Allowlist:

@@ -42,7 +42,7 @@ def is_ready() -> bool:
 def require_key() -> None:
     if not is_ready():
         raise UserError(
-            "There is no API key. Add one in Settings, or set ANTHROPIC_API_KEY, "
+            "There is no API key. Add one in Settings → Key, or set ANTHROPIC_API_KEY, "
             "or ANTHROPIC_BASE_URL for a local server."
         )
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from cronsim import CronSim
-
 from runs import maintenance
+from runs.actions.schedules import words
 from runs.models import Preferences, Run, Spec, Status
 from runs.models.notify import Channel
 from runs.projects import provider
@@ -59,7 +58,7 @@ def plan(preferences: Preferences, now: datetime) -> Plan | None:
     runs = runs.defer("after__frozen", "project__notes", "preflight__baselined").order_by("position", "pk")
     starts = in_order(list(runs[:MAX_SHOWN]), now)
     specs = Spec.objects.filter(next_at__isnull=False).select_related("project").defer("text", "project__notes")
-    schedules = [(spec, CronSim(spec.cron, now).explain()) for spec in specs.order_by("next_at")[:MAX_SHOWN]]
+    schedules = [(spec, words(spec.cron)) for spec in specs.order_by("next_at")[:MAX_SHOWN]]
     if not starts and not schedules:
         return None
     first = max(now, min([*starts.values(), *(spec.next_at or now for spec, _ in schedules)]))

@@ -1,4 +1,4 @@
-"""The steps of a first visit."""
+"""The steps of a first visit, the time zone and schedules."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,13 @@ from django import template
 from django.conf import settings
 from django.urls import reverse
 
-from runs.models import Device, Preferences, Project, Run
+from runs.actions import schedules
+from runs.models import Device, Preferences, Project, Run, Spec
 from runs.models.notify import Channel
 from runs.projects import provider
 
 register = template.Library()
+register.filter("schedule", schedules.words)
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,19 @@ def first_steps() -> list[Step]:
         Step("Queue your first task", "One sentence is enough.", reverse("spec-new"), Run.objects.exists()),
     ]
     return [] if all(step.done for step in steps) else steps
+
+
+@register.simple_tag
+def next_step(here: str) -> Step | None:
+    """Returns the step to go on to, once the step of this page is done."""
+    steps = first_steps()
+    is_done = any(step.url == here and step.done for step in steps)
+    return next((step for step in steps if is_done and not step.done), None)
+
+
+@register.simple_tag
+def time_zone() -> dict[str, object]:
+    """A zone is unused if nobody chose it and no time has been typed in it."""
+    preferences = Preferences.load()
+    is_used = preferences.time_zone or Run.objects.exists() or Spec.objects.exists()
+    return {"name": str(preferences.calendar.zone), "is_unused": not is_used}

@@ -5,17 +5,22 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from agentdesk.harness.errors import UserError
 from runs import bus
 from runs.access import address, pairing
+from runs.actions import preferences
 from runs.models import Device, Preferences
 from runs.projects import provider
 
 from . import guards
 from .forms import BAD_INPUT
+from .returning import own_path
+from .run import acknowledge
 
 MOST_DEVICES_SHOWN = 200
+MAX_NAME = 100
 page_or_form = require_http_methods(["GET", "HEAD", "POST"])
 
 
@@ -33,7 +38,7 @@ def key(request: HttpRequest) -> HttpResponse:
                 provider.key_file().unlink(missing_ok=True)
             else:
                 provider.keep_key(request.POST.get("key", ""))
-            return redirect("key")
+            return redirect(own_path(request.GET.get("next"), reverse("key")))
         except UserError as refused:
             problem = str(refused)
     context = {"problem": problem, "kept": provider.key_file().exists(), "overridden": bool(provider.environment_key())}
@@ -72,6 +77,19 @@ def reachable_at(request: HttpRequest) -> str:
     here = f"{request.scheme}://{request.get_host()}"
     known = (address.external(), here, address.best())
     return next((base for base in known if not address.is_loopback(base)), here)
+
+
+def typed_name(request: HttpRequest) -> str:
+    return " ".join("".join(filter(str.isprintable, request.POST.get("name", ""))).split())[:MAX_NAME]
+
+
+@require_POST
+def time_zone(request: HttpRequest) -> HttpResponse:
+    try:
+        preferences.change({"time_zone": preferences.zone(request.POST.get("time_zone", ""))})
+    except UserError as problem:
+        return acknowledge(f"{problem} Set it in Settings → Night.", "")
+    return HttpResponseClientRefresh()
 
 
 @require_POST

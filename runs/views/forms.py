@@ -35,12 +35,16 @@ class Form(forms.Form):
     @property
     def version(self) -> str:
         values = [str(self.stored.get(name)) for name in self.fields if name not in self.unguarded]
+        values.append(str(self.stored.get("updated")))  # a change that was undone is still a change
         return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
     def full_clean(self) -> None:
         super().full_clean()
         if self.is_bound and self.stored and self.data.get("version", self.version) != self.version:
-            self.add_error(None, CHANGED)
+            self.add_error(None, self.stale_message())
+
+    def stale_message(self) -> str:
+        return CHANGED
 
     @contextmanager
     def catching(self, field: str | None = None) -> Iterator[None]:

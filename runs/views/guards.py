@@ -23,6 +23,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 PUBLIC = ("/pair/", "/static/")
 TAILNET = ".ts.net"  # Tailscale alone says where these names point, so none can be rebound
 COOKIE_LIFE = timedelta(days=400)  # the most that browsers allow; it is renewed with use
+WANTED_LIFE = timedelta(hours=1)
 SEEN_EVERY = timedelta(hours=1)
 CONTENT_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -83,12 +84,24 @@ class SignIn:
             return self.handler(request)
         device = pairing.find_device(device_secret(request))
         if not device:
-            return errors.signed_out(request)
+            return ask_to_sign_in(request)
         response = self.handler(request)
         if timezone.now() - device.seen > SEEN_EVERY and not response.streaming and not full_disk.is_full():
             Device.objects.filter(pk=device.pk).update(seen=timezone.now())
             remember(response, device_secret(request))
         return response
+
+
+def ask_to_sign_in(request: HttpRequest) -> HttpResponse:
+    """Remembers the page that was wanted, but not a stream or an icon that a page asked for."""
+    response = errors.signed_out(request)
+    if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
+        response.set_cookie(wanted_cookie(), request.get_full_path(), WANTED_LIFE, httponly=True, samesite="Lax")
+    return response
+
+
+def wanted_cookie() -> str:
+    return f"{settings.DEVICE_COOKIE_NAME}-wanted"
 
 
 def device_secret(request: HttpRequest) -> str:

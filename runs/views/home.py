@@ -3,20 +3,17 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_safe
 
-from runs import actions
-from runs.actions import schedules
-from runs.models import Preferences, Project, Run, Spec
+from runs.models import Preferences, Project, Run
 from runs.queue import nightly_budget
 from runs.report.home import inbox
 from runs.report.plan import plan
 
 from . import live
-from .verdict import with_toast
 
 
 def context() -> dict[str, Any]:
@@ -34,13 +31,6 @@ def context() -> dict[str, Any]:
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
     return render(request, "runs/index.html", context())
-
-
-@with_toast
-def stop_schedule(request: HttpRequest, pk: int) -> str:
-    schedules.repeat(get_object_or_404(Spec, pk=pk), "")
-    actions.announce()
-    return "Stopped. The task stays under Specs."
 
 
 @require_GET

@@ -17,7 +17,7 @@ from runs.access import address
 from runs.models.notify import Channel, Hours, Notice
 from runs.notify import channels, outbox
 
-from .access import page_or_form, this_device
+from .access import page_or_form, this_device, typed_name
 from .forms import BAD_INPUT, Form
 
 
@@ -80,6 +80,13 @@ def results(request: HttpRequest) -> HttpResponse:
 @require_POST
 def test(request: HttpRequest) -> HttpResponse:
     outbox.test()
+    return redirect("notifications")
+
+
+@require_POST
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    if name := typed_name(request):
+        Channel.objects.filter(pk=pk).update(label=name)
     return redirect("notifications")
 
 

@@ -16,6 +16,7 @@ from runs.queue import heartbeats
 from runs.templatetags.common import assets
 
 from . import errors, guards
+from .returning import own_path
 
 MAX_BAD_LINKS = 10  # from one address
 BAD_LINK_WINDOW_S = 60
@@ -52,7 +53,10 @@ def pair(request: HttpRequest, token: str) -> HttpResponse:
     if request.is_secure() and request.get_host().endswith(guards.TAILNET) and not address.external():
         with suppress(UserError):
             address.remember(f"https://{request.get_host()}")
-    response = redirect("runs")
+    wanted = request.COOKIES.get(guards.wanted_cookie())
+    response = redirect(own_path(wanted, "/"))
+    if wanted:
+        response.delete_cookie(guards.wanted_cookie())
     guards.remember(response, secret)
     return response
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.html import escape
 from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
@@ -16,6 +17,7 @@ from runs.models import InboxMessage, Preferences, Run, Status
 from runs.projects import notes, provider
 from runs.report import Report, activity, checkpoints, home, limits, report, series
 from runs.templatetags.common import disk_wait
+from runs.templatetags.fixes import link_settings
 
 from . import chart, live, outcome, search, timeline
 from .forms import BAD_INPUT, NotesForm, ReplyForm
@@ -85,7 +87,9 @@ def show(request: HttpRequest, run: Run, status: int = 200, **more: Any) -> Http
 def acknowledge(problem: str, otherwise: str) -> HttpResponse:
     """Answers a form in a live part with a toast. The stream shows the result, and a refused form keeps its text."""
     response = HttpResponse(status=BAD_INPUT if problem else 204)
-    return trigger_client_event(response, "toast", {"text": problem or otherwise})
+    html = link_settings(escape(problem))
+    links = {"html": html} if html != escape(problem) else {}
+    return trigger_client_event(response, "toast", {"text": problem or otherwise} | links)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -15,6 +15,7 @@ from runs.projects import allowlist, provider, task_templates
 
 from .live import number
 from .queue_forms import TaskForm
+from .run import acknowledge
 
 PAGE = 30
 
@@ -36,9 +37,27 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             return submit(form, spec, only_save="save" in request.POST)
     runs = spec.runs.select_related("project").defer("frozen").order_by("-pk")[:PAGE] if spec else []
     context: dict[str, object] = {"spec": spec, "form": form, "runs": runs, "preferences": Preferences.load()}
-    context |= {"starters": task_templates.STARTERS, "draft_usd": drafting.MAX_USD}
+    context |= {"starters": task_templates.STARTERS, "draft_usd": drafting.MAX_USD, "back": request.path}
     context |= terms(str(form["project"].value()), form["text"].value() or "")
     return render(request, "specs/spec.html", context, status=form.status)
+
+
+@require_POST
+def stop(request: HttpRequest, pk: int) -> HttpResponse:
+    """Stops the spec's schedule. Home asks with htmx, and its stream shows the result."""
+    schedules.repeat(get_object_or_404(Spec, pk=pk), "")
+    actions.announce()
+    if "HX-Request" in request.headers:
+        return acknowledge("", "Stopped. The task stays under Specs.")
+    return redirect("spec", pk)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    """Deletes the spec with its schedule. Its runs stay, since each has its own copy."""
+    Spec.objects.filter(pk=pk).delete()
+    actions.announce()
+    return redirect("specs")
 
 
 @require_POST
@@ -57,7 +76,7 @@ def terms(chosen: str, text: str) -> dict[str, object]:
         return {}
     try:
         options = project.read_spec(text or "A task").options
-        return {"allowlist": str(allowlist.of(project, options)), "max_usd": options.max_usd}
+        return {"project": project, "allowlist": allowlist.of(project, options), "max_usd": options.max_usd}
     except UserError:
         return {}
 
@@ -78,5 +97,5 @@ def submit(form: TaskForm, spec: Spec | None, only_save: bool) -> HttpResponse:
 
 def starting_values(request: HttpRequest, spec: Spec | None) -> dict[str, object]:
     if spec:
-        return {"project": spec.project_id, "text": spec.text, "cron": spec.cron}
+        return TaskForm.values(spec)
     return {"project": request.GET.get("project") or Run.objects.values_list("project", flat=True).last()}

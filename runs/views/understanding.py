@@ -6,10 +6,12 @@ from msgspec import convert
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.events.intake import Kind, Requirement, Understanding
 from runs.actions import understanding
-from runs.report.understanding import KINDS, MARKS
+from runs.report.understanding import KINDS, MARKS, Reading
 
 from .run import find
 from .verdict import with_toast
+
+STALE = "The understanding has changed since you began. Read it again, then save to replace it."
 
 
 @with_toast
@@ -17,6 +19,9 @@ def correct(request: HttpRequest, pk: int) -> str:
     sent = request.POST
 
     def change(before: Understanding) -> Understanding:
+        version = str(Reading(before, "").version)
+        if sent.get("version", version) != version:
+            raise UserError(STALE)
         own = [one.text for one in before.requirements if one.own]
         requirements = (
             Requirement(text, **{mark: f"R{number}" in sent.getlist(mark) for mark in MARKS}, own=number <= len(own))

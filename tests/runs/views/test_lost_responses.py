@@ -94,8 +94,8 @@ def test_enter_in_a_field_starts_no_run(phone, app):
         phone.get_by_label("Finish by").press(keys)
     expect(phone.locator("form.spec")).to_contain_text("A run spends up to $15.00")
     phone.goto(f"{app.url}/specs/{weekly['id']}")
-    phone.get_by_label("Repeat").fill("")
-    phone.get_by_label("Repeat").press("Enter")
+    phone.get_by_label("Repeat").select_option("Never")
+    phone.get_by_label("Finish by").press("Enter")
     expect(phone.get_by_text("Saved.")).to_be_visible()
     assert (app.json("repeat"), app.json("list")) == ([], [])
 
