@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 
 from agentdesk.harness import events as ev
 from runs.models import OPEN, Event, InboxMessage, Run, Status, transitions
@@ -12,7 +12,7 @@ from runs.models.review import Decision
 from .questions import Question
 
 MAX_OPEN = 50
-MAX_TO_REVIEW = 20
+MAX_TO_REVIEW = 10
 MAX_DONE = 5
 MAX_COUNTED = 100  # counting thousands would cost more than the rest of the page
 RECENT = timedelta(hours=24)
@@ -46,11 +46,11 @@ class Inbox:
     to_review: list[Run]
     verified: int  # how many of the counted runs to review are verified
     done: list[Run]  # decided, or cancelled without work, in the last day
-    counts: dict[str, int]  # of each list before it was cut, up to MAX_COUNTED
+    counts: dict[str, int]  # of each list before it was cut
 
 
 def rows() -> QuerySet[Run]:
-    return transitions.with_decisions(Run.objects.select_related("project").defer("frozen", "project__notes"))
+    return Run.objects.select_related("project").defer("frozen", "project__notes")
 
 
 def to_review(runs: QuerySet[Run]) -> QuerySet[Run]:
@@ -61,29 +61,39 @@ def to_review(runs: QuerySet[Run]) -> QuerySet[Run]:
 def inbox(now: datetime) -> Inbox:
     last_day = (now - RECENT, now + RECENT)  # closed, so that SQLite takes the index
     recent = Run.objects.filter(ended__range=last_day)
-    asking = rows().filter(status=Status.WAITING)
+    open_runs = dict(Run.objects.filter(status__in=OPEN).values_list("status").annotate(count=Count("pk")))
     # One pass finds both the rows and their count, since it may have to pass over every decided run.
     statuses = dict(newest(to_review(Run.objects.all())).values_list("pk", "status")[:MAX_COUNTED])
-    # A decision's claim is renewed while it is carried out, so `free_at` is close to the time at which it was made.
-    decided = Decision.objects.filter(stage=Decision.Stage.DONE, ended=F("run__ended"), free_at__range=last_day)
-    done = [
-        *decided.order_by("-pk").values_list("run", flat=True)[:MAX_DONE],
-        *newest(recent.filter(CANCELLED_WITHOUT_WORK)).values_list("pk", flat=True)[:MAX_DONE],
-    ]
-    shown = rows().in_bulk([*(waiting := list(statuses)[:MAX_TO_REVIEW]), *done])
+    waiting = list(statuses)[:MAX_TO_REVIEW]
+    cancelled = newest(recent.filter(CANCELLED_WITHOUT_WORK)).values_list("pk", flat=True)[:MAX_DONE]
+    done = [*decided_since(now - RECENT), *cancelled]
+    shown = transitions.with_decisions(rows()).in_bulk(waiting + done)
     return Inbox(
-        asking=[(run, question(run.asked)) for run in asking.annotate(asked=last("asked")).order_by("pk")[:MAX_OPEN]],
-        hosts=refused_hosts(Run.objects.filter(Q(status__in=OPEN) | Q(pk__in=transitions.undecided(recent)))),
-        running=running(),
+        asking=asking() if Status.WAITING in open_runs else [],
+        hosts=refused_hosts(Run.objects.filter(Q(status__in=OPEN) | Q(ended__range=last_day))),
+        running=running() if Status.RUNNING in open_runs else [],
         to_review=[shown[pk] for pk in waiting if pk in shown],
         verified=sum(status == Status.VERIFIED for status in statuses.values()),
         done=[shown[pk] for pk in dict.fromkeys(done) if pk in shown][:MAX_DONE],
-        counts={"asking": asking.values("pk")[:MAX_COUNTED].count(), "to_review": len(statuses)},
+        counts={"asking": open_runs.get(Status.WAITING, 0), "to_review": len(statuses)},
     )
+
+
+def decided_since(moment: datetime) -> list[int]:
+    """A decision's claim is renewed while it is carried out, so `free_at` is close to the time when it was made."""
+    latest = Decision.objects.filter(stage=Decision.Stage.DONE, ended=F("run__ended")).order_by("-pk")
+    return [run for run, made in latest.values_list("run", "free_at")[:MAX_DONE] if made >= moment]
+
+
+def asking() -> list[tuple[Run, str]]:
+    runs = rows().filter(status=Status.WAITING).annotate(asked=last("asked")).order_by("pk")
+    return [(run, question(run.asked)) for run in runs[:MAX_OPEN]]
 
 
 def refused_hosts(runs: QuerySet[Run]) -> list[tuple[Run, Question]]:
     asked = list(Event.objects.filter(ABOUT_A_HOST, run__in=runs.values("pk"), kind="asked").order_by())
+    if not asked:
+        return []
     messages = InboxMessage.objects.filter(run__in={row.run_id for row in asked}, fields__has_key="question")
     answered = {(run, fields["question"]) for run, fields in messages.values_list("run", "fields")}
     unanswered = [
@@ -91,8 +101,8 @@ def refused_hosts(runs: QuerySet[Run]) -> list[tuple[Run, Question]]:
         for row in sorted(asked, key=lambda row: (-row.run_id, row.seq))
         if isinstance(row.event, ev.QuestionAsked) and (row.run_id, row.event.call) not in answered
     ][:MAX_HOSTS]
-    askers = rows().in_bulk({run for run, _ in unanswered})
-    return [(askers[run], question) for run, question in unanswered]
+    askers = transitions.with_decisions(rows()).in_bulk({run for run, _ in unanswered})
+    return [(askers[run], question) for run, question in unanswered if not askers[run].decision]
 
 
 def newest(runs: QuerySet[Run]) -> QuerySet[Run]:

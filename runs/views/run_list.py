@@ -4,12 +4,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from runs.models import OPEN, Project, Status
+from runs.models import OPEN, Project, Status, transitions
 from runs.report import home
 
 from . import live
 
 PAGE = 30
+MAX_COMPACT = 20
 MAX_SEARCH = 200
 UNDECIDED = "undecided"
 
@@ -18,7 +19,7 @@ UNDECIDED = "undecided"
 def page(request: HttpRequest) -> HttpResponse:
     words, status = request.GET.get("q", "").replace("\0", "").strip()[:MAX_SEARCH], request.GET.get("status", "")
     project, before = (live.number(request.GET.get(name, "")) for name in ("project", "before"))
-    runs = home.rows().order_by("-pk")
+    runs = transitions.with_decisions(home.rows()).order_by("-pk")
     if words:
         runs = runs.filter(title__icontains=words)
     if project:
@@ -42,8 +43,8 @@ def page(request: HttpRequest) -> HttpResponse:
 @require_safe
 def compact(request: HttpRequest) -> HttpResponse:
     groups = (
-        ("Open", home.rows().filter(status__in=OPEN).order_by("-status", "position", "pk")[: home.MAX_TO_REVIEW]),
-        ("To review", home.newest(home.to_review(home.rows()))[: home.MAX_TO_REVIEW]),
+        ("Open", home.rows().filter(status__in=OPEN).order_by("-status", "position", "pk")[:MAX_COMPACT]),
+        ("To review", home.newest(home.to_review(home.rows()))[:MAX_COMPACT]),
     )
     current = live.number(request.GET.get("current", ""))
     return render(request, "runs/compact.html", {"groups": groups, "current": current})

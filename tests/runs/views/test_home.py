@@ -84,6 +84,9 @@ def test_only_a_finished_decision_or_a_cancel_without_work_takes_a_run_off_the_l
     decide(refused, "accept", "refused")
     found = inbox(now)
     assert (found.to_review, found.done) == ([with_work, refused, approved], [without_work])
+    assert "Merge all verified" not in user.get("/").text
+    copies(run, status="verified", ended=now)
+    assert "Merge all verified" in user.get("/").text
     beside = user.get("/runs/compact", {"current": refused.pk}).text
     assert f'/runs/{refused.pk}" aria-current' in beside and f'/runs/{without_work.pk}"' not in beside
 
