@@ -1,53 +1,103 @@
 // Comments on a diff's lines. The list of drafts is the server's, and the notes under the lines are copies of it.
 
 const review = document.getElementById("review");
-const ROW = ".code > div:has(> button)";
+const { commit, comments: address } = review.dataset;
+const ROW = ".code div:has(> button)";
+const TYPED = `typed-comments:${address}`;
 
-function place(row) {
-  const removed = Number(row.classList.contains("removed"));
-  return { file: row.parentElement.dataset.file, line: row.firstElementChild.textContent, removed };
+// A line's place is its file, its number, and whether it was removed.
+const placeOf = (row) => [row.closest(".code").dataset.file, row.firstElementChild.textContent, Number(row.matches(".removed"))].join(":");
+
+function fields(key) {
+  const [commit, file, line, removed] = key.split(":");
+  return { commit, file, line, removed };
 }
 
 function drafts() {
-  const rows = review.querySelectorAll(`#drafts [data-commit="${review.dataset.commit}"]`);
+  const rows = review.querySelectorAll(`#drafts [data-commit="${commit}"]`);
   return new Map([...rows].map((row) => [row.dataset.at, row.querySelector("p").textContent]));
 }
 
-const draftOf = (row, all) => all.get(Object.values(place(row)).join(":"));
+// Comments that are not saved yet outlast a reload.
+const typed = JSON.parse(sessionStorage.getItem(TYPED) ?? "{}");
+const keyOf = (row) => `${commit}:${placeOf(row)}`;
 
-function showNotes() {
+function remember(key, text) {
+  if (text) typed[key] = text;
+  else delete typed[key];
+  sessionStorage.setItem(TYPED, JSON.stringify(typed));
+}
+
+function showComments() {
   review.querySelectorAll(".remarked").forEach((note) => note.remove());
-  const all = drafts();
-  for (const row of all.size ? review.querySelectorAll(ROW) : []) {
-    const textContent = draftOf(row, all);
+  const saved = drafts();
+  const unsaved = new Set(Object.keys(typed));
+  review.querySelectorAll(".comment").forEach((form) => unsaved.delete(keyOf(form.closest(ROW))));
+  for (const row of saved.size || unsaved.size ? review.querySelectorAll(ROW) : []) {
+    const textContent = saved.get(placeOf(row));
     if (textContent) row.append(Object.assign(document.createElement("p"), { className: "remarked", textContent }));
+    if (unsaved.delete(keyOf(row))) addForm(row);
   }
 }
 
-function openForm(row) {
-  if (!row.querySelector("form")) {
-    const form = document.getElementById("comment-form").content.firstElementChild.cloneNode(true);
-    form.setAttribute("hx-vals", JSON.stringify({ ...place(row), commit: review.dataset.commit }));
-    form.elements.text.value = draftOf(row, drafts()) ?? "";
-    row.append(form);
-    htmx.process(form);
-  }
-  row.querySelector("textarea").focus();
+function addForm(row) {
+  const form = document.getElementById("comment-form").content.firstElementChild.cloneNode(true);
+  form.setAttribute("hx-vals", JSON.stringify(fields(keyOf(row))));
+  form.elements.text.value = typed[keyOf(row)] ?? drafts().get(placeOf(row)) ?? "";
+  row.append(form);
+  htmx.process(form);
+  return form;
 }
 
 function closeForm(form) {
-  form.closest(ROW).firstElementChild.focus({ preventScroll: true });
+  const row = form.closest(ROW);
+  remember(keyOf(row), "");
+  if (form.matches(":focus-within")) row.firstElementChild.focus({ preventScroll: true });
   form.remove();
 }
 
 review.addEventListener("click", ({ target }) => {
   const row = target.closest(ROW);
   const selecting = !getSelection().isCollapsed && !target.closest("button");
-  if (row && !selecting && !target.closest("form")) openForm(row);
+  if (row && !selecting && !target.closest("form")) (row.querySelector("form") ?? addForm(row)).elements.text.focus();
 });
-review.addEventListener("reset", ({ target }) => closeForm(target));
-review.addEventListener("htmx:afterRequest", ({ target, detail }) => {
-  if (target.matches(".comment") && detail.xhr.status === 200) closeForm(target);
+// If the box lost the focus, the bar at the bottom would come back and could take the tap.
+review.addEventListener("mousedown", (event) => event.target.closest(".comment button") && event.preventDefault());
+review.addEventListener("input", ({ target }) => target.closest(".comment") && remember(keyOf(target.closest(ROW)), target.value));
+review.addEventListener("reset", ({ target }) => target.matches(".comment") && closeForm(target));
+review.addEventListener("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {
+  if (!target.matches(".comment") || xhr.status !== 200) return;
+  if (requestConfig.formData.get("text") === target.elements.text.value) closeForm(target); // unless more was typed meanwhile
 });
-review.addEventListener("htmx:load", showNotes);
-showNotes();
+
+// Sending or deciding would leave behind a comment that is still being written.
+review.addEventListener("htmx:confirm", (event) => {
+  const { elt, verb } = event.detail;
+  const box = [...review.querySelectorAll(".comment textarea")].find((one) => keyOf(one.closest(ROW)) in typed);
+  if (!box || verb !== "post" || !elt.closest(".deciding") || elt.name === "delete") return;
+  event.preventDefault();
+  box.closest("details")?.setAttribute("open", "");
+  box.focus();
+  document.dispatchEvent(new CustomEvent("toast", { detail: { text: "Save or cancel this comment first." } }));
+});
+
+// The lines of an earlier diff are no longer on the page, so what was typed on them is saved as drafts.
+async function saveEarlierComments() {
+  const headers = JSON.parse(review.getAttribute("hx-headers"));
+  for (const [key, text] of Object.entries(typed).filter(([key]) => fields(key).commit !== commit)) {
+    const reply = await fetch(address, { method: "POST", headers, body: new URLSearchParams({ ...fields(key), text }) });
+    if (!reply.ok) continue;
+    remember(key, "");
+    htmx.swap("#drafts", await reply.text(), { swapStyle: "none" });
+  }
+}
+
+const split = document.getElementById("side-by-side");
+if (split) {
+  split.checked = !localStorage.getItem("unified-diff");
+  split.addEventListener("change", () => localStorage.setItem("unified-diff", split.checked ? "" : "on"));
+}
+
+review.addEventListener("htmx:load", showComments);
+showComments();
+saveEarlierComments();

@@ -1,6 +1,7 @@
 """Cleans, cuts and pluralises text, so that it is safe to store, show and send."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # Terminal escapes: control sequences, then titles and links (which end in BEL or ST), then the short escapes.
@@ -76,3 +77,9 @@ def splice(head: str, missing: int, tail: str, limit: int, note: str = "") -> st
         tail = tail[start:]
     gap = "" if head.endswith("\n") else "\n"
     return head + gap + marker(total - len(head) - len(tail)) + tail
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """Counts the characters, or the words, that both begin with."""
+    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -8,7 +8,8 @@ from agentdesk.harness.errors import UserError
 from runs import bus
 from runs.models import Run, Status, transitions
 from runs.report import report
-from runs.report.markdown import fenced, flat, indented
+from runs.report.escaping import fenced, flat
+from runs.report.markdown import indented
 
 from .queueing import announce, create_run, store
 

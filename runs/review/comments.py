@@ -20,12 +20,13 @@ def write(run: Run, commit: str, file: int, line: int, removed: bool, text: str)
     text = text.strip().replace("\r\n", "\n")
     if not text or "\0" in text:
         raise UserError("A comment is some plain text.")
-    changes = reading.changes(run, commit)
-    lines = reading.lines(run, commit, changes[file]) if file < len(changes) else []
+    change = reading.changes(run, commit).get(file)
+    lines = reading.lines(run, commit, change) if change else []
     found = next((one for one in lines if one.number == line > 0 and (one.kind == "removed") == removed), None)
-    if not found:
+    if not change or not found:
         raise UserError("That line is not in the diff. Reload the page.")
-    words = {"path": readable(changes[file].path), "quote": found.text.strip()[:MAX_QUOTE], "text": text}
+    path = change.old_path if removed and change.old_path else change.path
+    words = {"path": readable(path), "quote": found.text.strip()[:MAX_QUOTE], "text": text}
     with transaction.atomic():
         Run.objects.select_for_update().get(pk=run.pk)
         run.comments.update_or_create(commit=commit, file=file, line=line, removed=removed, defaults=words)

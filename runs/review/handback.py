@@ -9,7 +9,7 @@ from runs.execution import run_config
 from runs.models import Run, transitions
 from runs.models.review import Decision
 from runs.report import report
-from runs.report.markdown import fenced
+from runs.report.escaping import fenced
 
 from . import comments, decisions, lineage, merging
 

@@ -13,7 +13,7 @@ from agentdesk.harness.verify.changed_tests import unconfirmed
 from agentdesk.harness.verify.tampering.files import masks
 from agentdesk.harness.verify.test_changes import survey
 from agentdesk.harness.verify.work import Work
-from agentdesk.harness.workspace import readable
+from agentdesk.harness.workspace import readable, renames
 
 from .branch import Branch
 
@@ -42,7 +42,10 @@ def deliver(ctx: RunContext, stopped: ev.Stopped) -> ev.RunEnded:
         work = Work(ctx.store, ctx.workspace.base, commit, ctx.spec, baseline.checks if baseline else ())
         if ended.status not in JUDGED:
             ended = replace(ended, findings=(*ended.findings, *masks(work)))
-        files = tuple(ev.FileChange(readable(c.path), c.status, c.added, c.removed) for c in work.changes)
+        changes = renames.follow(ctx.store, work.base, commit, work.changes).values()
+        files = tuple(
+            ev.FileChange(readable(c.path), c.status, c.added, c.removed, readable(c.old_path)) for c in changes
+        )
         ended = replace(ended, commit=commit, files=files)
         if theirs and commit == theirs.commit:  # The repo has this branch already, and it is not ours to write.
             return replace(ended, branch=theirs.name)

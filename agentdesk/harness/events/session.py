@@ -47,6 +47,7 @@ class FileChange(Struct, frozen=True):
     status: str
     added: int
     removed: int
+    old_path: str = ""  # if it was renamed
 
 
 class RunEnded(Event, frozen=True, tag="ended"):

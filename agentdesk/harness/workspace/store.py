@@ -36,7 +36,7 @@ LISTED = re.compile(r"(\d{6}) \w+ (\w+)\t([^\0]*)\0")
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
 PROMISED = ("+refs/heads/*:refs/source/promised/heads/*", "+refs/tags/*:refs/source/promised/tags/*")
 DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
-Status = Literal["added", "modified", "deleted"]
+Status = Literal["added", "modified", "deleted", "renamed"]
 STATUSES: dict[str, Status] = {"A": "added", "D": "deleted"}
 
 
@@ -59,6 +59,7 @@ class Change:
     size: int
     binary: bool
     blob: str = field(default="", compare=False)  # empty if the path is now gone, or a submodule
+    old_path: str = ""  # only `renames.follow` finds renames
 
 
 class Entry(NamedTuple):

@@ -116,7 +116,7 @@ def test_the_web_host_shows_accepts_and_chains_on_work_that_was_done_elsewhere(s
     scenario.work()
     assert scenario.changed() == ["answer.txt", "next.txt"]
     on("d")
-    assert [change.path for change in reading.changes(first, first.commit)] == ["answer.txt"]
+    assert [change.path for change in reading.changes(first, first.commit).values()] == ["answer.txt"]
     on("a")
     git(scenario.repo, "checkout", "-q", "--detach")
     decisions.decide(first, "accept", first.commit)

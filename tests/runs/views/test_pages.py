@@ -13,6 +13,7 @@ from agentdesk.harness.events.results import Check
 from agentdesk.harness.events.usage import Usage
 from runs.models import Run
 from runs.report import hunks
+from runs.report.highlight import highlight
 from runs.review import reading
 from runs.views import diff, timeline
 from support.repos import commit
@@ -138,7 +139,7 @@ def test_a_huge_diff_comes_a_piece_at_a_time(user, run, change):
 def test_highlighting_changes_no_line(rows, path):
     lines = hunks.parse("@@ -1 +1 @@\n" + "".join(f"{sign}{text}\n" for sign, text in rows))
     assert len(lines) == len(rows) + 1
-    marked = hunks.highlight(lines, path)
+    marked = highlight(lines, path)
     assert [plain(line.text) if hasattr(line.text, "__html__") else line.text for line in marked] == [
         line.text for line in lines
     ]

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from agentdesk.harness.text import shared_start
+
 MAX_LINES = 12
 MAX_WIDTH = 200
 # A word of a key that is neither an attribute nor a keyword argument.
@@ -122,8 +124,15 @@ def contrasted(before: list[str], after: list[str]) -> tuple[str, str]:
     common = set(before) & set(after)
     if max(len(before), len(after)) > MAX_LINES and set(before) != set(after):
         before, after = ([line for line in lines if line not in common] for lines in (before, after))
-    return bounded(before), bounded(after)
+    return bounded(before, after), bounded(after, before)
 
 
-def bounded(lines: Sequence[str]) -> str:
-    return "\n".join([line.strip()[:MAX_WIDTH] for line in lines[:MAX_LINES]] + ["…"] * (len(lines) > MAX_LINES))
+def bounded(lines: Sequence[str], others: Sequence[str] = ()) -> str:
+    """A long line is cut, but keeps the part where it first differs from the most similar of `others`."""
+    kept = []
+    for line in map(str.strip, lines[:MAX_LINES]):
+        shared = max((shared_start(line, one.strip()) for one in others[:MAX_LINES]), default=0)
+        start = max(shared - MAX_WIDTH // 4, MAX_WIDTH)
+        rest = line[start : start + MAX_WIDTH] if shared > MAX_WIDTH * 3 // 4 else ""
+        kept.append(line[:MAX_WIDTH] + " … " * (bool(rest) and start > MAX_WIDTH) + rest)
+    return "\n".join(kept + ["…"] * (len(lines) > MAX_LINES))
