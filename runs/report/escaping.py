@@ -75,7 +75,8 @@ def spans(parent: SyntaxTreeNode) -> Iterator[Span]:
                 stars: Span = ("emphasis", "*" * len(node.markup))
                 yield from (stars, *spans(node), stars)
             case "link" if node.markup != "autolink":
-                yield from (*spans(node), ("text", " ("), ("code", str(node.attrs["href"])), ("text", ")"))
+                address: list[Span] = [("text", " ("), ("code", str(node.attrs["href"])), ("text", ")")]
+                yield from (*spans(node), *address)
             case "image":
                 yield "code", f"![{node.content}]({node.attrs['src']})"
             case "softbreak" | "hardbreak":

@@ -242,7 +242,12 @@ def left(report: Report) -> Iterator[Entry]:
 def files(report: Report) -> tuple[Entry, ...]:
     changes = report.ending.files if report.ending else ()
     entries = [
-        Entry(f"{one.status.capitalize()}, +{one.added} −{one.removed}", name=one.path, path=one.path)
+        Entry(
+            f"{one.status.capitalize()}, +{one.added} −{one.removed}",
+            one.old_path and f"from `{one.old_path}`",
+            one.path,
+            path=one.path,
+        )
         for one in changes[:MAX_LISTED]
     ]
     return listed(entries, len(changes))

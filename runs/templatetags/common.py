@@ -1,6 +1,5 @@
 """Tags and filters that every template has."""
 
-import textwrap
 import zlib
 from datetime import UTC, datetime
 from functools import cache
@@ -17,6 +16,7 @@ from agentdesk.harness.workspace import readable, without_credentials
 from runs.maintenance import full_disk
 from runs.models import Preferences, Run, Status
 from runs.report import hunks, terminal
+from runs.report.highlight import highlight
 from runs.report.sections import policy_label
 from runs.review.choices import Choices
 
@@ -68,7 +68,7 @@ def icon(name: str) -> SafeString:
 
 @register.inclusion_tag("parts/hunks.html")
 def patch(text: str, path: str) -> dict[str, list[hunks.Line]]:
-    return {"lines": hunks.highlight(hunks.parse(text), path)}
+    return {"lines": highlight(hunks.parse(text), path)}
 
 
 @register.filter
@@ -119,8 +119,3 @@ def status_label(status: str) -> str:
 @register.filter
 def after(things: list[object], count: int) -> list[object]:
     return things[count:]
-
-
-@register.filter
-def snippet(code: str) -> str:
-    return "\n".join(map(hunks.visible, textwrap.dedent(code).strip("\n").split("\n")))

@@ -32,7 +32,7 @@ def context(report: Report) -> dict[str, Any]:
         "next_step": sections.next_step(report),
         "can_hand_over": sections.can_hand_over(report),
         "usd_left": limits.usd_left(report),
-        "in_diff": {file.path for file in report.ending.files},
+        "in_diff": {path for file in report.ending.files for path in (file.path, file.old_path) if path},
     }
 
 
