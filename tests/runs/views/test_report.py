@@ -164,7 +164,7 @@ def test_no_text_becomes_markup_in_the_export(run):
             changed_tests=(evidence.ChangedTest(text, "edited", text, 1, text, text, text),),
             followups=(text,),
         )
-        ending = ev.RunEnded("needs_review", text, " ".join(text.split()))
+        ending = ev.RunEnded("needs_review", text)  # The summary is Markdown, and test_export.py covers it.
         tokens = parser.parse(as_markdown(Report(run, ending=ending, judged=judged)))
         spans = [span for token in tokens for span in token.children or ()]
         assert not any(mark in span.content for span in spans if span.type == "text" for mark in ("@", "://", "#"))
