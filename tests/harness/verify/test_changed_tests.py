@@ -2,6 +2,8 @@
 
 import pytest
 
+from agentdesk.harness.verify.test_changes.reader import read_units
+from agentdesk.harness.verify.test_changes.units import loses
 from runs.review.reading import flags
 from support.referee import call, say
 from support.scenario import done, give_up, replies, spec
@@ -45,6 +47,29 @@ def test_each_changed_row_counts_once(scenario):
         ("[1-1-0]", "fails"),
         ("[2-1-1]", "fails"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_loss"),
+    [
+        ("A", "A + B", False),
+        ("A + B", "A + C + B", False),
+        ("[1]", "[1] + A", False),
+        ("A + [1]", "A + [1, 2]", False),
+        ("A", "B", True),
+        ("A + B", "A", True),
+        ("A + B", "A + C", True),
+        ("A + [1]", "A + [2]", True),
+        ("A + B", "A + B[:1]", True),
+        ("A + B", "A + B * 0", True),
+        ("A", "A and B", True),
+        ("A", "[A]", True),
+        ("A, indirect=B", "A, indirect=B + C", True),
+    ],
+)
+def test_a_sum_of_tables_may_only_grow(old, new, is_loss):
+    before, after = (read_units("test_calc.py", TABLE.replace("ROWS", cases))["test_rows",] for cases in (old, new))
+    assert loses(before, after) == is_loss
 
 
 def test_an_inherited_test_counts_once(scenario):

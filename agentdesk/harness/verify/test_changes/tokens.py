@@ -39,6 +39,9 @@ class Tokens:
             self.words.append(node.text().lower().replace("_", ""))
         elif kind in TABLES and (self.has_table or is_go_table(node)):
             self.rows.update(map(normalized_row, syntax.children(node)))
+        elif self.has_table and (tables := joined_tables(node)):
+            self.rows.update(f"* {table.text()}" for table in tables if table.kind() == "identifier")
+            self.rows.update(normalized_row(row) for table in tables for row in syntax.children(table))
         elif node.is_leaf():
             self.words += [] if node.text() in LAYOUT else [node.text()]
         else:
@@ -52,6 +55,20 @@ class Tokens:
 def is_go_table(node: SgNode) -> bool:
     """Says whether a literal holds only records, which are cases wherever it stands."""
     return node.kind() == "literal_value" and {row.kind() for row in syntax.parts(node)} == {"literal_value"}
+
+
+def joined_tables(node: SgNode) -> list[SgNode]:
+    """Returns the terms of `parametrize`'s cases, if they are a sum of names and lists. One more only adds cases."""
+    arguments = node.parent()
+    if not arguments or arguments.kind() != "argument_list" or syntax.callee(node.ancestors()[1]) != "parametrize":
+        return []
+    if syntax.part(arguments, 1).range() != node.range():
+        return []
+    terms = []
+    while node.kind() == "binary_operator" and syntax.field(node, "operator").text() == "+":
+        terms.append(syntax.field(node, "right"))
+        node = syntax.field(node, "left")
+    return [*terms, node] if all(term.kind() in ("identifier", "list") for term in [*terms, node]) else []
 
 
 def significant(node: SgNode) -> list[SgNode]:
