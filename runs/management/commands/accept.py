@@ -22,5 +22,5 @@ class Command(DecisionCommand):
         made = super().settle(run, seen, options)
         if options["hand_back"] and made.stage == Decision.Stage.CLASHED:
             handback.hand_back(run, seen)
-            return run.decisions.get(ended=run.ended)
+            return run.decisions.get(ended=made.ended)
         return made
