@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from agentdesk.harness.errors import UserError
+
 DONE = re.compile(r"done\s+(means|when)|definition\s+of\s+done|acceptance\s+criteria", re.IGNORECASE)
 STOP = re.compile(r"stop\s+(and|&)\s+ask", re.IGNORECASE)
 # A section's name on a line of its own, however it is decorated, or ahead of a colon and its only item.
@@ -47,15 +49,18 @@ def outline(text: str) -> Outline:
 
 def normalized(text: str) -> str:
     """Turns bare section labels into headings, and word-processor bullets into Markdown's."""
-    lines, fenced = [], False
+    lines, fenced, hides_done = [], False, False
     for line in text.splitlines():
         fenced ^= bool(re.fullmatch(r"\s*(?:[-*+] |\d+[.)] )?(```[^`]*|~~~.*)", line))
+        hides_done = fenced and (hides_done or bool(LABEL.fullmatch(line.rstrip()) and DONE.search(line)))
         label = None if fenced or re.match(r"\s*\* ", line) else LABEL.fullmatch(line.rstrip())
         if label:
             level = min(len(line.lstrip()) - len(line.lstrip().lstrip("#")), 6) or 6
             lines += [f"{'#' * level} {label['name']}", *([f"- {label['rest']}"] if label["rest"] else [])]
         else:
             lines.append(line if fenced else BULLET.sub(r"\1- ", line))
+    if hides_done:
+        raise UserError('A code block is never closed, so "Done means" is inside it. End the block with ```.')
     return "\n".join(lines)
 
 

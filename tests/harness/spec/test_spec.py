@@ -187,3 +187,11 @@ def test_any_text_is_a_spec_or_a_problem(text):
         assert parse(text).text in text
     except UserError as problem:
         assert str(problem)
+
+
+def test_a_code_block_that_is_never_closed_does_not_hide_the_checks():
+    opened, done = "Fix it.\n\n```\nTraceback\n", "\n## Done means\n\n- `pytest`\n"
+    with pytest.raises(UserError, match="never closed"):
+        parse(opened + done)
+    assert parse(f"{opened}```\n{done}").checks == ("pytest",)
+    assert parse(f"{opened}{done}```\n").checks == parse(opened).checks == ()
