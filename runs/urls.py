@@ -54,7 +54,6 @@ urlpatterns = [
     path("runs/<int:pk>/events", run.earlier, name="run-events"),
     path("runs/<int:pk>/events/<int:seq>", run.event, name="run-event"),
     path("runs/<int:pk>/search", run.matches, name="run-search"),
-    path("runs/<int:pk>/nearby", run.nearby, name="run-nearby"),
     path("runs/<int:pk>/chart", run.plot, name="run-chart"),
     path("runs/<int:pk>/reply", run.reply, name="run-reply"),
     path("runs/<int:pk>/cancel", run.cancel, name="run-cancel"),

@@ -40,7 +40,6 @@ LIVE_PARTS = tuple(
     )
 )
 MAX_CATCH_UP = 2000  # events; a browser that is further behind gets the latest page instead
-NEARBY = 12  # runs on each side of this one, in the list beside it
 
 
 def find(pk: int | None) -> Run:
@@ -66,12 +65,11 @@ def progress(found: Report, unread: list[InboxMessage]) -> dict[str, Any]:
         found.todo = checkpoints.todo_at(run, going_back)
     lacks_worker = activity.lacks_worker(run)
     is_working = run.status == Status.RUNNING and not lacks_worker and not disk_wait(run)
-    left = (item.text for status in ("in_progress", "pending") for item in found.todo if item.status == status)
     return {
         "activity": activity.of(run) if is_working else None,
         "lacks_worker": lacks_worker,
         "going_back": going_back,
-        "current_item": next(left, ""),
+        "current_item": home.Progress(run, found.todo, found.limits.usd).doing,
     }
 
 
@@ -148,14 +146,6 @@ def searched(request: HttpRequest, run: Run) -> dict[str, Any]:
     found = search.find(run, words, only, before)
     count = live.number(request.GET.get("had", "")) + found.count
     return {"run": run, "words": words, "only": only, "found": found, "count": count, "goes_on": count < timeline.PAGE}
-
-
-@require_safe
-def nearby(request: HttpRequest, pk: int) -> HttpResponse:
-    """Lists the runs around this one, newest first."""
-    newer = home.rows().filter(pk__gt=pk).order_by("pk")[:NEARBY]
-    older = home.rows().filter(pk__lte=pk).order_by("-pk")[: NEARBY + 1]
-    return render(request, "runs/nearby.html", {"runs": [*reversed(newer), *older]})
 
 
 @require_safe
