@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from runs import maintenance
-from runs.actions.schedules import words
 from runs.models import Preferences, Run, Spec, Status
 from runs.models.notify import Channel
 from runs.projects import provider
@@ -39,7 +38,7 @@ class Entry:
 class Plan:
     entries: list[Entry]
     count: int  # of the whole queue
-    schedules: list[tuple[Spec, str]]  # with its times in words
+    schedules: list[Spec]
     cap: float | None
     spent: float  # in the night in which the first run starts
     wanted: float  # the sum of the limits of that night's runs
@@ -58,10 +57,10 @@ def plan(preferences: Preferences, now: datetime) -> Plan | None:
     runs = runs.defer("after__frozen", "project__notes", "preflight__baselined").order_by("position", "pk")
     starts = in_order(list(runs[:MAX_SHOWN]), now)
     specs = Spec.objects.filter(next_at__isnull=False).select_related("project").defer("text", "project__notes")
-    schedules = [(spec, words(spec.cron)) for spec in specs.order_by("next_at")[:MAX_SHOWN]]
+    schedules = list(specs.order_by("next_at")[:MAX_SHOWN])
     if not starts and not schedules:
         return None
-    first = max(now, min([*starts.values(), *(spec.next_at or now for spec, _ in schedules)]))
+    first = max(now, min([*starts.values(), *(spec.next_at or now for spec in schedules)]))
     night_ends = preferences.calendar.next_night(first)
     return Plan(
         entries=entries(starts, admission.QueueState(preferences, now)),
