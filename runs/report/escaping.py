@@ -81,8 +81,10 @@ def spans(parent: SyntaxTreeNode) -> Iterator[Span]:
                 yield "code", f"![{node.content}]({node.attrs['src']})"
             case "softbreak" | "hardbreak":
                 yield "text", " "
+            case "text":
+                yield "text", node.content
             case _:
-                yield from spans(node) if node.children else [("text", node.content)]
+                yield from spans(node)
 
 
 def inline(text: str) -> str:
