@@ -27,8 +27,10 @@ def run_line(run: Run) -> str:
 
 def timing(run: Run, calendar: Calendar) -> str:
     chain = f", after #{run.after_id}" if run.after_id and not run.base else ""
-    start = run.wake_at and f"{'Goes on' if run.has_begun else 'Starts'} {calendar.words(run.wake_at)}{chain}."
-    return " ".join(filter(None, [start, run.finish_by and f"Finishes by {calendar.words(run.finish_by)}."]))
+    verb = "Goes on" if run.has_begun else "Starts"
+    start = f"{verb} {calendar.words(run.wake_at)}{chain}." if run.wake_at else ""
+    finish = f"Finishes by {calendar.words(run.finish_by)}." if run.finish_by else ""
+    return f"{start} {finish}".strip()
 
 
 def queue_line(run: Run, preferences: Preferences) -> str:
