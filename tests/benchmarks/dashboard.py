@@ -172,7 +172,7 @@ async def time_streams(server, cookie, run):
     before = cpu_ms(web := web_process(server))
     for n in range(SAMPLES):
         await asyncio.sleep(0.1)
-        await asyncio.to_thread(append, run, [ev.Message(f"Message {n}.")])
+        await asyncio.to_thread(append, run, [ev.Message(f"Message {n}.", inbox_id=n + 1)])
         started = time.perf_counter()
         bus.publish(run.pk)
         arrivals = await asyncio.gather(*(arrival(reader, f"Message {n}.") for reader, _ in streams))
