@@ -10,10 +10,12 @@ search.addEventListener("htmx:beforeRequest", () => {
 });
 
 nearby.addEventListener("htmx:afterSwap", () => current()?.scrollIntoView({ block: "nearest" }), { once: true });
-setInterval(() => {
+function refresh() {
   const isSeen = nearby.checkVisibility() && !document.hidden;
   if (isSeen && !nearby.matches(":focus-within, .offline *")) htmx.trigger(nearby, "stale");
-}, REFRESH_MS);
+}
+setInterval(refresh, REFRESH_MS);
+new MutationObserver(refresh).observe(document.getElementById("state"), { attributeFilter: ["data-status"] });
 
 function merge() {
   const button = document.querySelector('[data-key="m"]:not(:disabled)');
