@@ -2,6 +2,8 @@
 
 const RETRY_MS = 2000;
 const SILENCE_MS = 6000; // the server speaks at least every two seconds
+const PROBE_MS = 1000;
+const CONNECTIONS = 6; // that a browser keeps to one host
 const REDRAW_MS = 5000;
 const TOAST_MS = 4000;
 const READING_MS = 60; // a character
@@ -114,7 +116,7 @@ function follow({ stream, after = "0" }) {
   let source, timer;
   const close = () => (source?.close(), clearTimeout(timer));
   const reopenIn = (ms) => (clearTimeout(timer), (timer = setTimeout(open, ms)));
-  const expectNews = () => (clearTimeout(timer), (timer = setTimeout(lost, SILENCE_MS, 0)));
+  const expectNews = () => (clearTimeout(timer), (timer = setTimeout(wentSilent, SILENCE_MS)));
   const on = (name, handle) =>
     source.addEventListener(name, (event) => {
       expectNews();
@@ -143,6 +145,13 @@ function follow({ stream, after = "0" }) {
       if (source.readyState === EventSource.CLOSED) reloadIfSignedOut();
       lost();
     };
+  }
+
+  // The browser's idle connections died too, and each would swallow an attempt. An aborted request closes one.
+  function wentSilent() {
+    lost(PROBE_MS);
+    const options = { cache: "no-store", signal: AbortSignal.timeout(PROBE_MS / 2) };
+    for (let n = 0; n < CONNECTIONS; n++) fetch("/healthz", options).catch(() => {});
   }
 
   function lost(waitMs = RETRY_MS) {
