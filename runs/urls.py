@@ -81,6 +81,7 @@ urlpatterns = [
     path("settings/key", access.key, name="key"),
     path("settings/devices", access.devices, name="devices"),
     path("settings/devices/<int:pk>/revoke", access.revoke, name="device-revoke"),
+    path("settings/devices/<int:pk>/rename", access.rename, name="device-rename"),
     path("settings/time-zone", access.time_zone, name="time-zone"),
     path("settings/notifications", notifications.page, name="notifications"),
     path("settings/notifications/results", notifications.results, name="notifications-results"),

@@ -32,6 +32,7 @@ class Device(models.Model):
 
     digest = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=300)  # its User-Agent
+    given_name = models.CharField(max_length=100, default="")  # by the user
     created = models.DateTimeField(auto_now_add=True)
     seen = models.DateTimeField()
 
@@ -40,6 +41,8 @@ class Device(models.Model):
 
     @property
     def label(self) -> str:
+        if self.given_name:
+            return self.given_name
         browser = next((name for mark, name in BROWSERS.items() if mark in self.name), self.name[:40] or "A browser")
         return next((f"{browser} on {system}" for system in SYSTEMS if system in self.name), browser)
 

@@ -12,6 +12,7 @@ from runs import bus
 from runs.access import address, pairing
 from runs.actions import preferences
 from runs.models import Device, Preferences
+from runs.models.notify import Channel
 from runs.projects import provider
 
 from . import guards
@@ -81,6 +82,14 @@ def reachable_at(request: HttpRequest) -> str:
 
 def typed_name(request: HttpRequest) -> str:
     return " ".join("".join(filter(str.isprintable, request.POST.get("name", ""))).split())[:MAX_NAME]
+
+
+@require_POST
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    if name := typed_name(request):
+        Device.objects.filter(pk=pk).update(given_name=name)
+        Channel.objects.filter(device=pk).update(label=f"Push to {name}")
+    return redirect("devices")
 
 
 @require_POST

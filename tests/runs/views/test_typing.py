@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from agentdesk.harness.errors import UserError
 from runs.access import pairing
 from runs.actions import preferences, schedules
-from runs.models import Intake, Preferences, Run, Spec
+from runs.models import Device, Intake, Preferences, Run, Spec
 from runs.models.notify import Channel
 from runs.notify import channels
 
@@ -111,9 +111,11 @@ def test_only_our_own_paths_are_returned_to(user, settings, wanted):
     assert user.post("/settings/key", {"key": "made-up-key"}, query_params={"next": wanted}).url == "/settings/key"
 
 
-def test_channels_are_named(user):
+def test_devices_and_channels_are_named(user):
     channels.add_url("json://127.0.0.1:1/")
+    user.post(f"/settings/devices/{Device.objects.get().pk}/rename", {"name": "<Phone>"})
     user.post(f"/settings/notifications/{Channel.objects.get().pk}/rename", {"name": "Bedside"})
+    assert "&lt;Phone&gt;" in user.get("/settings/devices").text
     assert "Bedside" in user.get("/settings/notifications").text
 
 
