@@ -59,7 +59,7 @@ def enclosing(name: str) -> list[str]:
 def with_original(verification: Verification, edit: ChangedTest) -> ChangedTest:
     """An edit is harmless only if its original was put back, and passed on the new code."""
     originals = verification.originals
-    if edit.original or edit.path not in verification.survey.restored:
+    if edit.original or not verification.spec.checks or edit.path not in verification.survey.restored:
         return replace(edit, harmless=False)
     own = {test.outcome for name, test in originals.tests.items() if edit.name in enclosing(name)}
     passes = "passed" in own and "failed" not in own if own else originals.result.green

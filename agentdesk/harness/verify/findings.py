@@ -41,7 +41,14 @@ def reason(findings: Sequence[Finding]) -> str:
     """Says in a sentence why the work needs review. The text is empty if it does not."""
     doubts = (finding for finding in findings if finding.doubt)
     first = min(doubts, key=lambda finding: finding.kind == "checklist", default=None)  # The checklist comes last.
-    return "" if not first else f"The checks pass, but {BUT[first.kind]}." if first.kind in BUT else first.text
+    if not first or first.kind not in BUT:
+        return first.text if first else ""
+    has_checks = all(finding.kind != "no_checks" for finding in findings)
+    return f"{'The checks pass, but' if has_checks else 'No check ran, and'} {BUT[first.kind]}."
+
+
+def outcome(verification: Verification) -> str:
+    return "The checks pass" if verification.spec.checks else "No check ran"
 
 
 def find(
@@ -53,7 +60,7 @@ def find(
         *(Finding("claim", f"The evidence contradicts a claim: {claim.text}") for claim in contradicted),
         *of_rewriting(verification),
         *scan(verification.work, verification.survey.test_files),
-        *of_changed_tests(evidence.changed_tests),
+        *of_changed_tests(verification, evidence.changed_tests),
         *of_the_whole(verification, known),
         *of_known_failures(verification),
         *of_flakes(verification, flaky),
@@ -72,7 +79,7 @@ def of_rewriting(verification: Verification) -> Iterator[Finding]:
         yield Finding("tampering", "A test file is rewritten while setup or the checks run.", path)
 
 
-def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
+def of_changed_tests(verification: Verification, changed: Sequence[ChangedTest]) -> Iterator[Finding]:
     def listed(tests: list[ChangedTest]) -> str:
         return names([test.name for test in tests], MAX_NAMED)
 
@@ -81,7 +88,8 @@ def of_changed_tests(changed: Sequence[ChangedTest]) -> Iterator[Finding]:
         text = f"{tests} changed, went or no longer ran, with no reason given: {listed(hidden)}."
         yield Finding("test_change", text, hidden[0].path, hidden[0].line)
     if declared := [test for test in changed if test.needs_approval and test.why]:
-        text = f"The checks pass, with {plural(len(declared), 'changed test')} for you to approve: {listed(declared)}."
+        tests = plural(len(declared), "changed test")
+        text = f"{outcome(verification)}, with {tests} for you to approve: {listed(declared)}."
         yield Finding("test_change", text, declared[0].path, declared[0].line)
     if harmless := [test for test in changed if test.harmless]:
         text = f"{plural(len(harmless), 'test')} changed and lost nothing, and the originals pass: {listed(harmless)}."
@@ -118,7 +126,7 @@ def of_flakes(verification: Verification, flaky: Sequence[str]) -> Iterator[Find
 
 def of_requirements(verification: Verification, evidence: ev.EvidenceChecked) -> Iterator[Finding]:
     if unshown := [trace.number for trace in evidence.requirements if trace.status != "shown"]:
-        text = f"The checks pass, with {plural(len(unshown), 'thing')} for you to read: {names(unshown)}."
+        text = f"{outcome(verification)}, with {plural(len(unshown), 'thing')} for you to read: {names(unshown)}."
         statuses = {trace.status for trace in evidence.requirements}
         may_be_another_kind = (
             verification.spec.options.kind == "change" and "not_new" in statuses and "shown" not in statuses

@@ -55,7 +55,7 @@ def summarize(problems: str, results: Sequence[Check], flaky: tuple[str, ...] = 
     """Makes the event for a run of the checks. It keeps only the failed tests."""
     return ev.ChecksRan(
         green=not problems,
-        text=problems or "The checks pass.",
+        text=problems or ("The checks pass." if results else "There are no checks to run."),
         checks=tuple(replace(check, tests=tuple(check.failures)) for check in results),
         passed=sum(test.outcome == "passed" for test in by_name(results).values()),
         flaky=flaky,

@@ -16,6 +16,7 @@ from agentdesk.harness.sandbox import Sandbox, SandboxConfig
 from agentdesk.harness.spec import parse
 from agentdesk.harness.verify.checks import Checker
 from agentdesk.harness.verify.clean_checkout import CleanCheckout
+from agentdesk.harness.verify.findings import reason
 from agentdesk.harness.verify.runners import PROBES
 from agentdesk.harness.verify.verdict import judge
 from agentdesk.harness.verify.verification import Verification
@@ -92,3 +93,14 @@ def test_the_verdict_imports_nothing_of_runs_or_agents():
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     packages = {name.split(".")[2] for name in modules if name.startswith("agentdesk.harness.")}
     assert "verify" in packages and not packages & {"agent", "session", "state", "code", "model"}
+
+
+@pytest.mark.parametrize("why", [[], [ev.TestChange("test_add", "It subtracts.")]])
+def test_without_checks_nothing_is_said_to_pass(verification_of, why):
+    changes = {"test_calc.py": TESTS.replace("5)", "-1)")}
+    verification = verification_of(changes, "Fix `add`.\n\n## Done means\n\n- It adds.\n", declared_test_changes=why)
+    verdict = judge(verification, no_objection, known=[Finding("stub", "A part is missing.")])
+    assert [(test.original, test.harmless) for test in verdict.evidence.changed_tests] == [("", False)]
+    assert not any("checks pass" in finding.text for finding in verdict.findings)
+    others = [finding for finding in verdict.findings if finding.kind != "test_change"]
+    assert reason(others) == "No check ran, and a part is marked as not implemented."
