@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 from msgspec import structs
 
@@ -11,11 +10,9 @@ from . import events as ev
 from .agent import Agent, Role, permissions
 from .context.briefing import section
 from .events.evidence import MAX_NAMES, Finding
-from .finish import record_evidence, run_checks
+from .finish import record_evidence, run_checks, verification_of
 from .review import review
-from .session import checking
 from .session.run_context import RunContext
-from .session.saved_setups import SavedSetups
 from .spec import Candidate
 from .spec.patterns import matches
 from .text import cut, plural
@@ -32,16 +29,7 @@ NOT_REVIEWED = " No model reviewed it."
 def judge_branch(agent: Agent, candidate: Candidate) -> ev.Stopped:
     """Judges the commit itself and not a checkpoint of it, which could leave files out."""
     ctx = agent.ctx
-    verification = Verification(
-        ctx.store,
-        ctx.workspace.base,
-        candidate.commit,
-        checking.checker(ctx.workspace),
-        partial(checking.fresh_sandbox, ctx.workspace),
-        record=ctx.log.save,
-        recorded=tuple(ctx.state.verification.clean_checks.values()),
-        setups=SavedSetups(ctx.workspace),
-    )
+    verification = verification_of(ctx, candidate.commit)
 
     def ask_reviewer(evidence: ev.EvidenceChecked, _: Sequence[Finding]) -> Sequence[Finding]:
         return review(agent, candidate.commit, evidence) if candidate.review else ()

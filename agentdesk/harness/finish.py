@@ -30,18 +30,7 @@ def verify(agent: Agent, finish: ev.Finished) -> None:
         finish = replace(finish, claims=ctx.state.verification.claims)
     commit = ctx.workspace.checkpoint()
     ctx.log.save()
-    verification = Verification(
-        ctx.store,
-        ctx.workspace.base,
-        commit,
-        checking.checker(ctx.workspace),
-        partial(checking.fresh_sandbox, ctx.workspace),
-        claims=finish.claims,
-        declared_test_changes=finish.test_changes,
-        record=ctx.log.save,
-        recorded=tuple(ctx.state.verification.clean_checks.values()),
-        setups=SavedSetups(ctx.workspace),
-    )
+    verification = verification_of(ctx, commit, finish.claims, finish.test_changes)
     stopped: ev.Stopped | None
     with closing(verification):
         if finish.outcome == "blocked":
@@ -51,6 +40,23 @@ def verify(agent: Agent, finish: ev.Finished) -> None:
     permissions.note_hosts(agent)  # The checks may have used new hosts.
     if stopped:
         gateway.end(agent, finish, replace(stopped, summary=finish.summary, commit=commit))
+
+
+def verification_of(
+    ctx: RunContext, commit: str, claims: Sequence[ev.Claim] = (), test_changes: Sequence[ev.TestChange] = ()
+) -> Verification:
+    return Verification(
+        ctx.store,
+        ctx.workspace.base,
+        commit,
+        checking.checker(ctx.workspace),
+        partial(checking.fresh_sandbox, ctx.workspace),
+        claims=claims,
+        declared_test_changes=test_changes,
+        record=ctx.log.save,
+        recorded=tuple(ctx.state.verification.clean_checks.values()),
+        setups=SavedSetups(ctx.workspace),
+    )
 
 
 def decide(agent: Agent, finish: ev.Finished, verification: Verification) -> ev.Stopped | None:
