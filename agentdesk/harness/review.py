@@ -21,6 +21,7 @@ SHARE, LEAST_USD = 0.2, 0.10
 TURN_TOKENS = 700  # of output, in a usual turn
 TURNS_TO_REPORT = 3
 ASKED_FOR = "These need no approval from the user, so report each change that the task's words do not ask for.\n"
+TRACE = "In `traced`, name each of these that you saw met, with the command or the code that showed it: "
 WRAP_UP = "The review's budget is used. Call `report` now, with what you have found so far."
 
 
@@ -99,12 +100,14 @@ def assignment(
         for cited in claim.citations:
             claims.append(f"  {cited.kind} {cited.name}" + f" (before the work: {cited.on_base})" * bool(cited.on_base))
     changed = [f"- {test.name}: {test.why or 'no reason given'}" for test in evidence.changed_tests]
+    unshown = ", ".join(one.number for one in evidence.requirements if one.status != "shown")
     todo = [f"- {item.text}" for item in agent.state.memory.todo if item.status != "done"]
     parts = {
         "Commit": commit[:12],
         **{f"Earlier finding {n}": describe_finding(one) for n, one in enumerate(earlier, 1) if one.doubt},
         "The author's summary": summary,
         "Its claims": "\n".join(claims),
+        "Requirements without evidence": unshown and TRACE + unshown,
         "Tests that it changed": ASKED_FOR * bool(changed and agent.ctx.spec.changes_tests) + "\n".join(changed),
         # This count also keeps a review from before the user's last message from being resumed.
         "Messages from the user": str(messages or ""),

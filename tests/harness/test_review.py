@@ -103,3 +103,15 @@ def test_a_costly_review_is_asked_to_wrap_up_and_its_traces_are_kept(scenario):
 def test_the_reason_names_a_fault_before_the_checklist():
     checklist, fault = Finding("checklist", "There are things to read."), Finding("review", "It is half done.")
     assert findings.reason([checklist, fault]) == findings.reason([fault]) != findings.reason([checklist])
+
+
+@pytest.mark.parametrize("requirements", [(), ("It reads well.",)])
+def test_a_trace_is_asked_for_only_where_a_requirement_lacks_evidence(scenario, requirements):
+    prompts = []
+
+    def review(_, seen):
+        prompts.append(seen.prompt + str(seen.body["system"]))
+        return call("report", findings=[])
+
+    scenario(replies(fix(), done(), done()), spec("`sh check.sh`", *requirements), aside=review)
+    assert ["In `traced`" in prompt for prompt in prompts] == [bool(requirements)]
