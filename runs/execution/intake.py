@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -14,7 +14,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.model import Model
 from agentdesk.harness.spec.understanding import understood
 from runs import bus, claims
-from runs.models import Intake, Run, Status
+from runs.models import InboxMessage, Intake, Preferences, Run, Status
 from runs.projects import current, provider, secrets
 
 Stage = Intake.Stage
@@ -37,8 +37,11 @@ def is_wanted(run: Run) -> bool:
 
 
 def pending() -> QuerySet[Intake]:
+    """No request is made while the run or the queue is paused, or after a cancel. One that was sent is settled."""
     queued = Intake.objects.filter(run__host=settings.HOST, run__status=Status.QUEUED, run__last_seq=0)
-    return queued.filter(stage__in=(Stage.WANTED, Stage.SENT))
+    cancelled = Exists(InboxMessage.objects.filter(run=OuterRef("run"), kind="cancel"))
+    queue_is_paused = Exists(Preferences.objects.exclude(paused=False, refusal=""))
+    return queued.filter(Q(stage=Stage.SENT) | Q(~cancelled, ~queue_is_paused, stage=Stage.WANTED, run__paused=False))
 
 
 def perform(claim: claims.Claim[Intake], connect: Callable[[], Model] | None = None) -> None:

@@ -130,3 +130,16 @@ def test_a_correction_reaches_the_run_and_its_log(scenario):
     assert (task.options.kind, task.changes_tests) == ("refactor", True)
     assert (task.requirements, task.keeps) == (("Es ist 42.", "Neu."), ("R2",))
     assert isinstance(first, ev.TaskUnderstood) and first.corrected and first.usd
+
+
+@pytest.mark.parametrize("pause", [planning.set_paused, lambda _, paused: planning.set_queue_paused(paused)])
+def test_nothing_is_asked_during_a_pause_or_after_a_cancel(scenario, pause):
+    scenario.serve(replies(), intake=ANSWER)
+    pause(run := scenario.queue(GERMAN), True)
+    assert not intake.pending()
+    pause(run, False)
+    assert intake.pending()
+    run.inbox.create(kind="cancel")
+    assert not intake.pending()
+    Intake.objects.update(stage=Intake.Stage.SENT)
+    assert intake.pending()
