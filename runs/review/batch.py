@@ -36,6 +36,8 @@ def all_verified() -> Plan:
 
 
 def reason_to_leave(one: Choices, merged_first: list[Run]) -> str:
+    if one.run.only_verifies:
+        return "It is someone else's branch, so merge it from its own page."
     if one.drafts:
         return "You have comments on it that are not sent."
     if earlier := one.leaves_out:
