@@ -11,6 +11,7 @@ from agentdesk.harness.workspace.source import locate_project
 from runs import bus
 from runs.maintenance import pruning
 from runs.models import OPEN, Project, Run
+from runs.models.review import Decision
 from runs.projects import secrets
 
 
@@ -39,6 +40,8 @@ def remove_project(project: Project) -> None:
         runs = list(project.runs.select_for_update())
         if numbers := ", ".join(str(run.pk) for run in runs if run.status in OPEN):
             raise UserError(f"{project.name} has runs that have not ended: {numbers}. Cancel them first.")
+        if busy := Decision.objects.filter(run__project=project, stage=Decision.Stage.PENDING).first():
+            raise UserError(f"Your decision on run {busy.run_id} is still being carried out. Let it finish first.")
         for run in runs:
             if run.folder.exists() and pruning.holds_unsaved_work(run):
                 raise UserError(f"{run.folder} holds work of run {run.pk} that is on no branch. Move it away first.")

@@ -55,7 +55,7 @@ def config_for(run: Run) -> RunConfig:
 
 def starts_on_agents_work(run: Run) -> bool:
     base = run.task.options.base
-    delivered = run.project.runs.exclude(commit=F("base"))
+    delivered = Run.objects.filter(project__source=run.project.source).exclude(commit=F("base"))
     return "agentdesk" in base or (bool(base) and delivered.filter(commit__startswith=base).exists())
 
 

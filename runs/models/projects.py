@@ -1,5 +1,6 @@
 """Projects, their saved specs, trials of their setup, and drafts of "Done means"."""
 
+import hashlib
 from pathlib import Path
 
 import msgspec
@@ -52,6 +53,11 @@ class Project(models.Model):
     @property
     def store(self) -> Store:
         return Store(self.folder / "store.git", self.source)
+
+    @property
+    def merge_lock(self) -> Path:
+        """The projects of one repo share it, since they also share its branches and its index."""
+        return settings.HOME / "locks" / f"{hashlib.sha256(self.source.encode()).hexdigest()}.flock"
 
     @property
     def setup(self) -> str:

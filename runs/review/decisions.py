@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.workspace import branch_updates, history, worktree
+from agentdesk.harness.workspace.git import locked
 from agentdesk.harness.workspace.source import require_folder
 from runs import actions, bus, claims
 from runs.execution import run_config
@@ -57,9 +58,10 @@ def claim(decision: Decision) -> Claim | None:
 
 
 def pending() -> QuerySet[Decision]:
-    """A project's merges are made one at a time, in the order in which they were asked for."""
+    """A repo's merges are made one at a time, in the order in which they were asked for."""
     waiting = Decision.objects.filter(stage=Stage.PENDING)
-    ahead = waiting.filter(kind=Kind.ACCEPT, run__project=OuterRef("run__project"), pk__lt=OuterRef("pk"))
+    same_repo = waiting.filter(run__project__source=OuterRef("run__project__source"))
+    ahead = same_repo.filter(kind=Kind.ACCEPT, pk__lt=OuterRef("pk"))
     return waiting.filter(~Q(kind=Kind.ACCEPT) | ~Exists(ahead), run__project__in=hosts.tended())
 
 
@@ -106,7 +108,8 @@ def act(held: Claim, may_take_long: bool) -> str | None:
     if decision.kind == Kind.DISCARD and run.only_verifies:
         return f"`{run.branch}` stays, since the run did not make it."
     require_folder(run.project.source)
-    worktree.recover(run.project.store)
+    with locked(run.project.merge_lock):
+        worktree.recover(run.project.store)
     if decision.kind == Kind.ACCEPT:
         return merging.accept(held, may_take_long)
     if decision.kind == Kind.PULL_REQUEST:

@@ -9,6 +9,7 @@ from agentdesk.harness import events as ev
 from agentdesk.harness.errors import UserError
 from agentdesk.harness.events.results import Check
 from agentdesk.harness.workspace import branch_updates, history
+from agentdesk.harness.workspace.git import locked
 from agentdesk.harness.workspace.source import a_few
 from runs.models import Run
 
@@ -52,7 +53,9 @@ def accept(held: Claim, may_take_long: bool) -> str | None:
                 return None
             check(held, branch, tip, result)
         held.confirm()
-        if branch_updates.advance(store, branch, tip, result):
+        with locked(run.project.merge_lock):
+            moved = branch_updates.advance(store, branch, tip, result)
+        if moved:
             checked = "The checks passed on the merge." if run.task.checks else "There are no checks to run on it."
             alone = "" if history.holds(store.git, result, commit) else ", with this run's own changes only"
             return f"Merged into `{branch}` as `{result[:10]}`{alone}." + f" {checked}" * differs + unverified(run)
