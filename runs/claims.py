@@ -15,6 +15,8 @@ from django.db import DatabaseError, connection
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
+from agentdesk.harness.threads import in_background
+
 TERM = timedelta(seconds=20)
 RENEW_EVERY_S = 2
 
@@ -33,9 +35,8 @@ class Claim(Generic[M]):
     @contextmanager
     def renewed(self) -> Iterator[None]:
         """Keeps the claim from expiring during slow work, and calls `on_loss` if it is lost anyway."""
-        done = threading.Event()
 
-        def keep_renewing() -> None:
+        def keep_renewing(done: threading.Event) -> None:
             while not done.wait(RENEW_EVERY_S):
                 try:
                     if not self.renew():
@@ -44,13 +45,8 @@ class Claim(Generic[M]):
                     connection.close()  # the next try reconnects
             connection.close()
 
-        thread = threading.Thread(target=keep_renewing, daemon=True)
-        thread.start()
-        try:
+        with in_background(keep_renewing):
             yield
-        finally:
-            done.set()
-            thread.join()
 
 
 def unclaimed(rows: QuerySet[M]) -> QuerySet[M]:

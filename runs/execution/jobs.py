@@ -18,6 +18,7 @@ from agentdesk.harness.secrets.masking import Mask
 from agentdesk.harness.session.cancellation import Interruption
 from agentdesk.harness.session.run_context import RunContext
 from agentdesk.harness.state.event_store import LeaseLost, RunTotals
+from agentdesk.harness.threads import in_background
 from runs import bus
 from runs.maintenance import full_disk
 from runs.models import Run, Status
@@ -113,9 +114,8 @@ def understand(
 @contextmanager
 def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
     """Renews the lease, and interrupts the work when it is lost, the user cancels or the disk is full."""
-    done = threading.Event()
 
-    def watch() -> None:
+    def watch(done: threading.Event) -> None:
         renewed, offset = time.time(), time.time() - time.monotonic()
         while not done.wait(POLL_EVERY_S):
             earlier, offset = offset, time.time() - time.monotonic()  # the monotonic clock stands still in sleep
@@ -134,13 +134,8 @@ def watched(ctx: RunContext, held: lease.Lease) -> Iterator[None]:
                 connection.close()  # the next poll reconnects; the fence keeps the log safe meanwhile
         connection.close()
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    with in_background(watch):
         yield
-    finally:
-        done.set()
-        watcher.join()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from dataclasses import replace
 from agentdesk.harness import events as ev
 from agentdesk.harness.events.usage import Usage
 from agentdesk.harness.model import ModelError
+from agentdesk.harness.threads import in_background
 
 from . import Agent, Sent
 from .costs import cost
@@ -21,20 +22,13 @@ SPARE_USD = 1  # beside two whole writes of the prompt, so that the cap holds if
 
 @contextmanager
 def kept_warm(agent: Agent) -> Iterator[None]:
-    done = threading.Event()
-
-    def watch() -> None:
+    def watch(done: threading.Event) -> None:
         while not done.wait(LOOK_EVERY_S):
             if is_worth_it(agent, agent.sent):
                 warm(agent, agent.sent)
 
-    thread = threading.Thread(target=watch, daemon=True)
-    thread.start()
-    try:
+    with in_background(watch):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def is_worth_it(agent: Agent, sent: Sent) -> bool:
