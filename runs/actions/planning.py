@@ -36,6 +36,8 @@ def planned(run: Run, plan: Plan) -> Run:
             raise UserError(f"There is no run {plan.after} to start after.")
         if first.project_id != run.project_id:
             raise UserError(f"Run {first.pk} is of another project, {first.project}. A chain stays in one project.")
+        if first.candidate:  # This run would execute that branch's code with the project's secrets.
+            raise UserError(f"Run {first.pk} verifies someone else's branch. Merge it, and then queue this task.")
         run.after = first
     if plan.follow_review and not run.after:
         raise UserError("Only a run that starts after another can follow a review. Say which run.")

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from .sandbox import Outcome, Sandbox
@@ -13,9 +13,10 @@ TRUST_VARIABLES = (
 )
 
 
-def run_setup(sandbox: Sandbox, command: str, timeout: float) -> Outcome:
+def run_setup(sandbox: Sandbox, command: str, timeout: float, with_logins: bool = True) -> Outcome:
     folder = f"{sandbox.tmp}/setup-{secrets.token_hex(6)}"
-    with _logged_in(sandbox, folder) as env, _git_settings_diverted(sandbox, folder):
+    logins = _logged_in(sandbox, folder) if with_logins else nullcontext(None)
+    with logins as env, _git_settings_diverted(sandbox, folder):
         # With +h, bash looks each program up anew, and so finds a virtual environment that an earlier line made.
         return sandbox.run(sandbox.activated("+h", "-eo", "pipefail", "-c", command), timeout=timeout, env=env)
 

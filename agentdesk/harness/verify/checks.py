@@ -58,7 +58,8 @@ class Checker:
 
     def run_setup(self, sandbox: Sandbox) -> Check:
         command = self.spec.options.setup
-        outcome = run_setup(sandbox, command, self.longest_step)
+        # The setup of someone else's branch runs their code, which could print a private package.
+        outcome = run_setup(sandbox, command, self.longest_step, with_logins=not self.spec.candidate)
         self.raise_if_interrupted()
         output = self.mask.text(outcome.explained, printed=True)  # A message may later quote only a part of it.
         if outcome.exit_code and outcome.log:

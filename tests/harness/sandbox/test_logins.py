@@ -63,6 +63,7 @@ def test_only_setup_downloads_with_the_login(make, mirror, home, tmp_path, monke
         assert setup.exit_code == 0, setup.output
         later = box.run(f"mkdir later; cd later; echo {{}} >package.json; {command}", timeout=90)
         assert later.exit_code and mirror.refused
+        assert run_setup(box, f"cd later; {command}", 90, with_logins=False).exit_code
     left = [path for name in ("workspace", "scratch") for path in (tmp_path / name).rglob("*") if path.is_file()]
     everything = b"".join(map(Path.read_bytes, left)) + (setup.output + later.output).encode()
     assert PASSWORD.encode() not in everything and BASIC.split()[1].encode() not in everything

@@ -6,7 +6,10 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
+from agentdesk.harness.errors import UserError
 from runs import actions
+from runs.actions import planning
+from runs.actions.verifying import create_verification
 from runs.models import Run
 from runs.projects import secrets
 from runs.review import batch, decisions
@@ -113,3 +116,10 @@ def test_a_requirement_needs_the_reviewers_trace_and_a_change_that_is_shown(scen
     code, text = verify(scenario, "theirs", str(spec))
     assert (scenario.run.status, code) == (status, status != "verified"), text
     assert ("Check by hand" in text) == (status != "verified")
+
+
+def test_no_run_starts_from_someone_elses_branch(scenario):
+    branch(scenario, FIXED)
+    first = actions.queue(create_verification(scenario.project(), "theirs", review=False))
+    with pytest.raises(UserError, match="someone else's branch"):
+        planning.planned(actions.create_run(first.project, "Go on."), planning.Plan(after=first.pk))
