@@ -11,8 +11,8 @@ from runs.queue import heartbeats
 
 # A step is stored before it begins, so the last of these events tells what is under way.
 AFTER = {
-    "based": "Running setup and the first checks",
-    "set_up": "Running setup and the first checks",
+    "based": "Running setup and checks",
+    "set_up": "Running setup and checks",
     "rewound": "Setting up the workspace",
     "resumed": "Resuming after its worker died",
     "requested": "Thinking",
