@@ -85,7 +85,7 @@ def of_changed_tests(verification: Verification, changed: Sequence[ChangedTest])
 
     if hidden := [test for test in changed if test.needs_approval and not test.why]:
         tests = plural(len(hidden), "existing test")
-        text = f"{tests} changed, went or no longer ran, with no reason given: {listed(hidden)}."
+        text = f"{tests} changed, disappeared or no longer ran, with no reason given: {listed(hidden)}."
         yield Finding("test_change", text, hidden[0].path, hidden[0].line)
     if declared := [test for test in changed if test.needs_approval and test.why]:
         tests = plural(len(declared), "changed test")
