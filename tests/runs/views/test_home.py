@@ -163,3 +163,16 @@ def test_nothing_typed_under_done_means_is_lost(user, project, done):
     user.post("/specs/new", {"project": project.pk, "text": "Do it.\n\n## Done means\n\n- `make a`", "done": done})
     task = Run.objects.get().task
     assert (task.checks, task.requirements) == (("make a", "make b"), ("It works.",))
+
+
+def test_schedules_alone_and_first_steps_come_after_the_runs_to_review(user, run):
+    Run.objects.update(status="verified", ended=timezone.now())
+    run.project.specs.create(title="Upgrade", text="Upgrade", cron="0 2 * * *", next_at=timezone.now())
+    page = user.get("/").text
+    assert page.index('id="to-review"') < page.index('id="queued"') < page.index('id="welcome"')
+
+    (chained,) = copies(run, after=run)
+    page = user.get("/").text
+    assert page.count('id="queued"') == 1 and page.index('id="queued"') < page.index('id="to-review"')
+    Run.objects.filter(pk=chained.pk).update(status="verified", ended=timezone.now())
+    assert f"after #{run.pk} ·" in user.get("/").text
