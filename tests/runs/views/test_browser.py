@@ -26,10 +26,11 @@ def test_from_sign_in_to_a_verified_run_and_its_diff(phone, tmp_path):
         phone.get_by_role("link", name="Add a project").click()
         phone.get_by_label("Path or git URL").fill(str(repo))
         phone.get_by_role("button", name="Add project").click()
-        expect(phone.get_by_text("proposed from the repo")).to_be_visible()
-        phone.get_by_label("Setup").fill("")
+        phone.get_by_role("link", name="Write my own").click()
         phone.get_by_label("Checks").fill(PYTEST)
-        phone.get_by_role("button", name="Accept").click()
+        phone.get_by_role("button", name="Save", exact=True).click()
+        phone.get_by_text("Saved.").wait_for()
+        phone.goto(f"{server.url}/specs/new")
         phone.get_by_label("Task").fill("Make add add.")
         phone.get_by_role("button", name="Queue").dblclick()
 
@@ -60,6 +61,8 @@ def test_from_sign_in_to_a_verified_run_and_its_diff(phone, tmp_path):
 
         with phone.expect_response("**/stream?*"):
             phone.get_by_role("link", name="Run #1").click()
+        expect(phone.get_by_label("Reply")).to_have_value("Half a thou")
+        phone.get_by_label("Reply").clear()  # That text was begun while the run ran, so it would be refused as stale.
         phone.get_by_label("Reply").fill("One more thing")
         phone.get_by_role("button", name="Send").click()
         expect(phone.locator("#draft")).to_contain_text("Thinking aloud")
