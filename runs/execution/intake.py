@@ -14,7 +14,7 @@ from agentdesk.harness.errors import UserError
 from agentdesk.harness.model import Model
 from agentdesk.harness.spec.understanding import understood
 from runs import bus, claims
-from runs.models import InboxMessage, Intake, Preferences, Run, Status
+from runs.models import InboxMessage, Intake, Preferences, Preflight, Run, Status
 from runs.projects import current, provider, secrets
 
 Stage = Intake.Stage
@@ -37,11 +37,13 @@ def is_wanted(run: Run) -> bool:
 
 
 def pending() -> QuerySet[Intake]:
-    """No request is made while the run or the queue is paused, or after a cancel. One that was sent is settled."""
+    """A request waits for the preflight's baseline, and is not made in a pause or after a cancel."""
     queued = Intake.objects.filter(run__host=settings.HOST, run__status=Status.QUEUED, run__last_seq=0)
     cancelled = Exists(InboxMessage.objects.filter(run=OuterRef("run"), kind="cancel"))
     queue_is_paused = Exists(Preferences.objects.exclude(paused=False, refusal=""))
-    return queued.filter(Q(stage=Stage.SENT) | Q(~cancelled, ~queue_is_paused, stage=Stage.WANTED, run__paused=False))
+    checks_start = Exists(Preflight.objects.filter(run=OuterRef("run")).exclude(baselined=""))
+    wanted = Q(checks_start, ~cancelled, ~queue_is_paused, stage=Stage.WANTED, run__paused=False)
+    return queued.filter(wanted | Q(stage=Stage.SENT))  # one that was sent is always settled
 
 
 def perform(claim: claims.Claim[Intake], connect: Callable[[], Model] | None = None) -> None:

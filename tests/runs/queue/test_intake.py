@@ -13,8 +13,8 @@ from agentdesk.harness import intake as harness
 from agentdesk.harness.errors import UserError
 from runs import actions, claims
 from runs.actions import planning, understanding
-from runs.execution import intake
-from runs.models import Intake
+from runs.execution import intake, preflight
+from runs.models import Intake, Preflight
 from support.referee import Fault, call
 from support.scenario import done, fix, give_up, replies, spec
 
@@ -31,7 +31,15 @@ CLAIMS = [
 ]
 
 
+def check_ahead(scenario):
+    Preflight.objects.update(free_at=timezone.now())
+    for pending in (preflight.pending_basics, preflight.pending_dry_runs):
+        assert not intake.pending()
+        preflight.perform(claims.take(pending(), pending().get(run=scenario.id).pk))
+
+
 def in_background(scenario):
+    check_ahead(scenario)
     intake.perform(claims.take(intake.pending(), scenario.id))
 
 
@@ -60,6 +68,13 @@ def test_the_answer_holds_the_run_and_is_paid_once_from_its_budget(scenario):
         understanding.correct(scenario.run, lambda before: before)
     scenario.id = planning.again(scenario.run, planning.Plan()).pk
     assert len(scenario.json["understanding"]["requirements"]) == 2 and not intake.pending()
+
+
+def test_nothing_is_asked_in_the_background_if_a_check_cannot_start(scenario):
+    scenario.serve(replies(), intake=ANSWER)
+    scenario.queue(spec("`no-such-runner`"))
+    check_ahead(scenario)
+    assert not intake.pending()
 
 
 def test_the_front_matter_and_the_heading_win(scenario):
@@ -136,6 +151,7 @@ def test_a_correction_reaches_the_run_and_its_log(scenario):
 def test_nothing_is_asked_during_a_pause_or_after_a_cancel(scenario, pause):
     scenario.serve(replies(), intake=ANSWER)
     pause(run := scenario.queue(GERMAN), True)
+    check_ahead(scenario)
     assert not intake.pending()
     pause(run, False)
     assert intake.pending()
