@@ -29,9 +29,11 @@ STATED_WINDOW = re.compile(r"(?:> |context (?:size|length) (?:is |\())(\d+) (?:m
 
 def is_due(agent: Agent) -> bool:
     conversation = agent.conversation
+    # A context with no turns has nothing to summarise, and its size is only a high estimate, so it is tried if it fits.
+    share = COMPACT_SHARE if len(conversation.messages) > 1 else FULLEST
     # A long spec still gets as much room again to work in.
     return bool(conversation.overflow) or conversation.tokens > min(
-        max(COMPACT_AT, 2 * conversation.opening), COMPACT_SHARE * agent.opened.window
+        max(COMPACT_AT, 2 * conversation.opening), share * agent.opened.window
     )
 
 
