@@ -220,7 +220,7 @@ def test_unusual_repos_work_from_fetch_to_branch(repo, clone_of, tmp_path, kind)
         commit(source, {"a.txt": "2"})
     store = Store(tmp_path / "store", str(source))
     with clone_of(store) as clone:
-        assert git(clone.work, "log", "--format=%s") == "Change"
+        assert git(clone.work, "log", "--format=%s") == ("Change\nStart" if "filter" in kind else "Change")
         write(clone.work, {"a.txt": "3"})
         store.deliver(store.squash(clone.base, clone.checkpoint("1"), "Fix"), "fix")
     assert git(source, "show", "fix:a.txt") == "3"

@@ -192,7 +192,7 @@ def test_tests_see_the_environment_path_and_sitecustomize_that_they_would_withou
     """
     p = project({"test_a.py": source, "lib/sitecustomize.py": "MINE = 1"})
     command = "PYTHONPATH=lib python -m pytest"
-    p.sandbox.run(command, timeout=60)
+    p.sandbox.run(f"unset PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE; {command}", timeout=60)  # as in a terminal or CI
     plain = (p.root / "seen").read_text()
     assert p.outcomes(command) == {"test_a.py::test_a": "passed"}
     assert (p.root / "seen").read_text() == plain
