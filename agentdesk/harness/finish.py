@@ -14,13 +14,13 @@ from .review import review
 from .session import checking, left_out
 from .session.run_context import RunContext
 from .session.saved_setups import SavedSetups
+from .state.verification import FRESH
 from .verify import feedback, gate
 from .verify.findings import of_failing_checks
 from .verify.verdict import gather, judge
 from .verify.verification import Verification
 
 MAX_CHANGED_TESTS = 200  # that are kept for the report
-FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 NO_FINISH = Finding("no_finish", "The agent stopped without saying that it had finished.")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from agentdesk.harness import events as ev
 
 MAX_REVIEWS_SENT_BACK = 2
+FRESH = "On a fresh checkout of your work, without ignored files or anything that you installed by hand:"
 
 
 @dataclass
@@ -63,6 +64,6 @@ class Verification:
 
 
 def failure_of(gate: ev.ChecksRan) -> int:
-    """A hash that is the same for two runs of the checks that differ only in their timings."""
+    """A hash that is the same for two runs of the checks that differ only in their timings and in where they ran."""
     names = [test.name for check in gate.checks for test in check.tests]
-    return hash(tuple(names) or re.sub(r"\d+\.\d+", "", gate.text))
+    return hash(tuple(names) or re.sub(r"\d+\.\d+", "", gate.text.removeprefix(f"{FRESH}\n")))
