@@ -25,6 +25,10 @@ from .state.event_store import LeaseLost
 logger = logging.getLogger(__name__)
 
 
+class Prepared(Exception):
+    """The workspace is ready and the checks can start. The caller still holds the run, and can go on with it."""
+
+
 def work(ctx: RunContext, fail: str = "") -> None:
     """Works on the run. If `fail` is given, it only ends the run as failed, with that reason."""
     foreign = ctx.config.transfer.foreign_sandboxes if ctx.config.transfer else ()
@@ -57,7 +61,7 @@ def conclude(agent: Agent, fail: str) -> ev.RunEnded | ev.RunSuspended:
         return deliver(agent.ctx, proceed(agent))
     except Suspend as suspend:
         return suspend.event
-    except LeaseLost:
+    except (LeaseLost, Prepared):
         raise
     except Cancelled:
         stopped = ev.Stopped("cancelled", "You cancelled it.")
@@ -116,6 +120,9 @@ def go_on(ctx: RunContext) -> ev.Stopped:
         with suppress(Rewinding):
             ctx.inbox.read()
             prepare(ctx.workspace)
+            if ctx.config.only_prepare:
+                ctx.log.save()
+                raise Prepared
             if ctx.candidate:
                 return judge_branch(Agent(ctx, roles.MAIN, run_subagent), ctx.candidate)
             return drive(Agent(ctx, with_findings(ctx, shapes.main_role(ctx)), run_subagent))

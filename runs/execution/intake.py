@@ -19,6 +19,7 @@ from runs.projects import current, provider, secrets
 
 Stage = Intake.Stage
 POLL_S = 0.1
+TOO_LATE = ("understood", "opened")  # kinds of event after which the task no longer changes
 
 
 def request(run: Run) -> None:
@@ -33,7 +34,14 @@ def request(run: Run) -> None:
 
 
 def is_wanted(run: Run) -> bool:
-    return not run.has_begun and not (run.task.candidate and not run.task.candidate.review)
+    """A run that 0.1.0 began has no intake, and gets none."""
+    if run.has_begun:
+        return Intake.objects.filter(run=run).exists() and not run.events.filter(kind__in=TOO_LATE).exists()
+    return not (run.task.candidate and not run.task.candidate.review)
+
+
+def is_done(run: Run) -> bool:
+    return Intake.objects.get_or_create(run=run)[0].stage == Stage.DONE  # 0.1.0 may have queued the run
 
 
 def pending() -> QuerySet[Intake]:
@@ -81,7 +89,6 @@ def ask(claim: claims.Claim[Intake], connect: Callable[[], Model]) -> ev.TaskUnd
 
 def freeze(run: Run, connect: Callable[[], Model], is_stopping: Callable[[], bool]) -> ev.TaskUnderstood | None:
     """Finishes the intake of a run that is starting, and makes it the run's task. Returns the event for its log."""
-    Intake.objects.get_or_create(run=run)  # 0.1.0 may have queued it
     unfinished = Intake.objects.filter(run=run).exclude(stage=Stage.DONE)
     while unfinished.exists() and not is_stopping():
         if claim := claims.take(unfinished, run.pk):

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from django.conf import settings
 from django.db import DatabaseError, connection
@@ -70,7 +70,10 @@ def stored_totals(run: Run) -> RunTotals:
     return RunTotals(**{field.name: getattr(run, field.name) for field in fields(RunTotals)})
 
 
-def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: type[EventStore]) -> None:
+def work_until_released(
+    held: lease.Lease, ctrl_c: Interruption, event_store: type[EventStore], is_prepared: bool = False
+) -> None:
+    """An intake that has yet to be paid for waits until the run is prepared, since a check may be unable to start."""
     run = Run.objects.select_related("project").get(pk=held.run)
     bus.publish(run.pk)
     if run.crashes > crashes.MAX_CRASHES:  # even ending it kills the worker, so nothing of it is touched
@@ -80,23 +83,30 @@ def work_until_released(held: lease.Lease, ctrl_c: Interruption, event_store: ty
     mask = Mask()
     try:
         current.refresh(run)
-        understood, interruption = understand(run, held, ctrl_c) if intake.is_wanted(run) else (None, None)
-        config = config_for(run)
+        needs_intake = intake.is_wanted(run)
+        only_prepare = needs_intake and not is_prepared and not intake.is_done(run)
+        understood, interruption = understand(run, held, ctrl_c) if needs_intake and not only_prepare else (None, None)
+        config = replace(config_for(run), only_prepare=only_prepare)
         mask = config.secrets.mask
         ctx = RunContext(config, event_store(run, held), import_string(settings.MODEL_FACTORY))
         ctx.cancellation.interruption = interruption
         if understood:
             ctx.log.add(understood)
-        if run.crashes:
+        if run.crashes and not is_prepared:
             ctx.log.add(ev.RunResumed(run.crash))
         with watched(ctx, held), stopping_on_signals(ctx, ctrl_c):
             job.work(ctx, fail=crashes.reason(run) if run.crashes == crashes.MAX_CRASHES else "")
+    except job.Prepared:
+        pass
     except Exception as error:
         connection.close()
         if full_disk.is_full():
             raise full_disk.DiskFull from error
         crashes.died(os.getpid(), mask.text(repr(error), printed=True))
         raise
+    else:
+        return
+    work_until_released(held, ctrl_c, event_store, is_prepared=True)
 
 
 def understand(

@@ -27,7 +27,7 @@ class Understanding(Struct, frozen=True):
 
 
 class TaskUnderstood(Event, frozen=True, tag="understood"):
-    """The outcome of the intake. It is the first event of a run, even if the request was made while it was queued."""
+    """The outcome of the intake. It is logged as the run starts, even if the request was made earlier."""
 
     understanding: Understanding | None = None  # None if there was no answer
     problem: str = ""  # why there was none

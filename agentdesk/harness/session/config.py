@@ -38,6 +38,7 @@ class RunConfig:
     start: str = ""  # a commit in the store to start from, in place of the spec's base
     seed: str = ""  # a commit whose files it starts with, as work on top of the base
     candidate: Candidate | None = None  # someone else's branch, which is then the seed
+    only_prepare: bool = False  # `work` raises Prepared after setup and the baseline
     deadline: float | None = None  # Unix time by which it must have ended
     ceiling: float | None = None  # USD: the most that its total may reach tonight, whatever its own limit
     secrets: Secrets = field(default_factory=Secrets)

@@ -62,7 +62,8 @@ def test_a_test_that_needs_the_checks_script_is_not_taken_to_fail_on_the_base(pl
 
 def test_tests_that_setup_builds_get_a_setup_each_time(play):
     setup, check = f"{INSTALL} && cp test_calc.py build", f"cd build && {CHECK}"
-    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 4)
+    # One of the five starts the server again after the intake, which this run makes after its baseline.
+    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 5)
 
 
 def test_a_changed_test_helper_gets_a_setup_each_time(play):
