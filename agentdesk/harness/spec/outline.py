@@ -31,6 +31,8 @@ class Outline:
 def outline(text: str) -> Outline:
     found, depth = Outline(), 0  # depth: the level of the "Done means" heading that we are under
     for node in Node(MarkdownIt("commonmark", {"html": False}).parse(normalized(text))).children:
+        if hides_done(node):
+            raise UserError('A code block is never closed, so "Done means" is inside it. End the block with ```.')
         if node.type == "heading":
             name, level = text_of(node), int(node.tag[1])
             if DONE.fullmatch(name):
@@ -47,20 +49,26 @@ def outline(text: str) -> Outline:
     return found
 
 
+def hides_done(node: Node) -> bool:
+    """A fenced block that is never closed has no line after its content, and so holds the rest of the spec."""
+    if node.type != "fence" or not node.map:
+        return False
+    lines = node.content.splitlines()
+    is_closed = node.map[1] - node.map[0] == len(lines) + 2
+    return not is_closed and any(LABEL.fullmatch(line.rstrip()) and DONE.search(line) for line in lines)
+
+
 def normalized(text: str) -> str:
     """Turns bare section labels into headings, and word-processor bullets into Markdown's."""
-    lines, fenced, hides_done = [], False, False
+    lines, fenced = [], False
     for line in text.splitlines():
         fenced ^= bool(re.fullmatch(r"\s*(?:[-*+] |\d+[.)] )?(```[^`]*|~~~.*)", line))
-        hides_done = fenced and (hides_done or bool(LABEL.fullmatch(line.rstrip()) and DONE.search(line)))
         label = None if fenced or re.match(r"\s*\* ", line) else LABEL.fullmatch(line.rstrip())
         if label:
             level = min(len(line.lstrip()) - len(line.lstrip().lstrip("#")), 6) or 6
             lines += [f"{'#' * level} {label['name']}", *([f"- {label['rest']}"] if label["rest"] else [])]
         else:
             lines.append(line if fenced else BULLET.sub(r"\1- ", line))
-    if hides_done:
-        raise UserError('A code block is never closed, so "Done means" is inside it. End the block with ```.')
     return "\n".join(lines)
 
 
