@@ -42,7 +42,7 @@ class SetupChanged(Event, frozen=True, tag="setup_changed"):
     """The run's setup, checks or PATH changed, so its baseline and the results of its checks no longer count."""
 
 
-class FileChange(Struct, frozen=True, omit_defaults=True):
+class FileChange(Struct, frozen=True):
     path: str
     status: str
     added: int

@@ -45,8 +45,10 @@ class SmallDisk(App):
 
     def fill(self):
         with (self.seen_from_outside / "filler").open("ab", buffering=0) as filler:
+            # An allocation that does not fit is undone, and the disk would then be full twice.
+            nearly_all = shutil.disk_usage(self.seen_from_outside).free - 1_000_000
             with suppress(OSError):
-                os.posix_fallocate(filler.fileno(), filler.tell(), shutil.disk_usage(self.seen_from_outside).free)
+                os.posix_fallocate(filler.fileno(), filler.tell(), nearly_all)
             with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
                 while True:
                     filler.write(bytes(4096))
@@ -133,7 +135,8 @@ def test_a_run_in_the_foreground_waits_and_then_ends_verified(app, moment):
             app.make_room()
             assert running.process.wait(60) == 0, running.output
     assert "Traceback" not in running.output
-    assert app.json("show", 1)["files"] == [{"path": "answer.txt", "status": "modified", "added": 1, "removed": 1}]
+    changed = {"path": "answer.txt", "status": "modified", "added": 1, "removed": 1, "old_path": ""}
+    assert app.json("show", 1)["files"] == [changed]
 
 
 def test_a_new_data_folder_on_a_full_disk_is_refused_in_one_line(app):

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import psutil
 import pytest
 
 from agentdesk.harness.sandbox import bubblewrap
@@ -86,7 +87,7 @@ def test_a_command_is_not_run_twice_and_what_setup_started_is_back(scenario, kil
 def test_a_death_between_calls_puts_none_in_doubt(scenario):
     def script():
         yield fix()
-        os.kill(sandbox_pids[0], signal.SIGKILL)
+        os.kill(next(filter(psutil.pid_exists, sandbox_pids)), signal.SIGKILL)
         time.sleep(0.1)
         yield call("bash", command=SERVING)
         yield done()

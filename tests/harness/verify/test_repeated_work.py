@@ -62,8 +62,7 @@ def test_a_test_that_needs_the_checks_script_is_not_taken_to_fail_on_the_base(pl
 
 def test_tests_that_setup_builds_get_a_setup_each_time(play):
     setup, check = f"{INSTALL} && cp test_calc.py build", f"cd build && {CHECK}"
-    # One of the five starts the server again after the intake, which this run makes after its baseline.
-    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 5)
+    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 4)
 
 
 def test_a_changed_test_helper_gets_a_setup_each_time(play):
@@ -73,4 +72,5 @@ def test_a_changed_test_helper_gets_a_setup_each_time(play):
 def test_a_server_that_setup_starts_runs_for_every_checkout(play):
     setup = f"{INSTALL}; sleep 600 > /dev/null 2>&1 & echo $! > /tmp/pid"
     check = f"kill -0 $(cat /tmp/pid) && PYTHONPATH=build {CHECK}"
-    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 4)
+    # One of the five starts the server again after the intake, which this run makes after its baseline.
+    assert play(FIX, adding("add(2, 3) == 5"), setup=setup, check=check)[:2] == ("verified", 5)

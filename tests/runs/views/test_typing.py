@@ -145,6 +145,8 @@ def test_typed_text_is_kept_until_it_is_sent_and_secrets_never(tab):
     tab.get_by_role("button", name="Tonight").click()
 
     reply = tab.locator("#reply textarea")
+    reply.wait_for()
+    tab.wait_for_load_state()  # The script that keeps typed text loads after the form.
     reply.fill("Use tabs.")
     tab.reload()
     expect(reply).to_have_value("Use tabs.")
