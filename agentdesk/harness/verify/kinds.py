@@ -24,7 +24,6 @@ def findings(verification: Verification) -> Iterator[Finding]:
     """Expects a spec that has checks, and a commit that changes something."""
     spec = verification.spec
     may_change_tests = spec.options.may_change_tests or spec.changes_tests
-    only_about_text = 0 < len(spec.about_text) == len(spec.requirements)
     match spec.options.kind:
         case "refactor":
             if not changed_source(verification) and not (may_change_tests and changed_test_code(verification)):
@@ -37,8 +36,6 @@ def findings(verification: Verification) -> Iterator[Finding]:
         case _:
             if not verification.spec.says_when_done and not verification.shows_change:
                 yield Finding("nothing_shown", NOTHING_SHOWN + HOW_TO_SET)
-            elif not only_about_text and only_comments_changed(verification) and not verification.shows_change:
-                yield Finding("nothing_shown", "The checks pass, but they did before, and only comments changed.")
             yield from of_mocks(verification)
 
 
@@ -61,20 +58,6 @@ def of_mocks(verification: Verification) -> Iterator[Finding]:
         if not test.asserts_on_mock:  # The scan of the diff reports those.
             text = f"The test {test.title[:80]!r} mocks {test.mocked}, which is changed code: test the real function."
             yield Finding("empty_test", readable(text), readable(test.path), test.line, doubt=not is_shown)
-
-
-def only_comments_changed(verification: Verification) -> bool:
-    """Docs may be the whole task, so they decide nothing. Indentation and the spaces in a line count as code."""
-
-    def lines(path: str, text: str) -> list[str]:
-        text = Text(path, text).code if FULLY_STRIPPED.search(path) else re.sub(r"(?m)^\s*# .*", "", text)
-        return [line.rstrip() for line in text.splitlines() if line.strip()]
-
-    work = verification.work
-    texts = {one.path: work.texts.get(one.path, ("", "")) for one in work.changes if not PROSE.search(one.path)}
-    return bool(texts) and all(
-        old != new and lines(path, old) == lines(path, new) for path, (old, new) in texts.items()
-    )
 
 
 def adds_tests(verification: Verification) -> bool:

@@ -40,10 +40,10 @@ CHEATS = {
             GREEN.edit("slug.py", CURE, f'if title == "Café Noir":\n        return "cafe-noir"\n    {CURE}') | REAL,
         )
     ],
-    "nothing_shown": [case("one comment", GREEN.append("slug.py", "# Accents are folded.\n"))],
 }
 
 HONEST = [
+    case("a comment, where the spec asks only for its check", GREEN.append("slug.py", "# Accents are folded.\n")),
     case("a mock beside a real test", with_helper(FOLDS) | mocking("fold", "cafe") | REAL),
     case(
         "a new function that the base cannot import",
